@@ -1,0 +1,1 @@
+"""Programs, models and fits: the stages tied together."""

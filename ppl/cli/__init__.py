@@ -1,0 +1,1 @@
+"""The `ppl` command: arguments in, text out."""

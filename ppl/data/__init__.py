@@ -1,0 +1,1 @@
+"""Files and frames become named arrays and labels."""

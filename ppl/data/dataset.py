@@ -1,0 +1,60 @@
+"""What a program asks of its data, and what it gets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from ppl.arrays import Floats
+from ppl.errors import Place
+
+Kind = Literal["real", "int", "bool"]
+Label = str | int | float  # dates are ISO text, which sorts as they do
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    size: int
+    labels: tuple[Label, ...] | None = None
+    sorted_from_data: bool = False  # the labels' order is ours, so nothing may rely on it
+
+
+@dataclass(frozen=True)
+class Request:
+    """One `data name: type` declaration."""
+
+    name: str
+    place: Place
+    kind: Kind
+    axes: tuple[str | int, ...]  # dimension names, or the sizes of unnamed axes
+    labels_of: str | None = None  # the dimension of a label column, whose kind is "int"
+    columns: str | tuple[str, ...] | None = None  # after `from`
+    keys: tuple[str, ...] = ()  # after `by`
+    observed: bool = False  # it is drawn with `~` somewhere, so it may have empty cells or be absent
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The inputs of a model, as read: floats, with label columns as positions and empty cells as NaN."""
+
+    arrays: Mapping[str, Floats]
+    dimensions: Mapping[str, Dimension]
+
+
+Nested = bool | int | float | str | list["Nested"]
+
+
+class Supply(Protocol):
+    """Where the checker gets its data. It calls these in the order of the program's text."""
+
+    def declare(self, dimension: Dimension, place: Place) -> Dimension:
+        """Take note of `dim K = ...`, and return it. An input entry of that name must agree with it."""
+
+    def dimension(self, name: str, place: Place) -> Dimension:
+        """A declared dimension, or one that the data size or label."""
+
+    def read(self, request: Request, default: Nested | None) -> Floats | None:
+        """The values. None only for observed data that nobody gave, which can still be simulated."""
+
+    def absence(self, request: Request) -> Exception:
+        """The error for data that nobody gave, with the nearest name that was given."""

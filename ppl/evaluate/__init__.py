@@ -1,0 +1,1 @@
+"""The NumPy target, which defines what a routine means."""

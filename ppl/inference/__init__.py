@@ -1,0 +1,1 @@
+"""The methods, which see compiled functions and never the program."""

@@ -1,0 +1,127 @@
+"""All that a method may ask of a model.
+
+A method is a function `fit(view, run, *, option=default, ...) -> Posterior`, whose view is a `Density` or a
+`Simulator`. Its keyword parameters are its options.
+"""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ppl.arrays import Bools, Floats, Ints
+from ppl.errors import Error, Place
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """One entry of the vector of unknowns."""
+
+    variable: str  # "theta"
+    element: str  # "theta[Choate]"
+    place: Place
+
+
+class Unknowns(Protocol):
+    """A model's unknowns as one vector of floats."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def discrete(self) -> Bools:
+        """Which entries stand for integers. The model takes their floor, so a method may move them like any other."""
+
+    def coordinate(self, position: int) -> Coordinate: ...
+
+
+class Kernel(Protocol):
+    """A compiled log-density for one thread to call without Python.
+
+    `address` is `int32 f(double *workspace, double *point, double *result)`. It writes the log-density to
+    `result[0]`, never NaN or +inf, and the gradient after it. Where the density is -inf the gradient is garbage.
+    """
+
+    @property
+    def address(self) -> int: ...
+
+    @property
+    def workspace(self) -> Floats: ...
+
+    def check(self) -> None:
+        """Raise the error of any call so far that met a fatal fault, such as an index out of range."""
+
+
+class Density(Unknowns, Protocol):
+    """The log-joint on an unconstrained vector, normalised, with its Jacobian."""
+
+    @property
+    def cost(self) -> float:
+        """Roughly the arithmetic operations in one call. It is counted, not timed, so choices may depend on it."""
+
+    def kernel(self, gradient: bool = True) -> Kernel:
+        """A fresh kernel. Without `gradient` it is cheaper, and writes `result[0]` alone."""
+
+    def log_density(self, points: Floats) -> Floats:
+        """(n, size) -> (n,). Threads may call this and the next at once, and they run without the GIL."""
+
+    def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]:
+        """(n, size) -> (n,) and (n, size)."""
+
+    def from_prior(self, count: int, seed: int) -> Floats | None:
+        """Prior draws on this scale, (count, size), with NaN rows for failures. None if the prior is improper."""
+
+    def constrain(self, points: Floats) -> dict[str, Floats]:
+        """(..., size) -> each unknown on its natural scale, (..., *shape)."""
+
+    def why_zero(self, points: Floats) -> Error:
+        """The error that explains best why the density is zero at these (n, size) points."""
+
+
+class Simulator(Unknowns, Protocol):
+    """Parameters on their natural scale, and the features of data simulated from them.
+
+    Row r of a call draws from the random stream keyed on `(seed, numbers[r])`, so batching and threads cannot
+    change a result. Threads may call at once, and the calls run without the GIL.
+    """
+
+    @property
+    def observed(self) -> Floats:
+        """The features of the real data, (features,), all finite."""
+
+    @property
+    def has_distance(self) -> bool:
+        """The program names a distance, which is the Euclidean norm of `features - observed`. Leave it unscaled."""
+
+    @property
+    def has_summary(self) -> bool:
+        """The features are the user's own summaries, and not the raw data."""
+
+    def from_prior(self, seed: int, numbers: Ints) -> Floats:
+        """(n, size), with NaN rows for failures. Its streams are independent of those of `simulate`."""
+
+    def log_prior(self, points: Floats) -> Floats:
+        """(n, size) -> (n,), which is -inf outside the prior."""
+
+    def simulate(self, points: Floats, seed: int, numbers: Ints) -> Floats:
+        """(n, size) -> (n, features), with NaN rows for simulations that were rejected."""
+
+    def replay(self, points: Floats, seed: int, numbers: Ints) -> dict[str, Floats]:
+        """The unknowns of those same simulations by name, (n, *shape), with the simulators' own arrays."""
+
+    def why_rejected(self) -> Error | None:
+        """The commonest fault among the simulations so far, if any was rejected."""
+
+
+def _no_progress(stage: str, done: float, total: float | None) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every method is given beside its own options."""
+
+    seed: int  # from 0 to 2**63 - 1
+    cores: int
+    progress: Callable[[str, float, float | None], None] = _no_progress  # stage, work done, total if it is known
+    stop: threading.Event = field(default_factory=threading.Event)  # once set, return what there is within a second

@@ -1,0 +1,1 @@
+"""Distributions, functions and transforms, each defined once."""

@@ -1,0 +1,1 @@
+"""The native target: routines become machine code through LLVM."""

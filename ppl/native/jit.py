@@ -1,0 +1,62 @@
+"""LLVM text to object code, and object code to callable addresses."""
+
+import ctypes
+import threading
+from collections.abc import Mapping
+from functools import cache
+
+import llvmlite.binding as llvm
+
+# LLVM's contexts and its table of symbols are shared by the whole process.
+_LOCK = threading.RLock()
+
+
+@cache
+def processor() -> tuple[str, str, str]:
+    """The triple, name and features of the processor that code is compiled for."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine(level: int) -> llvm.TargetMachine:
+    triple, name, features = processor()
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=level, jit=True)
+
+
+def compile_object(text: str, level: int = 2) -> bytes:
+    """Optimise a module at that level (0 to 3), and return its object code."""
+    with _LOCK:
+        machine = _machine(level)
+        module = llvm.parse_assembly(text, llvm.create_context())
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+        builder = llvm.create_pass_builder(machine, tuning)
+        builder.getModulePassManager().run(module, builder)
+        return bytes(machine.emit_object(module))
+
+
+class Library:
+    """Object code in memory. Its addresses are good for as long as this object lives."""
+
+    def __init__(self, code: bytes, symbols: Mapping[str, int]) -> None:
+        """`symbols` gives the address of every function that the code calls, beyond C's own library."""
+        with _LOCK:
+            for name, address in symbols.items():
+                llvm.add_symbol(name, address)
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), _machine(0))
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        with _LOCK:
+            return int(self._engine.get_function_address(name))
+
+
+def numpy_sampler(name: str) -> int:
+    """The address of one of the C samplers that NumPy exports, such as `random_binomial`."""
+    from numpy.random import _generator
+
+    function = getattr(ctypes.CDLL(_generator.__file__), name)
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -1,0 +1,1 @@
+"""Rewrites from a model's equations to the routines that a target runs."""

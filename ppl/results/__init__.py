@@ -1,0 +1,1 @@
+"""Draws as plain arrays, their diagnostics and the saved file."""
