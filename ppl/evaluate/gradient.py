@@ -1,0 +1,86 @@
+"""The NumPy target's gradients, by autograd."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from autograd import make_vjp
+from autograd.extend import defvjp, defvjp_argnum, primitive
+from autograd.tracer import getval
+
+from ppl.arrays import Floats, Ints
+from ppl.evaluate.lanes import Lanes
+from ppl.evaluate.machine import Machine, at_points
+from ppl.ir.expressions import Expr, Primitive, Symbol, as_expr, fresh
+
+
+def _put(array: Floats, offsets: Ints, values: Floats | float) -> Floats:
+    result = np.array(array)
+    result[offsets] = values
+    return result
+
+
+def _accumulate(array: Floats, offsets: Ints, values: Floats) -> Floats:
+    return array + np.bincount(offsets, values, len(array))
+
+
+_traced_put, _traced_accumulate = primitive(_put), primitive(_accumulate)
+defvjp(
+    _traced_put,
+    lambda _, array, offsets, values: lambda adjoint: _put(adjoint, offsets, 0.0),
+    lambda _, array, offsets, values: lambda adjoint: adjoint[offsets],
+    argnums=(0, 2),
+)
+defvjp(
+    _traced_accumulate,
+    lambda _, array, offsets, values: lambda adjoint: adjoint,
+    lambda _, array, offsets, values: lambda adjoint: adjoint[offsets],
+    argnums=(0, 2),
+)
+
+
+@cache
+def _traced(function: Primitive) -> Any:
+    def pullback(which: int, result: Floats, arguments: tuple[Floats, ...], _: Any) -> Callable[[Floats], Floats]:
+        assert function.partials
+        symbols = {fresh("x"): values for values in (result, *arguments)}
+        partial = as_expr(function.partials(*symbols)[which])
+        # A value that nothing uses has no effect, even where its own derivative is infinite.
+        return lambda adjoint: np.where(adjoint == 0, 0.0, adjoint * at_points(partial, symbols))
+
+    traced = primitive(lambda *arguments: Machine({}).apply(function, *arguments))
+    defvjp_argnum(traced, pullback)
+    return traced
+
+
+class TracingMachine(Machine):
+    def apply(self, primitive: Primitive, *arguments: Any) -> Any:
+        if primitive.partials is None:
+            return super().apply(primitive, *map(getval, arguments))
+        return _traced(primitive)(*arguments)
+
+    def put(self, array: Any, offsets: Ints, values: Any) -> Any:
+        return _traced_put(array, offsets, values)
+
+    def accumulate(self, array: Any, offsets: Ints, values: Any) -> Any:
+        return _traced_accumulate(array, offsets, values)
+
+    def plain(self, values: Any) -> Any:
+        return getval(values)
+
+
+def value_and_gradient(function: Callable[[Any], Any], at: Floats) -> tuple[Floats, Floats]:
+    """A function's values, and the gradient of their sum."""
+    with np.errstate(all="ignore"):
+        pullback, values = make_vjp(function)(at)
+        return values, pullback(np.ones(np.shape(values)))
+
+
+def slope_at_points(expression: Expr, symbols: Mapping[Symbol, Floats], by: Symbol) -> Floats:
+    """The derivative in one symbol, at each of some values of the symbols."""
+
+    def function(values: Any) -> Any:
+        return TracingMachine({}).value(expression, Lanes(np.zeros(len(values), dtype=int), {**symbols, by: values}))
+
+    return value_and_gradient(function, symbols[by])[1]

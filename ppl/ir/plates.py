@@ -1,0 +1,31 @@
+"""Which loops are plates, whose passes may run in any order, and which are scans."""
+
+from collections import defaultdict
+
+from ppl.ir.expressions import Expr, Read, Symbol
+from ppl.ir.rewriting import linear_terms, subexpressions
+from ppl.ir.statements import Add, Block, Draw, For, Let, operands, parts
+
+
+def is_plate(block: Block) -> bool:
+    """Whether each pass has the elements that it writes to itself. Passes may add to one that none of them reads."""
+    if not isinstance(block.scope, For):
+        return False
+    inside = list(parts(block.body))
+    reads = [
+        node for node in subexpressions(*(each for part in inside for each in operands(part))) if isinstance(node, Read)
+    ]
+    arrays_read = {read.array for read in reads}
+    accesses: dict[str, list[tuple[Expr, ...]]] = defaultdict(list)
+    for part in inside:
+        if isinstance(part, Let | Draw) or (isinstance(part, Add) and part.target.array in arrays_read):
+            accesses[part.target.array].append(part.target.index)
+    for read in reads:
+        if read.array in accesses:
+            accesses[read.array].append(read.index)
+    symbol = block.scope.symbol
+    return all(any(_tells_apart(axis, symbol) for axis in zip(*each, strict=True)) for each in accesses.values())
+
+
+def _tells_apart(positions: tuple[Expr, ...], symbol: Symbol) -> bool:
+    return len(set(positions)) == 1 and list(linear_terms(positions[0])[0]) == [symbol]

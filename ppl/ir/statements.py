@@ -1,0 +1,230 @@
+"""Equations, and the routines that they become.
+
+A model is a flat list of equations, each an action under its scopes. A routine is the same actions nested in blocks.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ppl.arrays import Floats
+from ppl.errors import Place
+from ppl.ir.expressions import Expr, Law, Read, Reduce, Require, Select, Symbol, Table, as_expr
+
+# What an element holds before it is defined. It is not NaN, which a program may compute.
+UNDEFINED = -1.797693134e308
+
+
+@dataclass(frozen=True, eq=False)
+class For:
+    symbol: Symbol
+    start: Expr
+    stop: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class When:
+    condition: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class While:
+    condition: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Bind:
+    """Computes a value now, and names it."""
+
+    symbol: Symbol
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Generator:
+    """A source of random numbers: a method of NumPy's `Generator`, and the C sampler behind it."""
+
+    name: str
+    numpy: Callable[..., Any]  # (rng, count, *arguments)
+    c_function: str | None
+    c_types: str  # the result's and then each parameter's: d for a double, i for an int64, w for scratch memory
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Draws one random number, and names it."""
+
+    symbol: Symbol
+    generator: Generator
+    arguments: tuple[Expr, ...]
+
+
+Scope = For | When | While | Bind | Noise
+
+
+@dataclass(frozen=True, eq=False)
+class Let:
+    target: Read
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Add:
+    """Adds to an element of an array that starts each run at zero."""
+
+    target: Read
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """Computes a value for the sake of its `Require`s."""
+
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    target: Read
+    value: Law
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    value: Expr
+
+
+Action = Let | Add | Check | Draw | Factor
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    """Neighbours that share a scope object are in the same block."""
+
+    scopes: tuple[Scope, ...]
+    action: Action
+    place: Place
+
+    @property
+    def defines(self) -> str | None:
+        return written(self.action)
+
+    @property
+    def reads(self) -> frozenset[str]:
+        parts: tuple[Scope | Action, ...] = (*self.scopes, self.action)
+        return frozenset().union(*(each.arrays for part in parts for each in operands(part)))
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    scope: Scope
+    body: tuple[Statement, ...]
+
+
+Statement = Block | Action
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """What a target runs. It holds no `Draw` and no `Factor`.
+
+    A caller passes the inputs as one flat vector, in this order, and gets the outputs as another.
+    """
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    body: tuple[Statement, ...]
+    shapes: Mapping[str, tuple[int, ...]]  # of every array but the constants
+    constants: Mapping[str, Floats]
+    partial: frozenset[str] = frozenset()  # arrays that start each run as UNDEFINED
+
+
+def written(action: Action) -> str | None:
+    return action.target.array if isinstance(action, Let | Add | Draw) else None
+
+
+def operands(part: Scope | Action) -> tuple[Expr, ...]:
+    """The expressions that a scope or an action computes."""
+    match part:
+        case For(_, start, stop):
+            return start, stop
+        case When(condition) | While(condition):
+            return (condition,)
+        case Noise(_, _, arguments):
+            return arguments
+        case Let(target, value) | Add(target, value) | Draw(target, value):
+            return *target.index, value
+        case Bind(_, value) | Check(value) | Factor(value):
+            return (value,)
+
+
+def map_scope(scope: Scope, change: Callable[[Expr], Expr]) -> Scope:
+    match scope:
+        case For(symbol, start, stop):
+            return For(symbol, change(start), change(stop))
+        case When(condition) | While(condition):
+            return type(scope)(change(condition))
+        case Bind(symbol, value):
+            return Bind(symbol, change(value))
+        case Noise(symbol, generator, arguments):
+            return Noise(symbol, generator, tuple(map(change, arguments)))
+
+
+def map_action(action: Action, change: Callable[[Expr], Expr]) -> Action:
+    if isinstance(action, Check | Factor):
+        return type(action)(change(action.value))
+    value: Any = change(action.value)
+    return type(action)(action.target.with_children(*map(change, action.target.index)), value)
+
+
+def map_equations(equations: Iterable[Equation], change: Callable[[Expr, tuple[Scope, ...]], Expr]) -> list[Equation]:
+    """Change every expression, given the scopes round it. Scopes that were shared stay shared."""
+    changed: dict[tuple[Scope, ...], tuple[Scope, ...]] = {(): ()}
+
+    def scopes_of(old: tuple[Scope, ...]) -> tuple[Scope, ...]:
+        if old not in changed:
+            outer = scopes_of(old[:-1])
+            changed[old] = (*outer, map_scope(old[-1], lambda expression: change(expression, outer)))
+        return changed[old]
+
+    def mapped(equation: Equation) -> Equation:
+        scopes = scopes_of(equation.scopes)
+        return Equation(scopes, map_action(equation.action, lambda each: change(each, scopes)), equation.place)
+
+    return list(map(mapped, equations))
+
+
+def scoped_children(node: Expr) -> Iterator[tuple[Expr, Scope | None]]:
+    """A node's children, each with the scope under which it is computed, if it has one."""
+    match node:
+        case Select(condition, then, otherwise):
+            yield from ((condition, None), (then, When(condition)), (otherwise, When(~condition)))
+        case Reduce(_, symbol, start, stop, body):
+            yield from ((start, None), (stop, None), (body, For(symbol, start, stop)))
+        case Table(symbol, size, entry):
+            yield from ((size, None), (entry, For(symbol, as_expr(0), size)))
+        case Require(_, condition, value, shown):
+            yield from ((condition, None), (value, None), *((each, When(~condition)) for each in shown))
+        case _:
+            yield from ((child, None) for child in node.children)
+
+
+def nest(equations: Sequence[Equation], depth: int = 0) -> tuple[Statement, ...]:
+    body: list[Statement] = []
+    for scopes, group in itertools.groupby(equations, lambda equation: equation.scopes[depth : depth + 1]):
+        members = list(group)
+        body += [Block(scopes[0], nest(members, depth + 1))] if scopes else [each.action for each in members]
+    return tuple(body)
+
+
+def parts(body: Iterable[Statement]) -> Iterator[Scope | Action]:
+    """Every scope and action, in order."""
+    for statement in body:
+        if isinstance(statement, Block):
+            yield statement.scope
+            yield from parts(statement.body)
+        else:
+            yield statement

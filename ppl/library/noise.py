@@ -1,0 +1,82 @@
+"""The random numbers that samplers are made of. NumPy supplies them on both targets."""
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.errors import Place
+from ppl.ir.expressions import Expr, Fault, Operand, Table, as_expr, fresh, require
+from ppl.ir.statements import Generator, Noise
+
+
+def _categorical(rng: np.random.Generator, count: int, weights: Floats) -> Floats:
+    running = np.cumsum(weights, axis=1)
+    return np.sum(running <= rng.random((count, 1)) * running[:, -1:], axis=1, dtype=float)
+
+
+UNIFORM = Generator("uniform", lambda rng, count: rng.random(count), "random_standard_uniform", "d")
+NORMAL = Generator("normal", lambda rng, count: rng.standard_normal(count), "random_standard_normal", "d")
+EXPONENTIAL = Generator(
+    "exponential", lambda rng, count: rng.standard_exponential(count), "random_standard_exponential", "d"
+)
+GAMMA = Generator("gamma", lambda rng, count, shape: rng.standard_gamma(shape), "random_standard_gamma", "dd")
+BETA = Generator("beta", lambda rng, count, a, b: rng.beta(a, b), "random_beta", "ddd")
+VON_MISES = Generator("von_mises", lambda rng, count, mu, kappa: rng.vonmises(mu, kappa), "random_vonmises", "ddd")
+POISSON = Generator("poisson", lambda rng, count, rate: rng.poisson(rate), "random_poisson", "id")
+BINOMIAL = Generator("binomial", lambda rng, count, p, n: rng.binomial(n.astype(int), p), "random_binomial", "idiw")
+HYPERGEOMETRIC = Generator(
+    "hypergeometric",
+    lambda rng, count, *sizes: rng.hypergeometric(*(size.astype(int) for size in sizes)),
+    "random_hypergeometric",
+    "iiii",
+)
+CATEGORICAL = Generator("categorical", _categorical, None, "")
+
+
+class Randomness:
+    """Records the random numbers that one draw takes. NumPy's C samplers check nothing, so give them valid arguments."""
+
+    def __init__(self, place: Place) -> None:
+        self.scopes: list[Noise] = []
+        self._place = place
+
+    def uniform(self) -> Expr:
+        """From 0 up to, but not including, 1."""
+        return self._draw(UNIFORM)
+
+    def normal(self) -> Expr:
+        return self._draw(NORMAL)
+
+    def exponential(self) -> Expr:
+        return self._draw(EXPONENTIAL)
+
+    def gamma(self, shape: Operand) -> Expr:
+        return self._draw(GAMMA, shape)
+
+    def beta(self, a: Expr, b: Expr) -> Expr:
+        return self._draw(BETA, a, b)
+
+    def von_mises(self, mu: Operand, kappa: Expr) -> Expr:
+        return self._draw(VON_MISES, mu, kappa)
+
+    def poisson(self, rate: Expr) -> Expr:
+        return self._draw(POISSON, self._below(1e18, rate, "a Poisson rate"))
+
+    def binomial(self, n: Expr, p: Expr) -> Expr:
+        return self._draw(BINOMIAL, p, n)
+
+    def hypergeometric(self, good: Expr, bad: Expr, n: Expr) -> Expr:
+        return self._draw(HYPERGEOMETRIC, *(self._below(1e9, size, "a population") for size in (good, bad)), n)
+
+    def categorical(self, weights: Table) -> Expr:
+        """A position, with probability in proportion to its weight."""
+        return self._draw(CATEGORICAL, weights)
+
+    def _below(self, limit: float, value: Expr, what: str) -> Expr:
+        def describe(found: float) -> str:
+            return f"{what} of {found:g} is too large to draw from: the limit is {limit:g}"
+
+        return require(Fault("outside-domain", describe, self._place), value < limit, value, value)
+
+    def _draw(self, generator: Generator, *arguments: Operand) -> Expr:
+        self.scopes.append(Noise(fresh(generator.name), generator, tuple(map(as_expr, arguments))))
+        return self.scopes[-1].symbol
