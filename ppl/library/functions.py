@@ -59,15 +59,17 @@ def _simplify_power(x: Expr, exponent: Expr) -> Expr | None:
     return None
 
 
-def _times_log(logarithm: Callable[[Expr], Expr], unchanged: Callable[[Expr], Expr]) -> Callable[..., Expr | None]:
-    """Where the logarithm has a stable form, or the weight is known, a product with it needs no primitive."""
+def _simplify_xlogy(weight: Expr, x: Expr) -> Expr | None:
+    if isinstance(weight, Const):
+        return weight * log(x) if weight.value else ZERO
+    never_zero = isinstance(x, Apply) and x.primitive in (exp, sigmoid)
+    return weight * log(x) if never_zero else None
 
-    def simplify(weight: Expr, x: Expr) -> Expr | None:
-        if isinstance(weight, Const):
-            return weight * logarithm(x) if weight.value else ZERO
-        return None if logarithm(x) is unchanged(x) else weight * logarithm(x)
 
-    return simplify
+def _simplify_xlog1py(weight: Expr, x: Expr) -> Expr | None:
+    if isinstance(weight, Const):
+        return weight * log1p(x) if weight.value else ZERO
+    return None if _simplify_log1p(x) is None else weight * log1p(x)
 
 
 def _sigmoid(x: Expr) -> Expr:
@@ -117,14 +119,14 @@ xlogy: Primitive = Primitive(
     "xlogy",
     partials=lambda _, w, x: (log(x), w / select(equal(w, 0), 1, x)),
     formula=lambda w, x: w * log(select(equal(w, 0), 1, x)),
-    simplify=_times_log(log, lambda x: Apply(log, (x,))),
+    simplify=_simplify_xlogy,
     cost=LIBM,
 )
 xlog1py: Primitive = Primitive(
     "xlog1py",
     partials=lambda _, w, x: (log1p(x), w / select(equal(w, 0), 1, 1 + x)),
     formula=lambda w, x: w * log1p(select(equal(w, 0), 0, x)),
-    simplify=_times_log(log1p, lambda x: Apply(log1p, (x,))),
+    simplify=_simplify_xlog1py,
     cost=LIBM,
 )
 
