@@ -1,0 +1,208 @@
+"""Which entries, of which source, answer each declaration."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ppl.data.dataset import Request
+from ppl.data.sources import frame_table, is_frame, make_entry, mapping_table, open_source
+from ppl.data.table import Entry, Table, fold, listing
+from ppl.errors import DataError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Block:
+    """The entries behind one declaration."""
+
+    entries: tuple[Entry, ...]
+    stacked: bool = False  # they lie side by side along the last axis
+    keys: tuple[Entry, ...] = ()  # the columns after `by`
+
+    @property
+    def first(self) -> Entry:
+        return self.entries[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.first.cells.shape + ((len(self.entries),) if self.stacked else ())
+
+
+class Catalogue:
+    """The sources, with the keywords above them all."""
+
+    def __init__(self, requests: Sequence[Request], sources: Sequence[object], values: Mapping[str, object]) -> None:
+        self._requests = requests
+        self._named = {name for request in requests for name in (*column_names(request), *request.keys)}
+        self._headers = re.compile("|".join(_pattern(fold(name)) for name in self._named) or "(?!)")
+        self.keywords = mapping_table("the given values", values)
+        self.tables = [open_source(source, number, self._is_wanted) for number, source in enumerate(sources, 1)]
+
+    def find(self, request: Request) -> Block | None:
+        if request.name in self.keywords.names:
+            return self._block(request, self.keywords, [self.keywords.names.index(request.name)], stacked=False)
+        table = self._choose(request)
+        if table is None:
+            return None
+        names = column_names(request)
+        columns = [column for name in names for column in self._match(table, name, request.keys)]
+        stacked = isinstance(request.columns, tuple) or ("*" in names[0] and names[0] not in table.names)
+        return self._block(request, table, columns, stacked)
+
+    def sizes(self, name: str) -> list[Entry]:
+        """The single values that bear a dimension's name. A column of that name is something else."""
+        tables = [self.keywords] if name in self.keywords.names else self.tables
+        entries = [
+            _entry(table, table.names.index(name))
+            for table in tables
+            if name in table.names and (table.rows is None or (len(table.rows) == 1 and not self._is_wanted(name)))
+        ]
+        return [
+            entry
+            for entry in entries
+            if entry.cells.ndim == 0
+            or entry.table.rows is not None
+            or (tables != self.tables and name not in self._named)
+        ]
+
+    def absence(self, request: Request, advice: str | None = None) -> DataError:
+        tables = [self.keywords, *self.tables]
+        names = column_names(request)
+        lacking = [name for name in names if not any(self._match(table, name) for table in tables)]
+        given = [name for table in tables for name in table.names if name]
+        if lacking:
+            message = f"no data was given for `{request.name}`"
+            message += f": nothing is named {listing(lacking)}" if request.columns else ""
+        else:
+            message = f"no one table has all the columns of `{request.name}`: {listing(names)}"
+        nearest = did_you_mean((lacking or names)[0], (name for name in given if name not in self._named))
+        found = f"the data has {listing(given)}" if given else f"give a file that has it, or `{request.name}=...`"
+        return DataError("data-not-given", message, request.place, "; ".join(filter(None, [nearest or found, advice])))
+
+    def refuse_unknown_keywords(self, dimensions: Sequence[str]) -> None:
+        known = [*dimensions, *(request.name for request in self._requests), *sorted(self._named)]
+        patterns = [_pattern(name) for name in known]
+        for name in self.keywords.names:
+            if not any(re.fullmatch(pattern, name) for pattern in patterns):
+                takes = f"it takes {listing(list(dict.fromkeys(known)))}" if known else "it takes no data"
+                message = f"a value was given for `{name}`, but the program has no such data or dimension"
+                raise DataError("unknown-data", message, hint=did_you_mean(name, known) or takes)
+
+    def refuse_near_miss(self, request: Request, dimensions: Sequence[str]) -> None:
+        """A default must not stand in for data that was given under a misspelt name."""
+        meant = column_names(request)[0]
+        for table in self.tables:
+            could_fit = request.axes or table.rows is None or len(table.rows) == 1
+            for name in table.names if could_fit else ():
+                unused = name not in dimensions and name not in self._named
+                if unused and _is_slip(fold(name), fold(meant)) and (table.rows is None or not self._is_wanted(name)):
+                    message = f"`{request.name}` would take its default, though {table.title} has `{name}`"
+                    hint = (
+                        f'to read that, write `from "{name}"`; if it is something else, give `{request.name}` a value'
+                    )
+                    raise DataError("ambiguous-data", message, request.place, hint)
+
+    def _is_wanted(self, header: str) -> bool:
+        return bool(header.strip() and self._headers.fullmatch(fold(header)))
+
+    def _match(self, table: Table, name: str, keys: Sequence[str] = ()) -> list[int]:
+        """The columns that a name or a pattern picks. Only headers are forgiven their case: `n` is not JSON's `N`."""
+        if name in table.names:
+            return [table.names.index(name)]
+        excluded = {column for key in keys for column in self._match(table, key)}
+        free = [(column, header) for column, header in enumerate(table.names) if header and column not in excluded]
+        found = [column for column, header in free if "*" in name and re.fullmatch(_pattern(name), header)]
+        if table.rows is None:
+            return found
+        pattern = re.compile(_pattern(fold(name)))
+        alike = [column for column, header in free if header not in self._named and pattern.fullmatch(fold(header))]
+        return found or alike
+
+    def _holders(self, request: Request) -> list[Table]:
+        def holds(table: Table) -> bool:
+            return all(self._match(table, name, request.keys) for name in column_names(request))
+
+        if request.name in self.keywords.names or holds(self.keywords):
+            return [self.keywords]
+        tables = [table for table in self.tables if holds(table)]
+        return [table for table in tables if all(self._match(table, key) for key in request.keys)] or tables
+
+    def _choose(self, request: Request) -> Table | None:
+        tables = self._holders(request)
+        if len(tables) <= 1:
+            return tables[0] if tables else None
+        rows = request.axes[:1] if request.axes and isinstance(request.axes[0], str) else None
+        neighbours = [self._holders(other) for other in self._requests if other.axes[:1] == rows]
+        settled = [table for table in tables if [table] in neighbours]
+        if len(settled) == 1:
+            return settled[0]
+        message = f"{listing(column_names(request))} is in both {tables[0].title} and {tables[1].title}"
+        raise DataError("ambiguous-data", message, hint="rename or drop it in one of them")
+
+    def _block(self, request: Request, table: Table, columns: list[int], stacked: bool) -> Block:
+        if not stacked:
+            _refuse_several(table, columns)
+            if table.rows is None and is_frame(frame := table.fetch(columns[0])) and getattr(frame, "shape", ())[1]:
+                table = frame_table(f"`{table.names[columns[0]]}` in {table.title}", frame)
+                keys = [column for key in request.keys for column in self._match(table, key)]
+                columns = [column for column in range(getattr(frame, "shape", ())[1]) if column not in keys]
+                stacked = len(columns) > 1 or len(request.axes) > max(1, len(request.keys))
+        entries = tuple(_entry(table, column) for column in columns or [0])
+        block = Block(entries, stacked, self._keys(request, entries[0]))
+        for entry in (*entries, *block.keys):
+            expected = entries[0].cells.shape[: 1 if entry in block.keys else None]
+            if entry.cells.shape != expected or (entry in block.keys and not expected):
+                shapes = f"shape {list(entry.cells.shape)}, but `{entries[0].name}` has {list(entries[0].cells.shape)}"
+                raise DataError("data-shape", f"{entry} has {shapes}", hint="they must be columns of one table")
+        return block
+
+    def _keys(self, request: Request, entry: Entry) -> tuple[Entry, ...]:
+        table = entry.table
+        # A series or a mapping among other entries is a table of its own, so its index comes first.
+        indexed = len(entry.index) == len(request.keys) and not entry.numbered
+        if indexed and table.rows is None:
+            by_name = {key.name: key for key in entry.index}
+            return tuple(by_name[key] for key in request.keys) if set(by_name) == set(request.keys) else entry.index
+        keys = []
+        for key in request.keys:
+            if not (columns := self._match(table, key)):
+                if entry.index and len(request.keys) == 1 and entry.index[0].name == "index" and indexed:
+                    return entry.index
+                hint = did_you_mean(key, table.names) or f"it has {listing(table.names)}"
+                raise DataError(
+                    "data-not-given", f"{table.title} has `{entry.name}`, but not its key `{key}`", hint=hint
+                )
+            _refuse_several(table, columns)
+            keys.append(_entry(table, columns[0]))
+        return tuple(keys)
+
+
+def column_names(request: Request) -> tuple[str, ...]:
+    """The names or patterns under which the data is looked for."""
+    return request.columns if isinstance(request.columns, tuple) else (request.columns or request.name,)
+
+
+def _pattern(name: str) -> str:
+    return ".*".join(map(re.escape, name.split("*")))
+
+
+def _entry(table: Table, column: int) -> Entry:
+    name = table.names[column]
+    if table.names.count(name) > 1:
+        _refuse_several(table, [other for other, header in enumerate(table.names) if header == name])
+    return make_entry(table, name, table.fetch(column))
+
+
+def _refuse_several(table: Table, columns: list[int]) -> None:
+    if len(columns) > 1:
+        first, second = columns[:2]
+        message = f"columns {first + 1} and {second + 1} of {table.title} are both named `{table.names[first]}`"
+        raise DataError("ambiguous-data", message, hint="rename or drop one of them")
+
+
+def _is_slip(given: str, meant: str) -> bool:
+    """Whether two names are a slip of the fingers apart. Short or numbered names differ that little on purpose."""
+    if len(meant) < 4 or (given != meant and given.rstrip("0123456789_") == meant.rstrip("0123456789_")):
+        return False
+    likeness = difflib.SequenceMatcher(None, given, meant).ratio()
+    return likeness > 0.82 or (likeness >= 0.75 and sorted(given) == sorted(meant))

@@ -1,0 +1,77 @@
+"""The spellings of dates become ISO text, which sorts as they do."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+
+MONTHS = "january february march april may june july august september october november december"
+MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS.split(), 1) for length in (3, 4, 9)}
+CLOCK = r"(?:(?:t|,? )(?P<hour>\d\d?)(?P<rest>:\d\d[\d:.]*) ?(?P<half>[ap]m)?(?P<zone>z|[-+]\d\d:?\d\d)?)?"
+DAY, MONTH_NAME, YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
+SPELLINGS = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
+    rf"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{YEAR}",
+    rf"(?:[a-z]{{3,9}},? )?{DAY}[- /]?{MONTH_NAME},?[- /]?{YEAR}",
+    rf"(?:[a-z]{{3,9}},? )?{MONTH_NAME} {DAY},? {YEAR}",
+    rf"{MONTH_NAME}[- ](?P<year>\d{{4}})",
+    r"(?P<month>\d\d?)/(?P<year>\d{4})",
+)
+
+Parts = dict[str, str]
+
+
+class UnclearDate(Exception):
+    """Its arguments are the text and what is wrong with it."""
+
+
+def iso(moment: date) -> str:
+    """A date, with its time unless that is midnight. A time in a known zone is given in UTC."""
+    if not isinstance(moment, datetime):
+        return moment.isoformat()
+    if moment.tzinfo is not None:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def read_dates(texts: Sequence[str]) -> list[str] | None:
+    """The dates of a column, or None unless every text is shaped like one. The whole column settles day and month."""
+    dates = []
+    for text in texts:
+        if (parts := _parts(text)) is None:
+            return None
+        dates.append(parts)
+    day_first, month_first = ([_join(parts, order) for parts in dates] for order in (True, False))
+    for text, parts, one, other in zip(texts, dates, day_first, month_first, strict=True):
+        if len(parts["year"]) == 2:
+            raise UnclearDate(text, "looks like a date, but does not give its century")
+        if one is None and other is None:
+            raise UnclearDate(text, "looks like a date, but there is no such day or time")
+    complete = [[day for day in days if day] for days in (day_first, month_first) if None not in days]
+    if complete and complete[0] == complete[-1]:
+        return complete[0]
+    unclear = next(text for text, one, other in zip(texts, day_first, month_first, strict=True) if one != other)
+    raise UnclearDate(unclear, "is in a column of dates that does not settle whether the day or the month comes first")
+
+
+def _parts(text: str) -> Parts | None:
+    for spelling in SPELLINGS:
+        if match := re.fullmatch(spelling + CLOCK, text.lower()):
+            parts = {name: part for name, part in match.groupdict().items() if part}
+            if not parts.get("month", "").isalpha() or parts["month"] in MONTH_NUMBERS:
+                return parts
+    return None
+
+
+def _join(parts: Parts, day_first: bool) -> str | None:
+    day = parts.get("day") or parts.get("first" if day_first else "second")
+    month = parts.get("month") or parts["second" if day_first else "first"]
+    hour = int(parts.get("hour", 0))
+    if "half" in parts:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    with suppress(ValueError, OverflowError):
+        clock = time.fromisoformat(f"{hour:02}{parts.get('rest', '')}{parts.get('zone', '').upper()}")
+        calendar_day = date(int(parts["year"]), MONTH_NUMBERS.get(month) or int(month), int(day or 1))
+        return iso(datetime.combine(calendar_day, clock)) if day else calendar_day.isoformat()[:7]
+    return None

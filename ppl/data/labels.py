@@ -1,0 +1,145 @@
+"""Cells become labels, and labels become positions along a dimension."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from numbers import Integral, Real
+
+import numpy as np
+
+from ppl.arrays import Floats, Ints
+from ppl.data.dataset import Dimension, Label
+from ppl.data.dates import UnclearDate, iso, read_dates
+from ppl.data.numerals import EMPTY_WORDS, EXACT_INTEGERS, is_empty
+from ppl.data.sources import make_entry, mapping_table
+from ppl.data.table import Entry, listing, tidy
+from ppl.errors import did_you_mean
+
+WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")  # `007` is no number, and longer ones do not fit 64 bits
+FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
+PADDED = re.compile(r"-?[0-9]{1,100}(\.[0-9]+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """An entry as labels: cell `i` holds `labels[codes[i]]`, which is None where the cell is empty."""
+
+    entry: Entry
+    labels: list[Label | None]
+    codes: Ints
+
+    def distinct(self) -> list[Label]:
+        return list(dict.fromkeys(label for label in self.labels if label is not None))
+
+    def in_rows(self) -> list[Label] | None:
+        """The label of each row, provided that every row has one of its own."""
+        labels = [label for code in self.codes.tolist() if (label := self.labels[code]) is not None]
+        return labels if len(set(labels)) == len(self.codes) else None
+
+    def first(self, code: int) -> int:
+        return int((self.codes == code).argmax())
+
+
+def read_labels(entry: Entry) -> Coded:
+    """Each distinct cell is looked at once."""
+    if entry.cells.dtype.kind == "O":
+        seen: dict[object, int] = {}
+        try:
+            codes = np.array([seen.setdefault(cell, len(seen)) for cell in entry.cells.flat], dtype=np.int64)
+        except TypeError:
+            position = next(at for at, cell in enumerate(entry.cells.flat) if not isinstance(cell, str | Real | None))
+            raise entry.fault("bad-value", position, "is not a label") from None
+        cells = list(seen)
+    else:
+        unique, codes = np.unique(entry.cells.ravel(), return_inverse=True)
+        cells = unique.tolist()
+    coded = Coded(entry, [], codes)
+    coded.labels.extend(_label(coded, code, cell) for code, cell in enumerate(cells))
+    _refuse_merged(coded, cells)
+    return Coded(entry, _as_dates_or_numbers(coded), codes)
+
+
+def sort_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
+    """Numbers in their order, then text in its own."""
+
+    def rank(label: Label) -> tuple[bool, float | Decimal, str]:
+        if isinstance(label, str):
+            return (False, Decimal(label), label) if PADDED.fullmatch(label) else (True, 0, label)
+        return False, label, ""
+
+    return of_one_type(sorted(set(labels), key=rank))
+
+
+def of_one_type(labels: Sequence[Label]) -> tuple[Label, ...]:
+    """Numbers among text become text, so that the labels of a dimension fit one array."""
+    return tuple(map(str, labels) if any(isinstance(label, str) for label in labels) else labels)
+
+
+def positions(coded: Coded, dimension: Dimension) -> Floats:
+    """Where each cell lies along the dimension, or NaN where it is empty."""
+    known = dimension.labels or ()
+    lookup: dict[Label | None, float] = {label: at for at, label in enumerate(as_read(known))}
+    lookup |= {label: at for at, label in enumerate(known)}
+    for code, label in enumerate(coded.labels):
+        if label is None or (label not in lookup and str(label).lower() in EMPTY_WORDS):
+            lookup[label] = np.nan
+        elif label not in lookup:
+            hint = did_you_mean(str(label), map(str, known[:1000]))
+            hint = hint or f"its labels are {listing(known)}; `dim {dimension.name} = [...]` can list them all"
+            raise coded.entry.fault("unknown-label", coded.first(code), f"is not a label of `{dimension.name}`", hint)
+    by_code = np.array([lookup[label] for label in coded.labels], dtype=np.float64)
+    return by_code[coded.codes].reshape(coded.entry.cells.shape)
+
+
+def as_read(labels: Sequence[Label]) -> list[Label | None]:
+    """What these labels would be in a column, so that a declared `"1"` meets a file's `1`."""
+    coded = read_labels(make_entry(mapping_table("the program", {}), "labels", list(labels)))
+    return [coded.labels[code] for code in coded.codes.tolist()]
+
+
+def _label(coded: Coded, code: int, cell: object) -> Label | None:
+    if is_empty(cell):
+        return None
+    if isinstance(cell, str):
+        text = tidy(cell)
+        numeral = text.replace(",", ".") if coded.entry.table.decimal_mark == "," else text
+        if whole := WHOLE.fullmatch(numeral):
+            return int(whole[1])
+        return float(numeral) if FRACTION.fullmatch(numeral) else text or None
+    if isinstance(cell, bool | np.bool_):
+        return str(cell).lower()
+    if isinstance(cell, date):
+        return iso(cell)
+    if isinstance(cell, Integral):
+        return int(cell) if abs(int(cell)) < 10**18 else str(cell)
+    if isinstance(cell, Real | Decimal) and abs(number := float(cell)) < EXACT_INTEGERS:
+        return int(number) if number.is_integer() else number
+    raise coded.entry.fault("bad-value", coded.first(code), "is not a label", "give labels as text, integers or dates")
+
+
+def _refuse_merged(coded: Coded, cells: Sequence[object]) -> None:
+    """Sections `1.1` and `1.10` are two labels, but one number."""
+    spellings: dict[float, str] = {}
+    for code, (cell, label) in enumerate(zip(cells, coded.labels, strict=True)):
+        if isinstance(cell, str) and isinstance(label, float) and spellings.setdefault(label, tidy(cell)) != tidy(cell):
+            problem, hint = f"is the same number as `{spellings[label]}`", "spell them alike, or add a letter to each"
+            raise coded.entry.fault("ambiguous-data", coded.first(code), problem, hint)
+
+
+def _as_dates_or_numbers(coded: Coded) -> list[Label | None]:
+    """Dates get one spelling. `NA` is a label among text (Namibia), but an empty cell among numbers or dates."""
+    present = [label for label in coded.distinct() if str(label).lower() not in EMPTY_WORDS]
+    texts = [label for label in present if isinstance(label, str)]
+    meanings: dict[Label | None, Label] = {}
+    if present and not texts:
+        meanings = {label: label for label in present}
+    elif texts == present:
+        try:
+            meanings = dict(zip(texts, read_dates(texts) or (), strict=False))
+        except UnclearDate as unclear:
+            text, problem = unclear.args
+            position = coded.first(coded.labels.index(text))
+            raise coded.entry.fault("ambiguous-data", position, problem, "write dates as 2024-01-31") from None
+    return [meanings.get(label) for label in coded.labels] if meanings else coded.labels
