@@ -62,7 +62,8 @@ def _depth(branch: Tree[Token], depths: dict[int, int]) -> int:
 def _node(rule: str, place: Place, children: list[Any]) -> Any:
     if rule in PLAIN:
         return PLAIN[rule](place, *children)
-    match rule, *children:
+    parts: list[Any] = [rule, *children]
+    match parts:
         case "name", word:
             return nodes.Name(place, unicodedata.normalize("NFC", word))
         case "number", digits:
@@ -93,6 +94,8 @@ def _node(rule: str, place: Place, children: list[Any]) -> Any:
         case "data", name, declared, columns, keys, default:
             columns = columns.value if isinstance(columns, nodes.Literal) else columns
             return nodes.Data(place, name, declared, columns, keys or (), default)
+        case "draw", _, nodes.Binary(operator="//", right=remark), *_:
+            raise ModelError("syntax", "`//` divides, and does not start a comment", remark.place, "write `#`")
         case "draw", target, distribution, *options:
             _refuse_repeats(option.name for option in options)
             return nodes.Draw(place, target, distribution, tuple(options))

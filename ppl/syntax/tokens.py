@@ -7,9 +7,8 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from lark import Token, UnexpectedCharacters
 
 # These are keywords only where the grammar has a use for one, and names anywhere else.
-OPENING_WORDS = {"DATA", "DIM", "VAR", "OBSERVE", "FACTOR", "FN", "SIMULATOR", "EXTERN", "IMPORT"}
 TAIL_WORDS = {"FROM", "BY", "WITH"}
-SOFT_WORDS = OPENING_WORDS | TAIL_WORDS
+SOFT_WORDS = TAIL_WORDS | {"DATA", "DIM", "VAR", "OBSERVE", "FACTOR", "FN", "SIMULATOR", "EXTERN", "IMPORT"}
 
 OPERATORS = {"+", "-", "*", "/", "//", "%", "@", "**", "^", "<", "<=", ">", ">=", "==", "!=", "and", "or"}
 RUNS_ON_AFTER = OPERATORS | {"~", "=", ",", "->", "else"}
@@ -30,7 +29,8 @@ def settle(text: str, tokens: Iterable[Token], wanted: Callable[[], Container[st
             if not (brackets or runs_on or newline):
                 newline = token
             continue
-        if token.type in SOFT_WORDS and REST_OF_TARGET.match(text, token.end_pos or 0):
+        starts_statement = newline is not None or "DATA" in wanted()
+        if starts_statement and token.type in SOFT_WORDS and REST_OF_TARGET.match(text, token.end_pos or 0):
             token.type = "NAME"
         if newline and token not in ("else", "{") and token.type not in TAIL_WORDS:
             yield newline
