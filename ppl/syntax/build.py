@@ -92,7 +92,7 @@ def _node(rule: str, place: Place, children: list[Any]) -> Any:
         case "target", name, *indices:
             return nodes.Target(place, name, tuple(indices))
         case "data", name, declared, columns, keys, default:
-            columns = columns.value if isinstance(columns, nodes.Literal) else columns
+            columns = str(columns.value) if isinstance(columns, nodes.Literal) else columns
             return nodes.Data(place, name, declared, columns, keys or (), default)
         case "draw", _, nodes.Binary(operator="//", right=remark), *_:
             raise ModelError("syntax", "`//` divides, and does not start a comment", remark.place, "write `#`")
