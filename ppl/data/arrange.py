@@ -1,7 +1,6 @@
 """A block's values go to their places in the declared array, by label wherever order would be luck."""
 
 import math
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -111,6 +110,5 @@ def _folded(names: Sequence[str]) -> list[Label | None]:
 def _stems(names: Sequence[str]) -> list[str]:
     """What tells the names apart: `a` and `b`, for `mean_a` and `mean_b`."""
     words = [fold(name).replace(".", "_").split("_") for name in names]
-    start = len(os.path.commonprefix(words))
-    end = len(os.path.commonprefix([name[::-1] for name in words]))
-    return ["_".join(name[start : len(name) - end]) for name in words]
+    shared = {word for word in words[0] if all(word in name for name in words)}
+    return ["_".join(word for word in name if word not in shared) for name in words]

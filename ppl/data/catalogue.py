@@ -4,8 +4,9 @@ import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from ppl.data.dataset import Request
+from ppl.data.dataset import Nested, Request
 from ppl.data.sources import frame_table, is_frame, make_entry, mapping_table, open_source
 from ppl.data.table import Entry, Table, fold, listing
 from ppl.errors import DataError, did_you_mean
@@ -35,10 +36,22 @@ class Catalogue:
         self._requests = requests
         self._named = {name for request in requests for name in (*column_names(request), *request.keys)}
         self._headers = re.compile("|".join(_pattern(fold(name)) for name in self._named) or "(?!)")
+        self._blocks: dict[str, Block | None] = {}
+        self.defaulted: list[Request] = []
         self.keywords = mapping_table("the given values", values)
         self.tables = [open_source(source, number, self._is_wanted) for number, source in enumerate(sources, 1)]
 
-    def find(self, request: Request) -> Block | None:
+    def find(self, request: Request, default: Nested | None = None) -> Block | None:
+        """The block of a declaration. A default, once it is offered and needed, is the answer from then on."""
+        if request.name not in self._blocks:
+            self._blocks[request.name] = self._search(request)
+        if self._blocks[request.name] is None and default is not None:
+            entry = make_entry(mapping_table("the program's defaults", {}), request.name, default)
+            self._blocks[request.name] = Block((entry,))
+            self.defaulted.append(request)
+        return self._blocks[request.name]
+
+    def _search(self, request: Request) -> Block | None:
         if request.name in self.keywords.names:
             return self._block(request, self.keywords, [self.keywords.names.index(request.name)], stacked=False)
         table = self._choose(request)
@@ -50,20 +63,14 @@ class Catalogue:
         return self._block(request, table, columns, stacked)
 
     def sizes(self, name: str) -> list[Entry]:
-        """The single values that bear a dimension's name. A column of that name is something else."""
-        tables = [self.keywords] if name in self.keywords.names else self.tables
-        entries = [
-            _entry(table, table.names.index(name))
-            for table in tables
-            if name in table.names and (table.rows is None or (len(table.rows) == 1 and not self._is_wanted(name)))
-        ]
-        return [
-            entry
-            for entry in entries
-            if entry.cells.ndim == 0
-            or entry.table.rows is not None
-            or (tables != self.tables and name not in self._named)
-        ]
+        """The entries that speak for a dimension: single values of its name, or a keyword that lists its labels."""
+        if name in self.keywords.names:
+            entry = _entry(self.keywords, self.keywords.names.index(name))
+            return [] if entry.cells.ndim and name in self._named else [entry]
+        tables = [table for table in self.tables if name in table.names]
+        single = [table for table in tables if table.rows and len(table.rows) == 1 and not self._is_wanted(name)]
+        entries = [_entry(table, table.names.index(name)) for table in tables if table.rows is None or table in single]
+        return [entry for entry in entries if entry.cells.ndim == 0 or entry.table in single]
 
     def absence(self, request: Request, advice: str | None = None) -> DataError:
         tables = [self.keywords, *self.tables]
@@ -142,12 +149,15 @@ class Catalogue:
     def _block(self, request: Request, table: Table, columns: list[int], stacked: bool) -> Block:
         if not stacked:
             _refuse_several(table, columns)
-            if table.rows is None and is_frame(frame := table.fetch(columns[0])) and getattr(frame, "shape", ())[1]:
+            frame: Any = table.fetch(columns[0]) if table.rows is None else None
+            if is_frame(frame):
                 table = frame_table(f"`{table.names[columns[0]]}` in {table.title}", frame)
                 keys = [column for key in request.keys for column in self._match(table, key)]
-                columns = [column for column in range(getattr(frame, "shape", ())[1]) if column not in keys]
+                columns = [column for column in range(len(frame.columns)) if column not in keys]
+                if not columns:
+                    raise DataError("data-shape", f"{table.title} has no columns of values")
                 stacked = len(columns) > 1 or len(request.axes) > max(1, len(request.keys))
-        entries = tuple(_entry(table, column) for column in columns or [0])
+        entries = tuple(_entry(table, column) for column in columns)
         block = Block(entries, stacked, self._keys(request, entries[0]))
         for entry in (*entries, *block.keys):
             expected = entries[0].cells.shape[: 1 if entry in block.keys else None]

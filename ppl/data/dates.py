@@ -9,6 +9,7 @@ MONTHS = "january february march april may june july august september october no
 MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS.split(), 1) for length in (3, 4, 9)}
 CLOCK = r"(?:(?:t|,? )(?P<hour>\d\d?)(?P<rest>:\d\d[\d:.]*) ?(?P<half>[ap]m)?(?P<zone>z|[-+]\d\d:?\d\d)?)?"
 DAY, MONTH_NAME, YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?")
 SPELLINGS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
     r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
@@ -37,6 +38,9 @@ def iso(moment: date) -> str:
 
 def read_dates(texts: Sequence[str]) -> list[str] | None:
     """The dates of a column, or None unless every text is shaped like one. The whole column settles day and month."""
+    if all(map(ISO.fullmatch, texts)):
+        with suppress(ValueError):
+            return [iso(datetime.fromisoformat(text)) for text in texts]
     dates = []
     for text in texts:
         if (parts := _parts(text)) is None:

@@ -80,8 +80,9 @@ def of_one_type(labels: Sequence[Label]) -> tuple[Label, ...]:
 def positions(coded: Coded, dimension: Dimension) -> Floats:
     """Where each cell lies along the dimension, or NaN where it is empty."""
     known = dimension.labels or ()
-    lookup: dict[Label | None, float] = {label: at for at, label in enumerate(as_read(known))}
-    lookup |= {label: at for at, label in enumerate(known)}
+    lookup: dict[Label | None, float] = {label: at for at, label in enumerate(known)}
+    if not all(label in lookup for label in coded.distinct()):
+        lookup = {label: at for at, label in enumerate(as_read(known))} | lookup
     for code, label in enumerate(coded.labels):
         if label is None or (label not in lookup and str(label).lower() in EMPTY_WORDS):
             lookup[label] = np.nan
@@ -116,6 +117,8 @@ def _label(coded: Coded, code: int, cell: object) -> Label | None:
         return int(cell) if abs(int(cell)) < 10**18 else str(cell)
     if isinstance(cell, Real | Decimal) and abs(number := float(cell)) < EXACT_INTEGERS:
         return int(number) if number.is_integer() else number
+    if type(cell).__name__ in ("Period", "Interval", "Timedelta", "time", "timedelta", "UUID"):
+        return str(cell)
     raise coded.entry.fault("bad-value", coded.first(code), "is not a label", "give labels as text, integers or dates")
 
 

@@ -1,6 +1,6 @@
 """The data that the checker asks for: from the user's sources, or again from a dataset."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -9,10 +9,11 @@ from ppl.arrays import Floats
 from ppl.data.arrange import declared_shape, index_keys, order_columns, place_rows
 from ppl.data.catalogue import Block, Catalogue, column_names
 from ppl.data.dataset import Dataset, Dimension, Nested, Request
-from ppl.data.labels import as_read, of_one_type, positions, read_labels, sort_labels
+from ppl.data.dimensions import Dimensions
+from ppl.data.labels import as_read, positions, read_labels
 from ppl.data.numerals import read_numbers
-from ppl.data.sources import make_entry, mapping_table
-from ppl.data.table import Entry, blaming, fold, listing
+from ppl.data.sources import make_entry
+from ppl.data.table import Entry, blaming, fold
 from ppl.errors import DataError, Place
 
 
@@ -23,40 +24,17 @@ class Inputs:
         self._requests = tuple(requests)
         self._catalogue = Catalogue(self._requests, sources, values)
         self._labels = cache(read_labels)
-        self._blocks: dict[str, Block | None] = {}
-        self._defaulted: list[Request] = []
-        self._dimensions: dict[str, Dimension] = {}
-        self._origins: dict[str, str] = {}  # what gave each dimension its size
+        self._dimensions = Dimensions(self._requests, self._catalogue, self._labels)
 
     def declare(self, dimension: Dimension, place: Place) -> Dimension:
-        """As `Supply.declare`. A dimension declared by its size comes back with any labels that the data has for it."""
-        name = dimension.name
-        with blaming(place):
-            found = self._dimensions.get(name)
-            if found is None and dimension.labels is None:
-                found = self._labelled(name)
-            if found is not None and (found.size != dimension.size or dimension.labels not in (None, found.labels)):
-                message = f"`{name}` is declared with size {dimension.size}, but {self._origins[name]} gives it "
-                message += f"the {found.size} labels {listing(found.labels)}" if found.labels else f"size {found.size}"
-                hint = f"declare its labels above their use, as in `dim {name} = [...]` or `dim {name} = range(1, 9)`"
-                raise DataError("data-shape", message, hint=hint)
-            self._origins[name] = "its declaration"
-            return self._settle(found or dimension)
+        return self._dimensions.declare(dimension, place)
 
     def dimension(self, name: str, place: Place) -> Dimension:
-        if name in self._dimensions:
-            return self._dimensions[name]
-        with blaming(place):
-            return self._settle(self._labelled(name) or self._sized(name))
+        return self._dimensions.resolve(name, place)
 
     def read(self, request: Request, default: Nested | None) -> Floats | None:
         with blaming(request.place):
-            block = self._block(request)
-            if block is None and default is not None:
-                entry = make_entry(mapping_table("the program's defaults", {}), request.name, default)
-                block = self._blocks[request.name] = Block((entry,))
-                self._defaulted.append(request)
-            if block is not None:
+            if (block := self._catalogue.find(request, default)) is not None:
                 return self._array(request, block)
             if request.observed:
                 return None
@@ -68,93 +46,10 @@ class Inputs:
     def finish(self) -> None:
         """Refuse what was given in vain: a keyword that nothing took, or a misspelt entry that lost to a default."""
         axes = (axis for request in self._requests for axis in (*request.axes, request.labels_of))
-        dimensions = list(dict.fromkeys([*self._dimensions, *(axis for axis in axes if isinstance(axis, str))]))
+        dimensions = list(dict.fromkeys([*self._dimensions.known, *(axis for axis in axes if isinstance(axis, str))]))
         self._catalogue.refuse_unknown_keywords(dimensions)
-        for request in self._defaulted:
+        for request in self._catalogue.defaulted:
             self._catalogue.refuse_near_miss(request, dimensions)
-
-    def _block(self, request: Request) -> Block | None:
-        if request.name not in self._blocks:
-            self._blocks[request.name] = self._catalogue.find(request)
-        return self._blocks[request.name]
-
-    # Dimensions look ahead, to every declaration that mentions them.
-
-    def _uses(self, name: str) -> Iterator[tuple[Request, Block, tuple[int | None, ...]]]:
-        for request in self._requests:
-            if name in (*request.axes, request.labels_of):
-                with blaming(request.place):
-                    block = self._block(request)
-                    use = block and (request, block, declared_shape(request, block))
-                if use:
-                    yield use
-
-    def _labelled(self, name: str) -> Dimension | None:
-        """The dimension with the labels of a keyword; else of its label columns and keys; else of an index or stack."""
-        for entry in self._catalogue.sizes(name):
-            if entry.cells.ndim == 1 and entry.table.rows is None:
-                if (given := self._labels(entry).in_rows()) is None:
-                    raise DataError("repeated-key", f"{entry} has a label that is repeated or empty")
-                return self._from(entry, Dimension(name, len(given), of_one_type(given)))
-        columns, indexes, stacks = [], [], []
-        for request, block, shape in self._uses(name):
-            own = list(block.entries) if request.labels_of == name else []
-            keys = block.keys or index_keys(request, block)
-            along = [key for key, axis in zip(keys, request.axes, strict=False) if axis == name]
-            with blaming(request.place):
-                if None in shape:
-                    columns += [self._labels(entry) for entry in own + along]
-                else:
-                    columns += [self._labels(entry) for entry in own]
-                    indexes += along
-            if block.stacked and request.axes[-1] == name:
-                stacks.append(block)
-        if columns:
-            everything = [*columns, *map(self._labels, indexes)]
-            labels = sort_labels(label for coded in everything for label in coded.distinct())
-            return self._from(columns[0].entry, Dimension(name, len(labels), labels, sorted_from_data=True))
-        if stacks:
-            names = tuple(entry.name for entry in stacks[0].entries)
-            return self._from(f"the stack of columns from {stacks[0].first}", Dimension(name, len(names), names))
-        if indexes and (in_rows := self._labels(indexes[0]).in_rows()):
-            return self._from(indexes[0], Dimension(name, len(in_rows), of_one_type(in_rows)))
-        return None
-
-    def _sized(self, name: str) -> Dimension:
-        for request, block, shape in self._uses(name):
-            for axis, size in zip(request.axes, shape, strict=True):
-                if axis == name and size is not None:
-                    return self._from(block.first, Dimension(name, size))
-        for entry in self._catalogue.sizes(name):
-            return self._from(entry, Dimension(name, _size(entry)))
-        for request in self._requests:
-            if name in (*request.axes, request.labels_of):
-                advice = f"to simulate without it, give the size of `{name}`, as in `{name}=10`"
-                raise self._catalogue.absence(request, advice if request.observed else None)
-        message = f"no size was given for the dimension `{name}`"
-        raise DataError("data-not-given", message, hint=f"give one, as in `{name}=3`, or write `dim {name} = 3`")
-
-    def _from(self, origin: object, dimension: Dimension) -> Dimension:
-        self._origins[dimension.name] = str(origin)
-        return dimension
-
-    def _settle(self, dimension: Dimension) -> Dimension:
-        """Keep the dimension, if every entry of its name agrees with it."""
-        name = dimension.name
-        for entry in self._catalogue.sizes(name):
-            if entry.cells.ndim and entry.table.rows is None:
-                agrees = self._labels(entry).in_rows() == as_read(dimension.labels or ())
-                claim = f"lists the labels {listing(entry.cells.tolist())}"
-            else:
-                agrees, claim = _size(entry) == dimension.size, f"is {_size(entry)}"
-            if not agrees:
-                has = f"the {dimension.size} labels {listing(dimension.labels)}" if dimension.labels else ""
-                message = f"{entry} {claim}, but {self._origins[name]} gives `{name}` {has or f'size {dimension.size}'}"
-                raise DataError("data-shape", message, hint="an entry with a dimension's name must agree with it")
-        self._dimensions[name] = dimension
-        return dimension
-
-    # Arrays.
 
     def _array(self, request: Request, block: Block) -> Floats:
         shape = declared_shape(request, block)
@@ -191,6 +86,10 @@ class Inputs:
         """The index, where it is a key. Unnamed integers are one only if they are the very labels of the axis."""
         if not block.first.index or not axes or axes[0].labels is None:
             return ()
+        origin = self._dimensions.origins[axes[0].name]
+        same_frame = isinstance(origin, Entry) and origin.table is block.first.table and origin.table.rows is not None
+        if same_frame and not axes[0].sorted_from_data:
+            return ()  # this very index gave the labels, so the rows are in order
         if block.first.numbered and len(block.shape) == len(axes):
             labels = self._labels(block.first.index[0]).in_rows()
             in_order = labels == list(range(len(block.first.cells)))
@@ -202,7 +101,7 @@ class Inputs:
             raise DataError("data-shape", f"the index of {block.first} needs a dimension for each of its levels")
         if size != axis.size:
             if axis.name:
-                expected = f"along `{axis.name}`, but {self._origins[axis.name]} gives `{axis.name}` size {axis.size}"
+                expected = f"along `{axis.name}`, but {self._dimensions.origins[axis.name]} gives `{axis.name}` size {axis.size}"
             else:
                 expected = f"where `{request.name}` is declared with {axis.size}"
             hint = 'to place rows by their labels, add `by "column"`' if axis.sorted_from_data else None
@@ -214,7 +113,7 @@ class Inputs:
         owners = [other for other in self._requests if other.labels_of == axis.name]
         key = column_names(owners[0])[0] if owners else axis.name.lower()
         counting = any(axis.labels == tuple(range(start, start + axis.size)) for start in (0, 1))
-        owns_codes = any((found := self._block(other)) and found.first.table is table for other in owners)
+        owns_codes = any((found := self._catalogue.find(other)) and found.first.table is table for other in owners)
         if table.rows is not None or block.first.index or not counting or (key in table.names and not owns_codes):
             message = f"nothing says which label of `{axis.name}` each value of {block.first} belongs to"
             hint = f'add `by "{key}"`, give it a labelled index, or fix the order with `dim {axis.name} = [...]`'
@@ -267,10 +166,3 @@ class Replay:
 
     def finish(self) -> None:
         """Nothing is given in vain here."""
-
-
-def _size(entry: Entry) -> int:
-    size = read_numbers(entry, "real").item()
-    if not (0 <= size < 2**53 and size.is_integer()):
-        raise entry.fault("bad-value", 0, "cannot be the size of a dimension", "give a whole number, 0 or more")
-    return int(size)

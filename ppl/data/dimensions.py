@@ -1,0 +1,120 @@
+"""The size and labels of each dimension, found by looking ahead to every declaration that mentions it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ppl.data.arrange import declared_shape, index_keys
+from ppl.data.catalogue import Block, Catalogue
+from ppl.data.dataset import Dimension, Request
+from ppl.data.labels import Coded, as_read, of_one_type, sort_labels
+from ppl.data.numerals import read_numbers
+from ppl.data.table import Entry, blaming, listing
+from ppl.errors import DataError, Place
+
+
+class Dimensions:
+    def __init__(self, requests: Sequence[Request], catalogue: Catalogue, labels: Callable[[Entry], Coded]) -> None:
+        self._requests, self._catalogue, self._labels = requests, catalogue, labels
+        self.known: dict[str, Dimension] = {}
+        self.origins: dict[str, Entry | str] = {}  # what gave each its size
+
+    def declare(self, dimension: Dimension, place: Place) -> Dimension:
+        """A dimension declared by its size comes back with any labels that the data has for it."""
+        name = dimension.name
+        with blaming(place):
+            found = self.known.get(name)
+            if found is None and dimension.labels is None:
+                found = self._labelled(name)
+            if found is not None and (found.size != dimension.size or dimension.labels not in (None, found.labels)):
+                message = f"`{name}` is declared with size {dimension.size}, but {self.origins[name]} gives it "
+                message += f"the {found.size} labels {listing(found.labels)}" if found.labels else f"size {found.size}"
+                hint = f"declare its labels above their use, as in `dim {name} = [...]` or `dim {name} = range(1, 9)`"
+                raise DataError("data-shape", message, hint=hint)
+            self.origins[name] = "its declaration"
+            return self._settle(found or dimension)
+
+    def resolve(self, name: str, place: Place) -> Dimension:
+        if name in self.known:
+            return self.known[name]
+        with blaming(place):
+            return self._settle(self._labelled(name) or self._sized(name))
+
+    def _uses(self, name: str) -> Iterator[tuple[Request, Block, tuple[int | None, ...]]]:
+        for request in self._requests:
+            if name in (*request.axes, request.labels_of):
+                with blaming(request.place):
+                    block = self._catalogue.find(request)
+                    use = block and (request, block, declared_shape(request, block))
+                if use:
+                    yield use
+
+    def _labelled(self, name: str) -> Dimension | None:
+        """The dimension with the labels of a keyword; else of its label columns and keys; else of an index or stack."""
+        for entry in self._catalogue.sizes(name):
+            if entry.cells.ndim == 1 and entry.table.rows is None:
+                if (given := self._labels(entry).in_rows()) is None:
+                    raise DataError("repeated-key", f"{entry} has a label that is repeated or empty")
+                return self._from(entry, Dimension(name, len(given), of_one_type(given)))
+        columns, indexes, stacks = [], [], []
+        for request, block, shape in self._uses(name):
+            own = list(block.entries) if request.labels_of == name else []
+            keys = block.keys or index_keys(request, block)
+            along = [key for key, axis in zip(keys, request.axes, strict=False) if axis == name]
+            with blaming(request.place):
+                if None in shape:
+                    columns += [self._labels(entry) for entry in own + along]
+                else:
+                    columns += [self._labels(entry) for entry in own]
+                    indexes += along
+            if block.stacked and request.axes[-1] == name:
+                stacks.append(block)
+        if columns:
+            everything = [*columns, *map(self._labels, indexes)]
+            labels = sort_labels(label for coded in everything for label in coded.distinct())
+            return self._from(columns[0].entry, Dimension(name, len(labels), labels, sorted_from_data=True))
+        if stacks:
+            names = tuple(entry.name for entry in stacks[0].entries)
+            return self._from(f"the stack of columns from {stacks[0].first}", Dimension(name, len(names), names))
+        if indexes and (in_rows := self._labels(indexes[0]).in_rows()):
+            return self._from(indexes[0], Dimension(name, len(in_rows), of_one_type(in_rows)))
+        return None
+
+    def _sized(self, name: str) -> Dimension:
+        for request, block, shape in self._uses(name):
+            for axis, size in zip(request.axes, shape, strict=True):
+                if axis == name and size is not None:
+                    return self._from(block.first, Dimension(name, size))
+        for entry in self._catalogue.sizes(name):
+            return self._from(entry, Dimension(name, _size(entry)))
+        for request in self._requests:
+            if name in (*request.axes, request.labels_of):
+                advice = f"to simulate without it, give the size of `{name}`, as in `{name}=10`"
+                raise self._catalogue.absence(request, advice if request.observed else None)
+        message = f"no size was given for the dimension `{name}`"
+        raise DataError("data-not-given", message, hint=f"give one, as in `{name}=3`, or write `dim {name} = 3`")
+
+    def _from(self, origin: Entry | str, dimension: Dimension) -> Dimension:
+        self.origins[dimension.name] = origin
+        return dimension
+
+    def _settle(self, dimension: Dimension) -> Dimension:
+        """Keep the dimension, if every entry of its name agrees with it."""
+        name = dimension.name
+        for entry in self._catalogue.sizes(name):
+            if entry.cells.ndim and entry.table.rows is None:
+                agrees = self._labels(entry).in_rows() == as_read(dimension.labels or ())
+                claim = f"lists the labels {listing(entry.cells.tolist())}"
+            else:
+                agrees, claim = _size(entry) == dimension.size, f"is {_size(entry)}"
+            if not agrees:
+                has = f"the {dimension.size} labels {listing(dimension.labels)}" if dimension.labels else ""
+                message = f"{entry} {claim}, but {self.origins[name]} gives `{name}` {has or f'size {dimension.size}'}"
+                raise DataError("data-shape", message, hint="an entry with a dimension's name must agree with it")
+        self.known[name] = dimension
+        return dimension
+
+
+def _size(entry: Entry) -> int:
+    size = read_numbers(entry, "real").item()
+    if not (0 <= size < 2**53 and size.is_integer()):
+        raise entry.fault("bad-value", 0, "cannot be the size of a dimension", "give a whole number, 0 or more")
+    return int(size)
