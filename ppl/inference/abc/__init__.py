@@ -1,0 +1,1 @@
+"""Approximate Bayesian computation: keep the parameters whose simulations fall near the data."""

@@ -1,0 +1,62 @@
+"""Linear algebra that stays on the calling thread.
+
+BLAS hands large products to threads of its own, which spin, and whose number can change the rounding.
+"""
+
+import numpy as np
+
+from ppl.arrays import Floats
+
+BLOCK = 2**18  # OpenBLAS does this many multiplications on one thread
+DEPENDENT = 1e-12  # a column with less than this share of its variance to itself repeats the earlier ones
+
+
+def product(left: Floats, right: Floats) -> Floats:
+    """`left @ right`, cut into blocks along its rows or its sums, whichever are more."""
+    (rows, inner), columns = left.shape, right.shape[1]
+    step = max(1, BLOCK // max(1, min(rows, inner) * columns))
+    result = np.zeros((rows, columns))
+    for start in range(0, max(rows, inner), step):
+        block = slice(start, start + step)
+        if rows >= inner:
+            np.matmul(left[block], right, out=result[block])
+        else:
+            result += left[:, block] @ right[block]
+    return result
+
+
+def mean(values: Floats, weights: Floats) -> Floats:
+    """Of each column, under weights that sum to 1."""
+    return np.asarray(np.einsum("n,nc->c", weights, values))
+
+
+def covariance(left: Floats, right: Floats, weights: Floats) -> Floats:
+    """Of each column of `left` with each of `right`, under weights that sum to 1."""
+    return product((left - mean(left, weights)).T * weights, right - mean(right, weights))
+
+
+def whitening(covariances: Floats) -> Floats:
+    """A matrix W, (columns, rank), with WᵀCW = I. Gram-Schmidt, which skips columns that repeat earlier ones."""
+    size = len(covariances)
+    directions, remaining, kept = np.eye(size), covariances.copy(), []
+    for column in range(size):
+        variance = remaining[column, column]
+        if variance > DEPENDENT * covariances[column, column]:
+            kept.append(directions[:, column] / np.sqrt(variance))
+            slopes = remaining[column] / variance
+            directions -= np.outer(directions[:, column], slopes)
+            remaining -= np.outer(remaining[:, column], slopes)
+    return np.reshape(kept, (len(kept), size)).T
+
+
+def whitened(values: Floats, weights: Floats) -> Floats:
+    """The values as uncorrelated columns of mean 0 and variance 1."""
+    return product(values - mean(values, weights), whitening(covariance(values, values, weights)))
+
+
+def squared_separations(left: Floats, right: Floats) -> Floats:
+    """Between each row of `left` and each row of `right`. Centre them first, or the digits cancel."""
+    squares = product(left, -2 * right.T)
+    squares += np.einsum("nc,nc->n", left, left)[:, None]
+    squares += np.einsum("nc,nc->n", right, right)
+    return np.maximum(squares, 0, out=squares)
