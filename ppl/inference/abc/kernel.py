@@ -1,6 +1,8 @@
-"""The proposal of a generation: a normal round each parent, shaped like that parent's neighbourhood.
+"""The proposal of a generation: a mixture of the prior, of normals round parents and of normals over them all.
 
-Local covariances (Filippi, Barnes, Cornebise and Stumpf 2013) follow several modes and thin, curved ridges.
+Local covariances (Filippi, Barnes, Cornebise and Stumpf 2013) follow several modes and thin, curved ridges. Global
+ones do better in many dimensions. The shares are those that promise the most effective draws for each simulation
+(Alsing, Wandelt and Feeney 2018).
 """
 
 from dataclasses import dataclass
@@ -10,71 +12,111 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.inference.abc import linear
 
-PARENTS = 256
-NEIGHBOURS = 1 / 6  # as a share of the particles
-WIDE_EVERY = 8  # one parent in so many has a wider normal, so that the tails' weights stay moderate
-WIDE = 2.5
+PARENTS = 128
+NEIGHBOURHOODS = (1 / 12, 1 / 3)  # as shares of the particles
+INFLATIONS = (1.4, 4.0)  # of the global covariance
+LEAST_SHARE = 0.02  # The prior's bounds the weights, and can find a mode that was lost.
 THINNEST = 1e-10  # variance, against the whole population's
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """Equally weighted normals, in coordinates where the population is white."""
+    """Its normals are held in coordinates where the population is white."""
 
     origin: Floats  # (size,)
     to_white: Floats  # (size, rank). The rank is less than the size where the prior ties entries together.
     from_white: Floats  # (rank, size)
-    centres: Floats  # (parents, rank)
-    roots: Floats  # (parents, rank, rank), Cholesky factors
-    coefficients: Floats  # (monomials, parents), of each normal's log-density as a quadratic
+    centres: Floats  # (normals, rank)
+    roots: Floats  # (normals, rank, rank), Cholesky factors
+    coefficients: Floats  # (monomials, normals), of each log-density as a quadratic
+    shares: Floats  # (normals,), summing to 1
+    prior_share: float  # of all proposals. The normals divide the rest.
     log_width: float  # of a typical normal in a typical direction, on the natural scale
 
     def draw(self, count: int, generator: np.random.Generator) -> Floats:
-        parents = generator.integers(len(self.centres), size=count)
-        noise = generator.standard_normal((self.centres.shape[1], count))
-        white = self.centres.T.take(parents, axis=1)
-        for column, steps in enumerate(noise):
-            white[column:] += self.roots[:, column:, column].T.take(parents, axis=1) * steps
+        """From the normals alone."""
+        chosen = generator.permutation(np.arange(len(self.shares)).repeat(generator.multinomial(count, self.shares)))
+        white = self.centres.T.take(chosen, axis=1)
+        for column, steps in enumerate(generator.standard_normal(white.shape)):
+            white[column:] += self.roots[:, column:, column].T.take(chosen, axis=1) * steps
         return self.origin + linear.product(white.T, self.from_white)
 
-    def log_density(self, points: Floats) -> Floats:
-        """Takes memory for every pair of a point and a parent."""
-        terms = linear.product(_monomials(linear.product(points - self.origin, self.to_white)), self.coefficients)
-        largest = terms.max(axis=1)
-        terms -= largest[:, None]
-        np.maximum(terms, -100, out=terms)  # exp is slow where it underflows
-        return np.asarray(largest + np.log(np.exp(terms, out=terms).mean(axis=1)))
+    def log_density(self, points: Floats, log_priors: Floats) -> Floats:
+        """Of the whole mixture. It takes memory for every pair of a point and a normal."""
+        white = linear.product(points - self.origin, self.to_white)
+        densities, log_units = _exponentials(linear.product(_monomials(white), self.coefficients))
+        log_normals = log_units + np.log((1 - self.prior_share) * np.einsum("nk,k->n", densities, self.shares))
+        return np.asarray(np.logaddexp(log_normals, np.log(self.prior_share) + log_priors))
 
 
-def mixture_round(points: Floats, weights: Floats) -> Mixture | None:
+def mixture_round(points: Floats, weights: Floats, log_priors: Floats) -> Mixture | None:
     """None where the particles are too few to show a shape."""
     count, size = points.shape
-    even = np.full(count, 1 / count)
-    spread = linear.covariance(points, points, even)
+    if count < 4 * size + 16:
+        return None
+    tempered = np.sqrt(weights) / np.sqrt(weights).sum()  # one heavy particle must not decide the shape
+    origin, spread = linear.mean(points, tempered), linear.covariance(points, points, tempered)
     to_white = linear.whitening(spread)
     rank = to_white.shape[1]
-    if rank == 0 or count < 4 * size + 16:
+    if rank == 0:
         return None
-    origin, from_white = linear.mean(points, even), linear.product(to_white.T, spread)
     white = linear.product(points - origin, to_white)
-    centres = white[np.searchsorted(np.cumsum(weights), (np.arange(PARENTS) + 0.5) / PARENTS)]
-    covariances = _local_covariances(centres, white)
-    covariances[::WIDE_EVERY] *= WIDE**2
-    roots = np.linalg.cholesky(covariances)
-    # The entries that whitening kept are those that the prior has its density in. On them it is triangular.
+    parents = np.searchsorted(np.cumsum(weights), (np.arange(PARENTS) + 0.5) / PARENTS)
+    middle = linear.mean(white, weights)
+    centres = np.vstack([white[parents]] * len(NEIGHBOURHOODS) + [middle] * len(INFLATIONS))
+    overall = (linear.covariance(white, white, weights) + np.eye(rank)) / 2
+    covariances = [*_local_covariances(white[parents], white), np.multiply.outer(INFLATIONS, overall)]
+    roots = np.asarray(np.linalg.cholesky(np.concatenate(covariances) + THINNEST * np.eye(rank)), np.float64)
+    # Whitening is triangular on the entries that it keeps, and those are the ones that the prior has its density in.
     log_jacobian = sum(np.log(column[np.flatnonzero(column)[-1]]) for column in to_white.T)
     log_volumes = np.log(np.einsum("pii->pi", roots)).sum(axis=1) - log_jacobian
     coefficients = _coefficients(centres, roots, log_volumes)
-    return Mixture(origin, to_white, from_white, centres, roots, coefficients, log_volumes.mean() / rank)
+
+    log_densities = linear.product(_monomials(white), coefficients)
+    own = np.tile(parents, len(NEIGHBOURHOODS))
+    log_densities[own, np.arange(len(own))] = -np.inf  # a normal is not judged on its own parent
+    members = np.array([PARENTS] * len(NEIGHBOURHOODS) + [1] * len(INFLATIONS) + [1])
+    densities, _ = _exponentials(np.column_stack([log_densities, log_priors]))
+    shares = _best_shares(np.add.reduceat(densities, members.cumsum() - members, axis=1) / members, weights)
+    return Mixture(
+        origin=origin,
+        to_white=to_white,
+        from_white=linear.product(to_white.T, spread),
+        centres=centres,
+        roots=roots,
+        coefficients=coefficients,
+        shares=(shares / members).repeat(members)[:-1] / shares[:-1].sum(),
+        prior_share=shares[-1],
+        log_width=log_volumes[:PARENTS].mean() / rank,
+    )
 
 
-def _local_covariances(centres: Floats, white: Floats) -> Floats:
+def _best_shares(densities: Floats, weights: Floats) -> Floats:
+    """Of the families whose densities are the columns, the prior last: they minimise the mean of prior / proposal."""
+    families = densities.shape[1]
+    shares = np.full(families, 1 / families)
+    for _ in range(12):
+        proposal = np.einsum("nf,f->n", densities, shares)
+        shares = shares * linear.mean(densities, weights * densities[:, -1] / proposal**2) ** 0.75
+        shares = np.maximum(shares / shares.sum(), LEAST_SHARE)
+    return shares / shares.sum()
+
+
+def _local_covariances(centres: Floats, white: Floats) -> list[Floats]:
+    """About the parent, not the neighbours' mean: a parent on the edge then reaches outwards too."""
     count, rank = white.shape
-    neighbours = min(count, max(int(NEIGHBOURS * count), 10 * rank))
-    nearest = linear.squared_separations(centres, white).argpartition(neighbours - 1, axis=1)[:, :neighbours]
-    # About the parent, not the neighbours' mean: a parent on the edge then reaches outwards too.
-    steps = white.take(nearest, axis=0) - centres[:, None]
-    return np.asarray(steps.mT @ (steps / neighbours) + THINNEST * np.eye(rank))
+    order = linear.squared_separations(centres, white).argsort(axis=1)
+    sizes = [min(count, max(int(share * count), 8 * rank)) for share in NEIGHBOURHOODS]
+    steps = white.take(order[:, : max(sizes)], axis=0) - centres[:, None]
+    return [steps[:, :size].mT @ (steps[:, :size] / size) for size in sizes]
+
+
+def _exponentials(logs: Floats) -> tuple[Floats, Floats]:
+    """In place, in units of each row's largest, with the logs of those units."""
+    largest = logs.max(axis=1)
+    logs -= largest[:, None]
+    np.maximum(logs, -500, out=logs)  # exp is slow where it underflows
+    return np.exp(logs, out=logs), largest
 
 
 def _monomials(white: Floats) -> Floats:
@@ -85,7 +127,7 @@ def _monomials(white: Floats) -> Floats:
 def _coefficients(centres: Floats, roots: Floats, log_volumes: Floats) -> Floats:
     rank = centres.shape[1]
     inverses = np.linalg.inv(roots)
-    precisions = np.einsum("pki,pkj->pij", inverses, inverses)
+    precisions = inverses.mT @ inverses
     first, second = np.triu_indices(rank)
     quadratic = precisions[:, first, second] * np.where(first == second, -0.5, -1)
     slopes = np.einsum("pij,pj->pi", precisions, centres)

@@ -15,7 +15,6 @@ from ppl.memory import reserve
 
 BATCH_ROWS, BATCH_CELLS, FIRST_BATCH = 2**14, 2**20, 2**10
 TRAINING_ROWS, TRAINING_CELLS = 2**13, 2**22
-PRIOR_SHARE = 0.02  # of proposals. It bounds the weights, and can find a mode that was lost.
 PROPOSALS_PER_SIMULATION = 50  # ends a generation whose proposals nearly all fall outside the prior
 WEIGHED_AT_ONCE = 2**8
 GRACE_SECONDS = 0.5
@@ -168,7 +167,7 @@ class Sampler:
         self.proposals += rows
         generator = np.random.default_rng([self.run.seed, first])
         points = np.empty((rows, simulator.size)) if mixture is None else mixture.draw(rows, generator)
-        chosen = np.flatnonzero(generator.random(rows) < (1 if mixture is None else PRIOR_SHARE))
+        chosen = np.flatnonzero(generator.random(rows) < (1 if mixture is None else mixture.prior_share))
         if len(chosen):
             fresh = simulator.from_prior(self.run.seed, first + chosen)
             # An integer is spread over its unit cell, or a population that agreed on it could never leave it.
@@ -185,12 +184,11 @@ class Sampler:
     def _weights(self, mixture: Mixture | None, points: Floats) -> Floats:
         if mixture is None:
             return np.full(len(points), 1 / len(points))
-        log_ratios = -self.simulator.log_prior(points)
+        log_weights = self.simulator.log_prior(points).copy()
         for start in range(0, len(points), WEIGHED_AT_ONCE):
             self.workers.check()
             rows = slice(start, start + WEIGHED_AT_ONCE)
-            log_ratios[rows] += mixture.log_density(points[rows])
-        log_weights = -np.logaddexp(np.log(PRIOR_SHARE), np.log1p(-PRIOR_SHARE) + log_ratios)
+            log_weights[rows] -= mixture.log_density(points[rows], log_weights[rows])
         weights = np.exp(log_weights - log_weights.max())
         return np.asarray(weights / weights.sum())
 

@@ -50,7 +50,7 @@ def _generations(sampler: Sampler, draws: int | None) -> Iterator[Generation]:
             if (step := plan.after_whole(step, generation, drift, left)) is None:
                 return
         points, weights = generation.particles.points[:MOST_SHAPING], generation.weights[:MOST_SHAPING]
-        mixture = kernel.mixture_round(points, weights / weights.sum()) or mixture
+        mixture = kernel.mixture_round(points, weights / weights.sum(), sampler.simulator.log_prior(points)) or mixture
         if step.is_pilot:
             log_width = mixture.log_width if mixture else 0.0
             step = plan.after_pilot(step, generation, np.exp(log_width - before), left)
