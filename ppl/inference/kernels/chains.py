@@ -1,0 +1,152 @@
+"""A set of chains: the memory that a kernel works in, and the threads that run it."""
+
+import ctypes
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from ppl.arrays import AnyArray, Floats
+from ppl.inference.kernels import loader
+from ppl.inference.kernels.layout import CHAIN, ENTRIES, HEADER, HISTORY, LANES, POSITION, STATES, STATISTICS
+from ppl.inference.protocols import Density, Run
+from ppl.native import jit
+
+MAX_DEPTH = 20
+# Work is counted in the units of `Density.cost`, of which a core does a few thousand million in a second.
+SLICE_WORK = 1e9  # between two reports of progress
+THREAD_WORK = 1e7  # less is not worth handing to threads
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_numpy_sampler = cache(jit.numpy_sampler)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A guess at the posterior's shape: divided by `scale`, it has unit variance except along a few directions."""
+
+    scale: Floats  # (size,)
+    directions: Floats = field(default_factory=lambda: np.empty((0, 1)))  # (rank, size), orthonormal
+    variances: Floats = field(default_factory=lambda: np.empty(0))  # (rank,)
+
+    @property
+    def form(self) -> str:
+        rank = len(self.variances)
+        return "diagonal" if rank == 0 else "dense" if rank == len(self.scale) else "low-rank"
+
+
+@dataclass(frozen=True)
+class Draws:
+    points: Floats  # (chain, draw, size)
+    statistics: AnyArray  # (chain, draw) of `STATISTICS`
+    gradients: Floats | None = None
+
+    def __len__(self) -> int:
+        return int(self.points.shape[1])
+
+    def followed_by(self, more: "Draws") -> "Draws":
+        return Draws(np.hstack([self.points, more.points]), np.hstack([self.statistics, more.statistics]))
+
+
+class Chains:
+    """Each chain has its own random stream and memory, so the number of threads cannot change a draw."""
+
+    def __init__(self, kernel: str, density: Density, run: Run, count: int) -> None:
+        self.density, self.run, self.count, self.size = density, run, count, density.size
+        self._entry = loader.entry(kernel, run)
+        self._width = width = -(-self.size // LANES) * LANES
+        self._models = [density.kernel(gradient=kernel != "metropolis") for _ in range(count)]
+        self._generators = [np.random.SFC64([ENTRIES.index(kernel), chain, run.seed]) for chain in range(count)]
+        self._discrete = density.discrete.astype(float)
+        vectors = 2 + 3 * (MAX_DEPTH + 2) if kernel == "nuts" else 4 + 2 * HISTORY
+        self._memory = _aligned(count, STATES * (HEADER + 4 * width) + vectors * width)
+        self._cost = density.cost + 200 + 20 * width
+        self._evaluations_per_draw = 10.0
+
+        self.records = records = np.zeros(count, CHAIN)
+        self._addresses = _rows(records)
+        records["model"] = [model.address for model in self._models]
+        records["workspace"] = [model.workspace.ctypes.data for model in self._models]
+        records["generator"] = [_capsule_pointer(each.capsule, b"BitGenerator") for each in self._generators]
+        records["uniform"] = _numpy_sampler("random_standard_uniform")
+        records["normals"] = _numpy_sampler("random_standard_normal_fill")
+        records["memory"], records["discrete"] = _rows(self._memory), self._discrete.ctypes.data
+        records["size"], records["width"] = self.size, width
+
+    @property
+    def evaluations(self) -> int:
+        return sum(self.records["evaluations"].tolist())
+
+    @property
+    def work(self) -> float:
+        return self.evaluations * self._cost
+
+    @property
+    def work_per_draw(self) -> float:
+        """For one draw from every chain, going by the latest."""
+        return self.count * self._evaluations_per_draw * self._cost
+
+    def move_to(self, points: Floats) -> None:
+        first = HEADER + POSITION * self._width
+        self._memory[:, first : first + self.size] = points
+
+    def use(self, metric: Metric) -> None:
+        rank = len(metric.variances)
+        self.metric, self._metric_rows = metric, _aligned(2 + rank, self._width)
+        self._metric_rows[0, : self.size] = metric.scale
+        self._metric_rows[1, :rank] = np.sqrt(metric.variances) - 1
+        self._metric_rows[2:, : self.size] = metric.directions
+        first, row = self._metric_rows.ctypes.data, self._metric_rows.strides[0]
+        records = self.records
+        records["scale"], records["stretches"], records["directions"] = first, first + row, first + 2 * row
+        records["rank"] = rank
+
+    def advance(self, length: int, stage: str, *, gradients: bool = False, points: Floats | None = None) -> Draws:
+        """Make that many draws in each chain, or fewer if the run is stopped."""
+        records = self.records
+        points = np.empty((self.count, length, self.size)) if points is None else points
+        slopes = np.empty_like(points) if gradients else None
+        statistics = np.zeros((self.count, length), STATISTICS)
+        records["points"], records["statistics"] = _rows(points), _rows(statistics)
+        records["gradients"] = 0 if slopes is None else _rows(slopes)
+        records["done"] = done = 0
+        while done < length and not self.run.stop.is_set():
+            before = self.evaluations
+            count = min(length - done, max(4, int(SLICE_WORK / self.work_per_draw)))
+            records["until"] = done + count
+            self._call(count)
+            for model in self._models:
+                model.check()
+            self._evaluations_per_draw = max(1.0, (self.evaluations - before) / (count * self.count))
+            done = min(records["done"].tolist())
+            self.run.progress(stage, done, length)
+        return Draws(points[:, :done], statistics[:, :done], None if slopes is None else slopes[:, :done])
+
+    def _call(self, count: int) -> None:
+        if count * self.work_per_draw < THREAD_WORK:
+            for address in self._addresses:
+                self._entry(address)
+            return
+        with ThreadPoolExecutor(min(self.run.cores, self.count)) as threads:
+            calls = [threads.submit(self._entry, address) for address in self._addresses]
+            try:
+                while wait(calls, timeout=0.1).not_done and not self.run.stop.is_set():
+                    pass
+            finally:
+                if not all(call.done() for call in calls):
+                    self.records["stop"] = 1
+
+
+def _rows(array: AnyArray) -> list[int]:
+    first, stride = array.ctypes.data, array.strides[0]
+    return [first + row * stride for row in range(len(array))]
+
+
+def _aligned(rows: int, length: int) -> Floats:
+    """Zeros that start on a cache line."""
+    spare = np.zeros(rows * length + 8)
+    skip = -spare.ctypes.data % 64 // 8
+    return spare[skip : skip + rows * length].reshape(rows, length)

@@ -1,0 +1,134 @@
+"""What every kernel does with a chain: find its vectors, combine them, draw random numbers and call the model."""
+
+import math
+
+from ppl.inference.kernels.intrinsics import (
+    Chain,
+    Pointer,
+    call_model,
+    call_normals,
+    call_uniform,
+    floats_at,
+    load,
+    native,
+    splat,
+    store,
+    total,
+)
+from ppl.inference.kernels.layout import GRADIENT, HEADER, LANES, LOG_DENSITY, POSITION, STATES
+
+
+@native
+def state(chain: Chain, number: int) -> Pointer:
+    return floats_at(chain.memory) + number * (HEADER + 4 * chain.width)
+
+
+@native
+def part(state: Pointer, which: int, width: int) -> Pointer:
+    return state + (HEADER + which * width)
+
+
+@native
+def loose(chain: Chain, number: int) -> Pointer:
+    """One of the vectors after the states. Number 0 belongs to `stretch`."""
+    return state(chain, STATES) + number * chain.width
+
+
+@native
+def copy(source: Pointer, target: Pointer, width: int) -> None:
+    i = 0
+    while i < width:
+        store(target + i, load(source + i))
+        i += LANES
+
+
+@native
+def dot(a: Pointer, b: Pointer, width: int) -> float:
+    sums, i = splat(0.0), 0
+    while i < width:
+        sums = sums + load(a + i) * load(b + i)
+        i += LANES
+    return float(total(sums))
+
+
+@native
+def add(a: Pointer, factor: float, b: Pointer, target: Pointer, width: int) -> None:
+    """target = a + factor * b."""
+    i = 0
+    while i < width:
+        store(target + i, load(a + i) + splat(factor) * load(b + i))
+        i += LANES
+
+
+@native
+def multiply(a: Pointer, b: Pointer, target: Pointer, width: int) -> None:
+    i = 0
+    while i < width:
+        store(target + i, load(a + i) * load(b + i))
+        i += LANES
+
+
+@native
+def stretch(chain: Chain, source: Pointer, target: Pointer) -> None:
+    """Lengthen a vector along each of the metric's directions."""
+    width, rank, amounts = chain.width, chain.rank, loose(chain, 0)
+    directions, stretches = floats_at(chain.directions), floats_at(chain.stretches)
+    for k in range(rank):
+        amounts[k] = stretches[k] * dot(directions + k * width, source, width)
+    i = 0
+    while i < width:
+        sums = load(source + i)
+        for k in range(rank):
+            sums = sums + splat(amounts[k]) * load(directions + (k * width + i))
+        store(target + i, sums)
+        i += LANES
+
+
+@native
+def displace(chain: Chain, source: Pointer, step: float, velocity: Pointer, target: Pointer) -> None:
+    """Move from one state's position to another's, by a velocity in whitened units."""
+    width, scale = chain.width, floats_at(chain.scale)
+    if chain.rank:
+        stretch(chain, velocity, loose(chain, 1))
+        velocity = loose(chain, 1)
+    start, end, i = part(source, POSITION, width), part(target, POSITION, width), 0
+    while i < width:
+        store(end + i, load(start + i) + splat(step) * load(scale + i) * load(velocity + i))
+        i += LANES
+
+
+@native
+def evaluate(chain: Chain, state: Pointer) -> float:
+    chain.evaluations += 1
+    call_model(chain.model, floats_at(chain.workspace), part(state, POSITION, chain.width), state + LOG_DENSITY)
+    return float(state[LOG_DENSITY])
+
+
+@native
+def uniform(chain: Chain) -> float:
+    return float(call_uniform(chain.uniform, floats_at(chain.generator)))
+
+
+@native
+def fill_normal(chain: Chain, target: Pointer, count: int) -> None:
+    call_normals(chain.normals, floats_at(chain.generator), count, target)
+
+
+@native
+def adapted(step: float, excess_accept: float, iteration: float) -> float:
+    """A Robbins-Monro update of a step size."""
+    return step * math.exp(excess_accept * 3.0 / (iteration + 5.0))
+
+
+@native
+def record(chain: Chain, state: Pointer) -> None:
+    """Write a state as the chain's next draw."""
+    size, width = chain.size, chain.width
+    point, position = floats_at(chain.points) + chain.done * size, part(state, POSITION, width)
+    for i in range(size):
+        point[i] = position[i]
+    if chain.gradients:
+        row, gradient = floats_at(chain.gradients) + chain.done * size, part(state, GRADIENT, width)
+        for i in range(size):
+            row[i] = gradient[i]
+    chain.done += 1

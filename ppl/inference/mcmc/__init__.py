@@ -1,0 +1,1 @@
+"""Markov chain Monte Carlo: the methods `nuts` and `mh`, and what they share."""

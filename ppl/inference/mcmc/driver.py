@@ -1,0 +1,116 @@
+"""Running chains from their starts to a posterior: warm up, draw, repair, and run on until the checks pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppl.inference.kernels import loader
+from ppl.inference.kernels.chains import Chains, Draws, Metric
+from ppl.inference.mcmc.problems import LEAST_ESS, MOST_RHAT, Verdict, judge
+from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
+from ppl.inference.protocols import Density, Run
+from ppl.inference.start import find_starts
+from ppl.memory import reserve
+from ppl.results.posterior import Posterior
+
+FIRST_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 1000, 100, 64_000
+BUDGET = 2e10  # of work, in the units of `Density.cost`; past it, only a fit that is nearly there runs on
+MOST_VALUES = 2**26  # running on stops before the draws hold more
+STEP_REPAIRS = 3
+COPIES = 3  # of the draws that may be held at once
+
+
+@dataclass(frozen=True)
+class Outcome:
+    draws: Draws
+    verdict: Verdict
+    warmup: int
+    start_gradients: int
+    interrupted: bool
+
+
+def make_chains(kernel: str, density: Density, run: Run, count: int, draws: int | None, warmup: int | None) -> Chains:
+    """Refuse a request that is too large before anything is allocated."""
+    length = max(draws or FIRST_DRAWS, warmup or LONGEST_WINDOW)
+    reserve(8 * count * length * (COPIES * density.size + 10), f"{count:,} chains of {length:,} iterations")
+    return Chains(kernel, density, run, count)
+
+
+def sample(chains: Chains, estimate: Estimate, draws: int | None, warmup: int | None, *, gradients: bool) -> Outcome:
+    starts = find_starts(chains.density, chains.run, chains.count)
+    chains.move_to(starts.points)
+    chains.use(Metric(starts.scale))
+    warmed = warm_up(chains, estimate, warmup, BUDGET, gradients=gradients)
+    kept = _draw(chains, draws)
+    if not len(kept):
+        raise loader.interrupted()
+    interrupted = chains.run.stop.is_set()
+    verdict, repairs, may_retune = judge(kept, chains), 0, warmup is None
+    budget = max(BUDGET, 0 if verdict.rhat > 1.1 else 4 * chains.work)
+    while not interrupted:
+        room = (budget - chains.work) / chains.work_per_draw
+        if verdict.rhat > 1.1 and may_retune and draws is None and room > 2 * len(kept):
+            may_retune = False
+            warmed += len(kept) + warm_up(chains, estimate, None, budget, gradients=gradients, patience=4)
+            fresh = _draw(chains, draws)
+        elif verdict.wants_shorter_steps and repairs < STEP_REPAIRS and room > 2 * len(kept):
+            repairs += 1
+            chains.records["step_size"] /= 2
+            fresh = chains.advance(len(kept), "sampling with shorter steps")
+        elif draws is None and (more := _more_draws(kept, verdict, room)):
+            fresh = kept.followed_by(chains.advance(more, "sampling further"))
+        else:
+            break
+        # A repair that was cut short has too few draws to replace the old ones.
+        if not (interrupted := chains.run.stop.is_set()):
+            kept, verdict = fresh, judge(fresh, chains)
+    return Outcome(kept, verdict, warmed, starts.gradients, interrupted)
+
+
+def to_posterior(
+    chains: Chains, outcome: Outcome, problems: list[str], statistics: tuple[str, ...], **diagnostics: float
+) -> Posterior:
+    kept, verdict = outcome.draws, outcome.verdict
+    if outcome.interrupted:
+        problems = [f"The fit was interrupted after {len(kept):,} draws in each chain.", *problems]
+    figures = {
+        "ess": verdict.ess_bulk,
+        "ess_tail": verdict.ess_tail,
+        "rhat": verdict.rhat,
+        "step_size": float(kept.statistics["step_size"].mean()),
+        "acceptance_rate": float(kept.statistics["acceptance_rate"].mean()),
+    }
+    return Posterior(
+        draws=chains.density.constrain(kept.points),
+        diagnostics={
+            "divergences": int(kept.statistics["diverging"].sum()),
+            **diagnostics,
+            **{name: value if np.isfinite(value) else None for name, value in figures.items()},
+            "metric": chains.metric.form,
+            "warmup": outcome.warmup,
+        },
+        problems=tuple(problems),
+        is_markov_chain=True,
+        statistics={name: kept.statistics[name].copy() for name in statistics},
+        interrupted=outcome.interrupted,
+    )
+
+
+def _draw(chains: Chains, draws: int | None) -> Draws:
+    """Where draws are dear, a short run comes first, so that a hopeless model is found out soon."""
+    affordable = int(np.clip(BUDGET / chains.work_per_draw, FEWEST_DRAWS, FIRST_DRAWS))
+    return chains.advance(draws or affordable, "sampling")
+
+
+def _more_draws(kept: Draws, verdict: Verdict, room: float) -> int:
+    """How many to add to each chain: none if the checks pass, or if the budget cannot hold enough."""
+    length = len(kept)
+    if verdict.converged and length >= FIRST_DRAWS:
+        return 0
+    # R-hat's excess over 1 falls, and the effective size grows, in proportion to the length.
+    shortfall = max(LEAST_ESS / min(verdict.ess_bulk, verdict.ess_tail), (verdict.rhat - 1) / (MOST_RHAT - 1))
+    wanted = max(FIRST_DRAWS, length * (1 if verdict.converged else min(max(1.2 * shortfall, 1.5), 4)))
+    nearly_there = verdict.rhat < 1.1 and wanted <= 4 * FIRST_DRAWS
+    most = min(MOST_DRAWS, MOST_VALUES // kept.points[:, 0].size, np.inf if nearly_there else length + room)
+    more = int(min(wanted, most) - length) // 50 * 50 if wanted > FIRST_DRAWS else FIRST_DRAWS - length
+    return more if more >= min(length / 4, FIRST_DRAWS - length) and length + more <= most and more > 0 else 0

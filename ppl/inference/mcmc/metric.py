@@ -1,0 +1,117 @@
+"""Estimating the posterior's shape from a window of warm-up, pooled over the chains.
+
+With gradients, the metric minimises the Fisher divergence from a standard normal (Seyboldt, Carlson and Carpenter
+2026). That is exact for a Gaussian posterior as soon as there are more draws than unknowns.
+"""
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.inference.kernels.chains import Draws, Metric
+
+DENSE_LIMIT = 1000
+RIDGE = 1e-12
+
+
+def diagonal(window: Draws, previous: Metric) -> Metric:
+    spread = _spread(window.points)
+    scale = spread
+    if window.gradients is not None:
+        # A constant gradient would ask for an infinite scale.
+        with np.errstate(all="ignore"):
+            scale = np.sqrt(spread / _spread(window.gradients))
+        scale = np.where(scale < np.inf, np.minimum(scale, 1e3 * spread), spread)
+    return Metric(np.clip(np.where(spread > 0, scale, previous.scale / 2), 1e-100, 1e100))
+
+
+def with_directions(window: Draws, base: Metric, cost: float | None) -> Metric:
+    """Correct a diagonal metric along the directions that repay it in gradients of that cost. With none, along all."""
+    assert window.gradients is not None
+    points, gradients = _centred(window.points) / base.scale, _centred(window.gradients) * base.scale
+    count, size = points.shape
+    if not np.abs(points).max() + np.abs(gradients).max() < 1e50:
+        return base
+    enough = count >= 1.5 * size + 10
+    basis = None
+    if not enough or size > DENSE_LIMIT:
+        every = -(-count // 128)
+        points, gradients = points[::every], gradients[::every]
+        if 2 * len(points) < size:
+            basis = np.linalg.qr(np.vstack([points, gradients]).T)[0]
+            points, gradients = points @ basis, gradients @ basis
+    # Directions that the draws do not span fall back on the diagonal.
+    ridge = RIDGE if enough else 1e-5
+    of_points, of_gradients = _covariance(points, ridge), _covariance(gradients, ridge)
+    variances, directions = _geometric_mean(of_points, of_gradients)
+    if cost is not None:
+        # The further from Gaussian the posterior is, the noisier are the variances.
+        agreement = -np.einsum("ni,ni->", points, gradients) / len(points)
+        misfit = max(0.0, 1 - agreement / (np.einsum("ij,ij->j", directions, of_points @ directions) / variances).sum())
+        noise = 5 * np.sqrt(misfit * size / count) if enough else np.log(3)
+        keep = _worth_keeping(np.log(variances), noise, cost, size)
+        variances, directions = variances[keep], directions[:, keep]
+    return Metric(base.scale, (directions if basis is None else basis @ directions).T, variances)
+
+
+def from_covariance(window: Draws, base: Metric, effective: float) -> Metric:
+    """Correlations from the draws alone, which are worth about that many independent ones."""
+    points = _centred(window.points) / base.scale
+    size = points.shape[1]
+    if size == 1 or size > effective / 2 or not np.abs(points).max() < 1e50:
+        return base
+    variances, directions = np.linalg.eigh(_covariance(points, RIDGE))
+    keep = np.abs(np.log(np.maximum(variances, RIDGE))) > 2.5 * np.sqrt(size / effective)
+    return Metric(base.scale, directions.T[keep], np.maximum(variances[keep], RIDGE))
+
+
+def mismatch(window: Draws, metric: Metric) -> float:
+    """The largest factor by which the window's spread belies the metric that it was drawn with."""
+    points = _whiten(_centred(window.points) / metric.scale, metric, -0.5)
+    with np.errstate(all="ignore"):
+        ratios = np.einsum("ni,ni->i", points, points) / len(points)
+        if window.gradients is not None:
+            gradients = _whiten(_centred(window.gradients) * metric.scale, metric, 0.5)
+            steepness = np.einsum("ni,ni->i", gradients, gradients) / len(points)
+            ratios = np.where(steepness > 0, np.sqrt(ratios / steepness), ratios)
+        return float(np.nan_to_num(np.sqrt(max(ratios.max(), 1 / ratios.min())), nan=np.inf))
+
+
+def _whiten(rows: Floats, metric: Metric, power: float) -> Floats:
+    if not len(metric.variances):
+        return rows
+    amounts = np.einsum("ni,ki->nk", rows, metric.directions) * (metric.variances**power - 1)
+    return np.asarray(rows + np.einsum("nk,ki->ni", amounts, metric.directions))
+
+
+def _worth_keeping(log_variances: Floats, noise: float, cost: float, size: int) -> Floats:
+    """A trajectory's length goes with the ratio of the widest to the narrowest direction that is left uncorrected."""
+    order = np.argsort(-np.abs(log_variances))
+    ranked = np.append(log_variances[order], 0.0)
+    widest, narrowest = np.maximum.accumulate(ranked[::-1])[::-1], np.minimum.accumulate(ranked[::-1])[::-1]
+    ranks = np.arange(1 + (np.abs(ranked) > noise).sum())
+    work = np.exp((widest - narrowest)[ranks] / 2) * (cost + 200 + 20 * size + ranks * (2 * size + 20))
+    return order[: work.argmin()]
+
+
+def _geometric_mean(of_points: Floats, of_gradients: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues and vectors of the S for which S @ of_gradients @ S = of_points."""
+    values, vectors = np.linalg.eigh(of_gradients)
+    roots = np.sqrt(np.maximum(values, RIDGE))
+    values, inner = np.linalg.eigh((vectors * roots).T @ of_points @ (vectors * roots))
+    half = (vectors / roots) @ inner * np.maximum(values, RIDGE) ** 0.25
+    variances, directions = np.linalg.eigh(half @ half.T)
+    return np.clip(variances, RIDGE, 1 / RIDGE), directions
+
+
+def _covariance(rows: Floats, ridge: float) -> Floats:
+    return rows.T @ rows / len(rows) + ridge * np.eye(rows.shape[1])
+
+
+def _centred(values: Floats) -> Floats:
+    """About each chain's own mean, so that chains in different modes do not inflate the metric."""
+    return (values - values.mean(axis=1, keepdims=True)).reshape(-1, values.shape[2])
+
+
+def _spread(values: Floats) -> Floats:
+    rows = _centred(values)
+    return np.asarray(np.sqrt(np.einsum("ni,ni->i", rows, rows) / len(rows)))

@@ -1,0 +1,72 @@
+"""The method `nuts`: the No-U-Turn sampler, for models whose unknowns are all continuous."""
+
+from functools import partial
+from typing import Literal
+
+from ppl.errors import OptionError, did_you_mean
+from ppl.inference.kernels.chains import MAX_DEPTH, Chains, Draws, Metric
+from ppl.inference.mcmc import driver
+from ppl.inference.mcmc.metric import DENSE_LIMIT, diagonal, with_directions
+from ppl.inference.mcmc.problems import mixing_problems, trajectory_problems
+from ppl.inference.protocols import Density, Run
+from ppl.results.posterior import Posterior
+
+METRICS = ("auto", "diagonal", "dense")
+STATISTICS = ("diverging", "lp", "energy", "tree_depth", "n_steps", "step_size", "acceptance_rate")
+HALVINGS = 6
+
+
+def fit(
+    density: Density,
+    run: Run,
+    *,
+    chains: int = 4,
+    draws: int | None = None,
+    warmup: int | None = None,
+    metric: Literal["auto", "diagonal", "dense"] = "auto",
+    target_accept: float = 0.8,
+    max_depth: int = 10,
+) -> Posterior:
+    _check_options(density, metric, target_accept, max_depth)
+    group = driver.make_chains("nuts", density, run, chains, draws, warmup)
+    records = group.records
+    records["target_accept"], records["max_depth"], records["halvings"] = target_accept, max_depth, HALVINGS
+    records["step_size"] = density.size**-0.25
+    outcome = driver.sample(group, partial(_estimate, group, metric), draws, warmup, gradients=True)
+    problems = mixing_problems(outcome.draws, outcome.verdict, density)
+    problems += trajectory_problems(outcome.draws, density, max_depth)
+    return driver.to_posterior(
+        group, outcome, problems, STATISTICS, gradients=group.evaluations + outcome.start_gradients
+    )
+
+
+def _estimate(chains: Chains, form: str, window: Draws) -> Metric:
+    base = diagonal(window, chains.metric)
+    if form == "diagonal" or chains.size == 1:
+        return base
+    if form == "dense":
+        return with_directions(window, base, None)
+    # Directions are sought only if the algebra is cheap beside the steps that they could save.
+    count = chains.count * len(window)
+    algebra = 30 * min(chains.size, 2 * count) ** 3 + 4 * count * chains.size * min(chains.size, 2 * count)
+    steps = window.statistics["n_steps"][:, len(window) // 2 :].mean()
+    spare = 1 if len(chains.metric.variances) else max(0.0, 1 - 4 * chains.size**0.25 / steps)
+    if algebra > 1e7 + 100 * spare * chains.work_per_draw:
+        return base
+    return with_directions(window, base, chains.density.cost)
+
+
+def _check_options(density: Density, metric: str, target_accept: float, max_depth: int) -> None:
+    if metric not in METRICS:
+        hint = did_you_mean(metric, METRICS) or f"choose one of {', '.join(METRICS)}"
+        raise OptionError("sampler-option", f"there is no metric `{metric}`", hint=hint)
+    if metric == "dense" and density.size > DENSE_LIMIT:
+        raise OptionError(
+            "sampler-option",
+            f"a dense metric is limited to {DENSE_LIMIT:,} unknowns, and this model has {density.size:,}",
+            hint="leave `metric` as auto, which corrects the directions that matter most",
+        )
+    if not 0 < target_accept < 1:
+        raise OptionError("sampler-option", f"`target_accept` must lie between 0 and 1, and is {target_accept}")
+    if max_depth > MAX_DEPTH:
+        raise OptionError("sampler-option", f"`max_depth` must be at most {MAX_DEPTH}, and is {max_depth}")

@@ -1,0 +1,175 @@
+"""Judging kept draws, and saying in plain words what is wrong with them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.inference.kernels.chains import Chains, Draws
+from ppl.inference.protocols import Density
+from ppl.results.convergence import convergence
+
+MOST_RHAT, LEAST_ESS = 1.01, 400
+LEAST_BFMI = 0.3
+MOST_SATURATED = 0.05
+MOST_IRREVERSIBLE = 0.05
+HURRIED_VALUES = 2**22  # an interrupted fit judges no more than this many
+REWRITE = "write a group as `mu + tau * offset` with `offset ~ Normal(0, 1)`"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    rhats: Floats  # for each coordinate; infinite where it could not be judged
+    sizes: Floats  # the lesser of the bulk and tail ESS, likewise
+    rhat: float
+    ess_bulk: float
+    ess_tail: float
+    wants_shorter_steps: bool
+
+    @property
+    def converged(self) -> bool:
+        return self.rhat <= MOST_RHAT and min(self.ess_bulk, self.ess_tail) >= LEAST_ESS
+
+
+def judge(kept: Draws, chains: Chains) -> Verdict:
+    discrete, points = chains.density.discrete, kept.points
+    if discrete.any():
+        points = np.where(discrete, np.floor(points), points)
+    if chains.run.stop.is_set():
+        points = points[:, :: -(-points.size // HURRIED_VALUES)]
+    found = convergence(points)
+    # The data may leave an integer no doubt at all, but a real number that never moved is stuck.
+    certain = discrete & (len(kept) >= 4)
+    rhats = np.where(np.isnan(found.rhat), np.where(certain, 1.0, np.inf), found.rhat)
+    unjudged = np.where(certain, points.shape[0] * points.shape[1], 1.0)
+    bulk, tail = (np.where(np.isnan(ess), unjudged, ess) for ess in (found.ess_bulk, found.ess_tail))
+    rough = kept.statistics["diverging"].any() or kept.statistics["irreversible"].mean() > MOST_IRREVERSIBLE
+    return Verdict(rhats, np.minimum(bulk, tail), float(rhats.max()), float(bulk.min()), float(tail.min()), bool(rough))
+
+
+def mixing_problems(kept: Draws, verdict: Verdict, density: Density) -> list[str]:
+    """The likeliest reason why the chains have not converged, if they have not."""
+    if len(kept) < 4:
+        return ["There are too few draws to check that the chains have converged. Leave `draws` unset."]
+    with np.errstate(all="ignore"):
+        drifting = _drifting(kept.points, verdict, density)
+        if verdict.converged and drifting is None:
+            return []
+        failing = np.flatnonzero((verdict.rhats > MOST_RHAT) | (verdict.sizes < LEAST_ESS))
+        failing = failing[np.argsort(-verdict.rhats[failing] if verdict.rhat > MOST_RHAT else verdict.sizes[failing])]
+        twins = _twins(kept.points, failing[:50]) if verdict.rhat > 1.05 else None
+        apart = _apart(kept.points, failing[:50])
+    if twins is not None:
+        return [
+            f"The data cannot tell {_name(density, twins[0])} and {_name(density, twins[1])} apart: only a combination "
+            f"of them is pinned down, and the chains have not converged (R-hat {verdict.rhat:.2f}). "
+            "Remove one of them, or give them narrower priors."
+        ]
+    if drifting is not None:
+        return [
+            f"The posterior seems to be improper: {_name(density, drifting)} drifts without bound. "
+            "Give it a proper prior, or add data that bear on it."
+        ]
+    if apart is not None:
+        return [
+            f"The chains are in different modes of {_name(density, apart)} (R-hat {verdict.rhats[apart]:.2f}), so the "
+            "weight of each mode is unknown. If labels or signs can be swapped, order or constrain them."
+        ]
+    worst = failing[0]
+    others = f" and {len(failing) - 1:,} more" if len(failing) > 1 else ""
+    figures = (
+        f"R-hat is {verdict.rhats[worst]:.3f} (at most {MOST_RHAT} is wanted) and the effective sample size is "
+        f"{verdict.sizes[worst]:.0f} (at least {LEAST_ESS} is wanted)"
+    )
+    return [
+        f"The chains have not converged for {_name(density, worst)}{others}: {figures}. "
+        "Take more `draws` or a longer `warmup`, or narrow the priors."
+    ]
+
+
+def trajectory_problems(kept: Draws, density: Density, max_depth: int) -> list[str]:
+    """What only Hamiltonian trajectories can show."""
+    statistics, problems = kept.statistics, []
+    diverging, irreversible = statistics["diverging"], statistics["irreversible"]
+    if diverging.any() or irreversible.mean() > MOST_IRREVERSIBLE:
+        flagged = diverging if diverging.any() else irreversible
+        what = "diverged" if diverging.any() else "were cut short by sharp curvature"
+        problems.append(
+            f"{flagged.sum():,} of {flagged.size:,} trajectories {what}{_whereabouts(kept.points, flagged, density)}, "
+            f"so the draws may miss part of the posterior. Raise `target_accept`, {REWRITE}, or state a hard limit as "
+            "the bound of a prior."
+        )
+    saturated = (statistics["tree_depth"] >= max_depth).mean()
+    if saturated > MOST_SATURATED:
+        problems.append(
+            f"{saturated:.0%} of trajectories reached the depth limit of {max_depth}, so the chains explore slowly. "
+            "Raise `max_depth`, or narrow the priors of unknowns that the data say little about."
+        )
+    if len(kept) >= 100:
+        energy = statistics["energy"]
+        with np.errstate(all="ignore"):
+            bfmi = ((np.diff(energy) ** 2).mean(axis=1) / energy.var(axis=1)).min()
+        if bfmi < LEAST_BFMI:
+            link = np.abs(np.einsum("cd,cdi->i", _standard(energy), _standard(kept.points)))
+            problems.append(
+                f"The chains move slowly between energies (E-BFMI {bfmi:.2f}, where {LEAST_BFMI} is wanted), mostly "
+                f"along {_name(density, link.argmax())}, so they may miss its tails. Use lighter tails, or {REWRITE}."
+            )
+    return problems
+
+
+def _name(density: Density, position: int | np.integer) -> str:
+    coordinate = density.coordinate(int(position))
+    return f"`{coordinate.element}` ({coordinate.place})"
+
+
+def _standard(values: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.nan_to_num((values - values.mean(axis=(0, 1))) / values.std(axis=(0, 1))))
+
+
+def _whereabouts(points: Floats, flagged: Floats, density: Density) -> str:
+    """The coordinate in which the flagged draws differ most from the rest."""
+    shifts = _standard(points)[flagged].mean(axis=0)
+    position = np.abs(shifts).argmax()
+    if abs(shifts[position]) * flagged.sum() ** 0.5 < 2:
+        return f", perhaps because of {_name(density, position)}"
+    return f", mostly where {_name(density, position)} is {'large' if shifts[position] > 0 else 'small'}"
+
+
+def _drifting(points: Floats, verdict: Verdict, density: Density) -> int | None:
+    """A coordinate that has run to the end of the floating-point numbers, or along which the density never falls."""
+    last = points[:, -1]
+    if any(not (np.abs(values) < 1e150).all() for values in density.constrain(last).values()):
+        return int(np.abs(last).max(axis=0).argmax())
+    if verdict.converged:
+        return None
+    suspects = np.argsort(verdict.sizes)[:8]
+    probes = np.tile(last[0], (len(suspects), 2, 1))
+    for probe, position in zip(probes, suspects, strict=True):
+        probe[:, position] += np.array([-100, 100]) * (1 + np.ptp(points[:, :, position]))
+    heights = density.log_density(np.vstack([last[0], *probes]))
+    level = (heights[1:].reshape(-1, 2) > heights[0] - 2).any(axis=1)
+    return int(suspects[level.argmax()]) if level.any() else None
+
+
+def _twins(points: Floats, suspects: Floats) -> tuple[int, int] | None:
+    """The two coordinates that weigh most in a combination which hardly varies within a chain."""
+    if len(suspects) < 2 or points.shape[0] * points.shape[1] < 10 * len(suspects):
+        return None
+    chosen = points[:, :, suspects]
+    rows = _standard(chosen - chosen.mean(axis=1, keepdims=True)).reshape(-1, len(suspects))
+    if not rows.any(axis=0).all():
+        return None
+    variances, directions = np.linalg.eigh(rows.T @ rows / len(rows))
+    first, second = sorted(suspects[np.argsort(-np.abs(directions[:, 0]))[:2]])
+    return (int(first), int(second)) if variances[0] < 1e-3 else None
+
+
+def _apart(points: Floats, suspects: Floats) -> int | None:
+    """A coordinate in which each chain has settled, with a gap between two of them."""
+    chosen = points[:, :, suspects]
+    low, high = np.quantile(chosen, [0.05, 0.95], axis=1)
+    settled = np.nan_to_num([convergence(chain[None]).rhat for chain in chosen], nan=1.0).max(axis=0) < 1.2
+    apart = settled & (low.max(axis=0) > high.min(axis=0))
+    return int(suspects[apart.argmax()]) if apart.any() else None

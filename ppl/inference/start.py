@@ -1,0 +1,102 @@
+"""Finding points to start from: valid, near the posterior's mass, and far enough apart to disagree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.inference.kernels import loader
+from ppl.inference.kernels.chains import Chains
+from ppl.inference.protocols import Density, Run
+
+CLIMBERS, LEAST_CLIMBS = 4, 8
+NEGLIGIBLE = 10.0  # a mode with so many nats less mass than the best is left out
+TRIES = 256  # for each way of guessing after the first
+
+
+@dataclass(frozen=True)
+class Starts:
+    points: Floats  # (count, size), each of positive density, the best first
+    scale: Floats  # (size,): roughly how far each coordinate can move while the others stay
+    gradients: int  # the calls that the search took
+
+
+def find_starts(density: Density, run: Run, count: int, *, scatter: bool = True) -> Starts:
+    """Without `scatter` the points are where the optimisations ended, so several may coincide."""
+    generator = np.random.default_rng(run.seed)
+    if density.discrete.any():
+        return _best_guesses(density, run, count, generator)
+    climbs = -(-max(LEAST_CLIMBS, 2 * count) // CLIMBERS)
+    guesses, calls = _valid_guesses(density, run, CLIMBERS * climbs, generator)
+    climbers = Chains("climb", density, run, CLIMBERS)
+    ends = climbers.advance(climbs, "finding a start", gradients=True, points=guesses.reshape(CLIMBERS, climbs, -1))
+    if run.stop.is_set():
+        raise loader.interrupted()
+    assert ends.gradients is not None
+    points, widths, masses = np.concatenate(ends.points), np.concatenate(ends.gradients), ends.statistics["lp"].ravel()
+    order = np.argsort(-masses, kind="stable")
+    # The error of a mass grows with the number of widths in it.
+    good = order[masses[order] >= masses.max() - NEGLIGIBLE - density.size**0.5]
+    scale = np.exp(np.log(widths[good]).mean(axis=0))
+    chosen = good[_far_apart(points[good] / scale, count)]
+    starts = points[chosen]
+    if scatter:
+        moved = starts + widths[chosen] * generator.normal(0, 1.5, starts.shape)
+        before, after = density.value_and_gradient(np.vstack([starts, moved]))[0].reshape(2, count)
+        starts = np.where((after > before - 10 * (density.size + 2))[:, None], moved, starts)
+        calls += 2 * count
+    return Starts(starts, scale, calls + climbers.evaluations)
+
+
+def _valid_guesses(density: Density, run: Run, count: int, generator: np.random.Generator) -> tuple[Floats, int]:
+    """Near the origin if that works, since drawing from the prior means compiling it."""
+    tried, found = np.empty((0, density.size)), np.empty((0, density.size))
+    for radius in (2.0, 2.0, 2.0, None, 0.1, 2.0, 10.0, 100.0, 1e4):
+        if run.stop.is_set():
+            raise loader.interrupted()
+        if radius is None:
+            guesses = _from_prior(density, run, TRIES)
+        else:
+            guesses = generator.uniform(-radius, radius, (count if len(tried) < 3 * count else TRIES, density.size))
+        values, gradients = density.value_and_gradient(guesses)
+        tried = np.vstack([tried, guesses])
+        found = np.vstack([found, guesses[np.isfinite(values) & np.isfinite(gradients).all(axis=1)]])
+        if len(found) >= count:
+            break
+    if not len(found):
+        raise density.why_zero(tried)
+    return found[np.arange(count) % len(found)], len(tried)
+
+
+def _from_prior(density: Density, run: Run, count: int) -> Floats:
+    draws = density.from_prior(count, run.seed)
+    return np.empty((0, density.size)) if draws is None else draws[np.isfinite(draws).all(axis=1)]
+
+
+def _best_guesses(density: Density, run: Run, count: int, generator: np.random.Generator) -> Starts:
+    """Gradients say nothing about discrete unknowns, so take the best of many draws from the prior."""
+    for tries in (max(TRIES, 4 * count), 64 * TRIES):
+        guesses = _from_prior(density, run, min(tries, max(TRIES, 2**24 // density.size)))
+        values = density.log_density(guesses)
+        if np.isfinite(values).sum() >= count:
+            break
+    if not np.isfinite(values).any():
+        radii = np.repeat([1.0, 2.0, 10.0, 100.0], TRIES)[:, None]
+        blind = radii * generator.uniform(-1, 1, (len(radii), density.size))
+        guesses = np.vstack([guesses, np.where(density.discrete, np.abs(blind), blind)])
+        values = density.log_density(guesses)
+    valid = np.isfinite(values).sum()
+    if not valid:
+        raise density.why_zero(guesses)
+    best = guesses[np.argsort(-values, kind="stable")[: min(valid, max(count, 16))]]
+    scale = np.clip(best.std(axis=0), np.where(density.discrete, 1.0, 1e-3), 1e6)
+    return Starts(best[np.arange(count) % len(best)], scale, 0)
+
+
+def _far_apart(points: Floats, count: int) -> list[int]:
+    """The first point, and then each time the farthest from those chosen, so that distinct modes all get a chain."""
+    chosen, nearest = [0], np.full(len(points), np.inf)
+    while len(chosen) < min(count, len(points)):
+        nearest = np.minimum(nearest, np.abs(points - points[chosen[-1]]).max(axis=1))
+        chosen.append(int(nearest.argmax()))
+    return [chosen[each % len(chosen)] for each in range(count)]
