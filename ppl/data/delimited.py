@@ -15,10 +15,11 @@ HEADER_WITHIN = 50  # rows
 NUMERAL = re.compile(r"\s*[-+]?[\d.,]+\s*")
 SUMMARY = re.compile(r"((grand|sub) ?)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 
-Row = list[str]
+Row = tuple[str, ...]  # unlike lists, a million of these do not slow the garbage collector
 
 
 def read_delimited(title: str, text: str, wanted: Callable[[str], bool]) -> Table:
+    text = re.sub(r"\n +(?=\n|$)", "\n", text)  # the reader would take a line of spaces for a quoted empty cell
     layouts = {delimiter: _find_header(text, delimiter, wanted) for delimiter in DELIMITERS}
     delimiter = max(layouts, key=lambda delimiter: layouts[delimiter][0])
     rows = _split(title, text, delimiter)
@@ -36,7 +37,7 @@ def _split(title: str, text: str, delimiter: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows: list[Row] = []
     try:
-        rows.extend(reader)
+        rows.extend(map(tuple, reader))
     except csv.Error as error:
         hint = 'look for a quote (") that is not closed, or is followed by more text'
         raise DataError("bad-table", f"row {len(rows) + 1} of {title} cannot be read: {error}", hint=hint) from None
@@ -48,7 +49,7 @@ def _find_header(text: str, delimiter: str, wanted: Callable[[str], bool]) -> tu
     reader = csv.reader(io.StringIO(text[:1_000_000], newline=""), delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
     with suppress(csv.Error):  # reported with its row if this delimiter is chosen
-        rows.extend(islice(reader, HEADER_WITHIN))
+        rows.extend(map(tuple, islice(reader, HEADER_WITHIN)))
     best, widest = ((0, 0), 0), 0
     for position, row in enumerate(rows):
         names = len({fold(cell) for cell in row if wanted(cell)})
@@ -56,10 +57,11 @@ def _find_header(text: str, delimiter: str, wanted: Callable[[str], bool]) -> tu
         set_apart = position > 0 and not _filled(rows[position - 1])
         words_only = not any(map(NUMERAL.fullmatch, row))
         wider = _width(row) > widest and (words_only or names > 0 or not widest)
-        if wider or (words_only and names > (0 if set_apart else 1)):
-            merit = (names, _filled(row) if names else min(_filled(row), 2))
+        heads_numbers = len(row) == 1 and any(NUMERAL.fullmatch("".join(below)) for below in rows[position + 1 :][:1])
+        if wider or (words_only and names > (0 if set_apart or heads_numbers else 1)):
+            merit = (names, _width(row) if names else min(_filled(row), 2))
             best = max(best, (merit, position), key=lambda layout: layout[0])
-        widest = max(widest, _filled(row))
+        widest = max(widest, _width(row))
     return best
 
 
@@ -68,7 +70,7 @@ def _data_rows(title: str, rows: list[Row], start: int) -> list[int]:
     header, width = rows[start], _width(rows[start])
     one_column = len(header) == 1
     end = len(rows)
-    while not _filled(rows[end - 1]) and not (one_column and rows[end - 1] == [""]):
+    while not _filled(rows[end - 1]) and not (one_column and rows[end - 1] == ("",)):
         end -= 1
     numbers = []
     for number, row in enumerate(rows[start + 1 : end], start + 2):
@@ -98,7 +100,7 @@ def _refuse_summary(title: str, rows: list[Row], numbers: list[int]) -> None:
     for column, cell in enumerate(last[: _width(last)]):
         if cell.strip():
             above = (rows[number - 1][column : column + 1] for number in numbers[:-1])
-            if SUMMARY.fullmatch(cell.strip()) and [cell] not in above:
+            if SUMMARY.fullmatch(cell.strip()) and (cell,) not in above:
                 message = f"row {numbers[-1]} of {title} starts with `{cell.strip()}`, and looks like a summary"
                 raise DataError("ambiguous-data", message, hint="delete the row, or rename it if it is data")
             return

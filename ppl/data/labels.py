@@ -1,6 +1,7 @@
 """Cells become labels, and labels become positions along a dimension."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -19,6 +20,7 @@ from ppl.errors import did_you_mean
 
 WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")  # `007` is no number, and longer ones do not fit 64 bits
 FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
+SWAP_MARKS = str.maketrans(",.", ".,")
 PADDED = re.compile(r"-?[0-9]{1,100}(\.[0-9]+)?")
 
 
@@ -67,9 +69,21 @@ def sort_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
     def rank(label: Label) -> tuple[bool, float | Decimal, str]:
         if isinstance(label, str):
             return (False, Decimal(label), label) if PADDED.fullmatch(label) else (True, 0, label)
-        return False, label, ""
+        return False, label, str(label)
 
     return of_one_type(sorted(set(labels), key=rank))
+
+
+def refuse_lookalikes(columns: Iterable[Coded], dimension: str) -> None:
+    """`North` and `north.` are more likely one group typed twice than two groups."""
+    spellings: dict[str, str] = {}
+    for coded in columns:
+        for code, label in enumerate(coded.labels):
+            if isinstance(label, str):
+                other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+                if other != label:
+                    hint = f"spell them alike; if they do differ, list the labels with `dim {dimension} = [...]`"
+                    raise coded.entry.fault("ambiguous-data", coded.first(code), f"is nearly the label `{other}`", hint)
 
 
 def of_one_type(labels: Sequence[Label]) -> tuple[Label, ...]:
@@ -105,7 +119,7 @@ def _label(coded: Coded, code: int, cell: object) -> Label | None:
         return None
     if isinstance(cell, str):
         text = tidy(cell)
-        numeral = text.replace(",", ".") if coded.entry.table.decimal_mark == "," else text
+        numeral = text.translate(SWAP_MARKS) if coded.entry.table.decimal_mark == "," else text
         if whole := WHOLE.fullmatch(numeral):
             return int(whole[1])
         return float(numeral) if FRACTION.fullmatch(numeral) else text or None

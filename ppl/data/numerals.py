@@ -14,6 +14,7 @@ from ppl.data.table import Entry, tidy
 
 EXACT_INTEGERS = 2**53
 EMPTY_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+USUAL_EMPTIES = {"": "nan", "NA": "nan"}
 TRUTH_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 TRUTH_LETTERS = {"t": 1.0, "y": 1.0, "f": 0.0, "n": 0.0}
 INFINITY = re.compile(r"[-+]?inf(inity)?")
@@ -54,7 +55,7 @@ def _from_objects(entry: Entry, kind: Kind) -> Floats:
     if entry.table.decimal_mark == ".":
         with suppress(TypeError, ValueError):  # the usual column, all plain numerals, needs no closer look
             if "_" not in "".join(cells):
-                values = np.fromiter(map(float, cells), np.float64, len(cells))
+                values = np.fromiter(map(float, map(USUAL_EMPTIES.get, cells, cells)), np.float64, len(cells))
                 if not np.isinf(values).any():
                     return values
     with_point, with_comma = np.array([_readings(cell, kind) for cell in cells], dtype=object).reshape(-1, 2).T

@@ -81,7 +81,7 @@ def make_entry(table: Table, name: str, value: Any) -> Entry:
 
 def _cells(table: Table, name: str, value: Any) -> AnyArray:
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(np.float64 if value.dtype.kind in "biuf" else object).filled(np.nan)
+        value = np.ma.filled(value.astype(np.float64 if value.dtype.kind in "biuf" else object), np.nan)
     if hasattr(value, "to_numpy"):
         value = value.to_numpy()
     # NumPy would pad text to its longest cell, and turn any numbers beside it into text.

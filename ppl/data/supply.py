@@ -101,7 +101,8 @@ class Inputs:
             raise DataError("data-shape", f"the index of {block.first} needs a dimension for each of its levels")
         if size != axis.size:
             if axis.name:
-                expected = f"along `{axis.name}`, but {self._dimensions.origins[axis.name]} gives `{axis.name}` size {axis.size}"
+                origin = self._dimensions.origins[axis.name]
+                expected = f"along `{axis.name}`, but {origin} gives `{axis.name}` size {axis.size}"
             else:
                 expected = f"where `{request.name}` is declared with {axis.size}"
             hint = 'to place rows by their labels, add `by "column"`' if axis.sorted_from_data else None

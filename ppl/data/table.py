@@ -12,6 +12,7 @@ import numpy as np
 from ppl.arrays import AnyArray
 from ppl.errors import DataError, Place
 
+INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
 DecimalMark = Literal[".", ","] | None  # None: the file gives reason to doubt either
 
 
@@ -62,7 +63,7 @@ def listing(values: Sequence[object]) -> str:
 
 def tidy(text: str) -> str:
     """The text without the differences that nobody can see."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(INVISIBLE).split())
 
 
 def fold(header: str) -> str:

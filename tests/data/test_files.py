@@ -60,6 +60,7 @@ def test_json_as_records_or_as_arrays(save):
         ("ambiguous-data", ["1.234"], "y;z\n1.234;0\n"),
         ("ambiguous-data", ["decimal mark"], "y;z\n1.5;0\n2,5;0\n"),
         ("ambiguous-data", ["row 3", "blank"], "y\n1\n\n2\n"),
+        ("ambiguous-data", ["row 3", "blank"], "y\n1\n  \n2\n"),
         ("ambiguous-data", ["columns 1 and 3"], "y,z,y\n1,2,3\n"),
         ("ambiguous-data", ["columns 1 and 2"], "Y, Y\n1,2\n"),
         ("ambiguous-data", ["row 4", "Total"], "g,y\na,1\nb,2\nTotal,3\n"),
@@ -112,6 +113,11 @@ def test_other_columns_settle_the_decimal_mark(save):
 
 def test_one_column_keeps_its_quoted_empty_cells(save):
     assert_array_equal(read("~y: real[N]", save('y\n1\n""\nNA\n""\n\n')).arrays["y"], [1, nan, nan, nan])
+
+
+@pytest.mark.parametrize("text", ["Weights\ny\n1\n2\n", "Source,Lab\ny\n1\n2\n", ",y,ill\n0,1,y\n1,2,n\n"])
+def test_the_header_is_told_from_notes_and_from_data(save, text):
+    assert lists("y: real[N]", save(text)) == {"y": [1, 2]}
 
 
 def test_one_row_holds_single_values(save):

@@ -41,6 +41,7 @@ STACK = {"g_b": [1, 2], "g_a": [3, 4], "h_a": [5, 6], "h_b": [7, 8]}
         ("g: G[N] = [1995, 1990]", {}, {"g": [1, 0], "G": [1990, 1995]}),
         ("a: T[M]; b: T[M]", {"a": ["z", "y"], "b": ["x", "z"]}, {"a": [2, 1], "b": [0, 2], "T": ["x", "y", "z"]}),
         ('dim G = ["lo", "2", "hi"]; g: G[N]', {"g": ["hi", 2]}, {"g": [2, 1], "G": ["lo", "2", "hi"]}),
+        ('dim G = ["AA", "Aa"]; g: G[N]', {"g": ["Aa"]}, {"g": [1], "G": ["AA", "Aa"]}),
         ("dim G = 2; g: G[N]", {"g": ["b", "a"]}, {"g": [1, 0], "G": ["a", "b"]}),
         ("u: real[G]; g: G[N]", {"g": [2, 1, 2], "u": [5, 6]}, {"u": [5, 6], "g": [1, 0, 1], "G": [1, 2]}),
         ("u: real[G]; g: G[N]", {"g": ["a"], "u": {"b": 5, "a": 6}}, {"u": [6, 5], "g": [0], "G": ["a", "b"]}),
@@ -102,6 +103,7 @@ def test_reads(text, data, expected):
         ("unlabelled-data", ['by "county"'], 'dim County = ["a", "b", "c"]; u: real[County]', COUNTIES),
         ("ambiguous-data", ["szie"], "size: int = 763", {"szie": 5}),
         ("ambiguous-data", ["Size"], "size: int = 763", {"Size": 5}),
+        ("ambiguous-data", ["north.", "North", "dim G"], "a: G[N]; b: G[N]", {"a": ["North"], "b": ["north."]}),
         ("ambiguous-data", ["1.1", "1.10"], "g: G[N]", {"g": ["1.1", "1.10"]}),
     ],
 )
