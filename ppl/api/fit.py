@@ -1,0 +1,266 @@
+"""What the user holds after a fit."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ppl.arrays import AnyArray, Floats, Ints
+from ppl.data.dataset import Dataset
+from ppl.errors import Error, OptionError, did_you_mean, printable
+from ppl.memory import reserve
+from ppl.results.estimates import resample, weighted_sum
+from ppl.results.posterior import Posterior
+from ppl.results.quantities import Quantity, in_own_type
+from ppl.results.record import Record
+from ppl.results.summary import Section, Summary
+
+if TYPE_CHECKING:
+    import xarray
+
+    from ppl.api.model import Model
+
+MODEST_VALUES = 2**22  # a derived array with more values than this, over all draws, is computed only on request
+SHORT_ARRAY = 24  # the most elements that a summary shows whole
+NAMED_ARRAY = 1000  # the same, for an array that was asked for by name
+MOST_OUTCOMES = 10_000
+HEADLINE_DIAGNOSTICS = ("divergences", "simulations", "tolerance")
+
+
+class UnknownName(OptionError, KeyError):
+    """A fit was asked for a name that its model lacks."""
+
+
+class Fit:
+    """Draws from a posterior, with how they were made and whether to trust them."""
+
+    def __init__(
+        self,
+        model: "Model",
+        posterior: Posterior,
+        *,
+        method: str,
+        reason: str,
+        seed: int,
+        options: Mapping[str, Any],
+    ) -> None:
+        self.model, self.posterior = model, posterior
+        self.method, self.reason, self.seed, self.options = method, reason, seed, dict(options)
+        self._computed: dict[str, Floats] = {}
+
+    @property
+    def log_evidence(self) -> float | None:
+        """The log of the marginal likelihood, where the method gives one."""
+        return self.posterior.log_evidence
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        return dict(self.posterior.diagnostics)
+
+    @property
+    def problems(self) -> list[str]:
+        """Why not to trust this fit. Empty when its checks pass."""
+        if self.posterior.interrupted and not self.posterior.problems:
+            return ["the run was interrupted before it finished"]
+        return list(self.posterior.problems)
+
+    def __getitem__(self, name: str) -> AnyArray:
+        """Equally weighted draws, (chain, draw, *shape)."""
+        quantity = self._quantity(name)
+        if self._is_given(name):
+            return np.broadcast_to(in_own_type(self._given[name], quantity.kind), (*self._layout, *quantity.shape))
+        values = self._values(name)
+        return in_own_type(values if self._picks is None else values[:, self._picks], quantity.kind)
+
+    def __iter__(self) -> Iterator[str]:
+        """The names that vary from draw to draw, in the order of the program."""
+        return (name for name in self._quantities if not self._is_given(name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._quantities
+
+    def keys(self) -> list[str]:
+        return list(self)
+
+    def mean(self, name: str) -> float | Floats:
+        """The posterior mean, from the weights where there are any."""
+        self._quantity(name)
+        if self._is_given(name):
+            return _plain(np.array(self._given[name]))
+        return _plain(sum(weighted_sum(values, weights) for values, weights in self._blocks(name)))
+
+    def probabilities(self, name: str) -> dict[int, float | Floats]:
+        """Each value that an int or a bool takes, with its probability for each element."""
+        quantity = self._quantity(name)
+        if quantity.kind == "real":
+            hint = f'probabilities are for ints and bools; try `(fit["{name}"] > 0).mean()`'
+            raise OptionError("not-finite", f"`{name}` is a real number", hint=hint)
+        totals: dict[int, Any] = {}
+        for values, weights in self._blocks(name):
+            live = values[:, weights > 0]
+            outcomes = np.unique(live[np.isfinite(live)])
+            if len(outcomes) > MOST_OUTCOMES:
+                hint = "summarise it by its mean and quantiles"
+                raise OptionError("not-finite", f"`{name}` takes over {MOST_OUTCOMES:,} values", hint=hint)
+            reserve(8 * (len(totals) + len(outcomes)) * quantity.size, f"the probabilities of `{name}`")
+            for outcome in in_own_type(outcomes, quantity.kind).tolist():
+                totals[outcome] = totals.get(outcome, 0) + weighted_sum(values == outcome, weights)
+        return {outcome: _plain(totals[outcome]) for outcome in sorted(totals)}
+
+    def summary(self, names: str | Iterable[str] | None = None) -> Summary:
+        """A table of these names, or else of the unknowns, the empty cells and the derived values."""
+        if names is not None:
+            sections = [self._section(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
+            return Summary(self._title(), sections, self.posterior, [], self.problems, NAMED_ARRAY)
+        kept, failures = self._keep(name for name in self if self._quantities[name].role != "simulated")
+        notes = [f"`{name}` could not be computed: {error.message}" for name, error in failures.items()]
+        if others := [name for name in self if name not in kept and name not in failures]:
+            notes.append(f"Not shown, but there by name: {', '.join(others)}.")
+        sections = [self._section(name) for name in kept]
+        return Summary(self._title(), sections, self.posterior, notes, self.problems, SHORT_ARRAY)
+
+    def to_arviz(self) -> "xarray.DataTree":
+        """The fit in ArviZ's layout, with labelled coordinates. It holds what `save` writes."""
+        from ppl.results.tree import to_tree
+
+        return to_tree(self._record())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a NetCDF file that `ppl.open_fit` and ArviZ open. A failure leaves an older file whole."""
+        from ppl.results.netcdf import write
+
+        write(self._record(), path)
+
+    def __repr__(self) -> str:
+        names, count = self.keys(), len(self.problems)
+        listed = ", ".join(names[:8] + ["..."] * (len(names) > 8))
+        verdict = f"{count} problem{'s' * (count > 1)}: see .problems" if count else "no problems"
+        return printable(f"<Fit of {listed} by {self.method}: {self._extent()}, seed {self.seed}, {verdict}>")
+
+    @cached_property
+    def _quantities(self) -> Mapping[str, Quantity]:
+        return {
+            name: Quantity(name, variable.kind, variable.shape, variable.dimensions, variable.role)
+            for name, variable in self.model.variables.items()
+        }
+
+    @cached_property
+    def _given(self) -> Mapping[str, Floats]:
+        return self.model.given_values
+
+    @cached_property
+    def _dataset(self) -> Dataset:
+        return self.model.dataset
+
+    @cached_property
+    def _sources(self) -> Mapping[str, str]:
+        return self.model.program.sources
+
+    @cached_property
+    def _picks(self) -> Ints | None:
+        return None if self.posterior.weights is None else resample(self.posterior.weights, self.seed)
+
+    @cached_property
+    def _layout(self) -> tuple[int, ...]:
+        return next((values.shape[:2] for values in self.posterior.draws.values()), (1, 1))
+
+    def _quantity(self, name: str) -> Quantity:
+        if isinstance(name, str) and name in self._quantities:
+            return self._quantities[name]
+        whole = str(name).partition("[")[0]
+        hint = f"ask for the whole of `{whole}`, and index that" if whole in self._quantities else None
+        hint = hint or did_you_mean(whole, self._quantities) or f"it has {', '.join(self.keys()[:20])}"
+        raise UnknownName("not-in-fit", f"the fit has no `{name}`", hint=hint)
+
+    def _is_given(self, name: str) -> bool:
+        if name not in self._given or name in self.posterior.draws:
+            return False
+        return self._quantities[name].role == "input" or not np.isnan(self._given[name]).any()
+
+    def _is_modest(self, name: str) -> bool:
+        size = self._quantities[name].size
+        chains, length = self._layout
+        return name in self.posterior.draws or size <= SHORT_ARRAY or chains * length * size <= MODEST_VALUES
+
+    def _values(self, name: str) -> Floats:
+        """The draws before any resampling."""
+        if name in self._computed:
+            return self._computed[name]
+        chains, length = self._layout
+        reserve(8 * chains * length * self._quantities[name].size, f"the draws of `{name}`")
+        values = self.model.derive(name, self.posterior.draws)
+        if self._is_modest(name):
+            self._computed[name] = values
+        return values
+
+    def _blocks(self, name: str) -> Iterator[tuple[Floats, Floats]]:
+        """Draws with their weights, a few at a time where the array is large."""
+        chains, length = self._layout
+        weights = np.ones(length) if self.posterior.weights is None else self.posterior.weights
+        weights = weights / (chains * weights.sum())
+        if name in self._computed or self._is_modest(name):
+            yield self._values(name), weights
+            return
+        step = max(1, MODEST_VALUES // (chains * self._quantities[name].size))
+        for first in range(0, length, step):
+            draws = {key: values[:, first : first + step] for key, values in self.posterior.draws.items()}
+            yield self.model.derive(name, draws), weights[first : first + step]
+
+    def _keep(self, names: Iterable[str]) -> tuple[dict[str, Floats], dict[str, Error]]:
+        """Those of modest size. A derived value that fails must not cost the user the rest of the fit."""
+        kept, failures = {}, {}
+        for name in filter(self._is_modest, names):
+            try:
+                kept[name] = self._values(name)
+            except Error as error:
+                failures[name] = error
+        return kept, failures
+
+    def _section(self, name: str) -> Section:
+        quantity = self._quantity(name)
+        positions = np.arange(quantity.size)
+        if self._is_given(name):
+            values = np.broadcast_to(self._given[name].ravel(), (*self._layout, quantity.size))
+        else:
+            values = self._values(name).reshape(*self._layout, quantity.size)
+            if name in self._given:
+                positions = np.flatnonzero(np.isnan(self._given[name]))
+        return Section(name, quantity.labels(self._dataset.dimensions), values, positions, quantity.kind != "real")
+
+    def _extent(self) -> str:
+        chains, length = self._layout
+        if chains * length == 1:
+            return "one draw"
+        if (weights := self.posterior.weights) is not None:
+            return f"{length:,} weighted draws (ESS {weights.sum() ** 2 / (weights @ weights):,.0f})"
+        return f"{chains} chains of {length:,} draws" if chains > 1 else f"{length:,} draws"
+
+    def _title(self) -> list[str]:
+        facts = [self._extent()]
+        figures = {key: self.diagnostics.get(key) for key in HEADLINE_DIAGNOSTICS} | {"log evidence": self.log_evidence}
+        for key, figure in figures.items():
+            if isinstance(figure, int | float):
+                facts.append(f"{key} {figure:,}" if isinstance(figure, int) else f"{key} {figure:.6g}")
+        method = f"{self.method}: {self.reason}" if self.reason else self.method
+        return [method, f"{', '.join(facts)}, seed {self.seed}"]
+
+    def _record(self) -> Record:
+        return Record(
+            sources=self._sources,
+            dataset=self._dataset,
+            quantities=self._quantities,
+            given=self._given,
+            posterior=self.posterior,
+            values=self._keep(self)[0],
+            picks=self._picks,
+            method=self.method,
+            reason=self.reason,
+            seed=self.seed,
+            options=self.options,
+        )
+
+
+def _plain(values: Any) -> float | Floats:
+    return float(values) if np.ndim(values) == 0 else np.asarray(values)

@@ -1,0 +1,82 @@
+"""The summary of a fit: a mapping from each element to its figures, which prints as a table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ppl.arrays import Floats, Ints
+from ppl.data.dataset import Label
+from ppl.results.estimates import estimates
+from ppl.results.posterior import Posterior
+from ppl.results.quantities import element_name
+from ppl.results.table import Table, format_row, headings
+
+ABRIDGED_ROWS = 8  # what is shown of an array that is too long to show whole
+BLOCK_VALUES = 2**20  # elements are summarised in blocks of about this many values
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """The elements of one array that have a row."""
+
+    name: str
+    labels: Sequence[Sequence[Label]]
+    values: Floats  # (chain, draw, element), before any resampling
+    positions: Ints
+    is_whole_number: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Summary(Mapping[str, dict[str, float]]):
+    """`summary["theta[0]"]["mean"]`. A printed table computes only the rows that it shows."""
+
+    title: Sequence[str]
+    sections: Sequence[Section]
+    posterior: Posterior
+    notes: Sequence[str]
+    problems: Sequence[str]
+    longest: int  # the most rows that one array may print
+
+    def __getitem__(self, element: str) -> dict[str, float]:
+        return self._all[element]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return sum(len(section.positions) for section in self.sections)
+
+    def __repr__(self) -> str:
+        return self._table.text()
+
+    def _repr_html_(self) -> str:
+        return self._table.html()
+
+    @cached_property
+    def _all(self) -> dict[str, dict[str, float]]:
+        return dict(row for section in self.sections for row in self._rows(section, section.positions))
+
+    @cached_property
+    def _table(self) -> Table:
+        rows: list[list[str]] = []
+        columns: list[str] = []
+        for section in self.sections:
+            count = len(section.positions)
+            shown = section.positions if count <= self.longest else section.positions[:ABRIDGED_ROWS]
+            for element, figures in self._rows(section, shown):
+                rows.append([element, *format_row(figures, section.is_whole_number)])
+                columns = columns or headings(figures)
+            if len(shown) < count:
+                rows.append([f"... and {count - len(shown):,} more of {section.name}"])
+        return Table(self.title, columns, rows, self.notes, self.problems)
+
+    def _rows(self, section: Section, positions: Ints) -> Iterator[tuple[str, dict[str, float]]]:
+        chains, length, _ = section.values.shape
+        width = max(1, BLOCK_VALUES // (chains * length))
+        for first in range(0, len(positions), width):
+            block = positions[first : first + width]
+            figures = estimates(section.values[:, :, block], self.posterior)
+            for position, row in zip(block.tolist(), np.transpose(list(figures.values())).tolist(), strict=True):
+                yield element_name(section.name, section.labels, position), dict(zip(figures, row, strict=True))
