@@ -6,9 +6,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ppl.arrays import Floats
+from ppl.arrays import Floats, Ints
 
-BLOCK_VALUES = 2**17  # columns are taken in blocks of about this many values
+FEW_LAGS = 12
+BLOCK_VALUES = 2**16  # columns are taken in blocks of about this many values
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,17 @@ def convergence(draws: Floats) -> Convergence:
 def _judge(block: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     half = block.shape[2] // 2
     split = np.concatenate([block[:, :, :half], block[:, :, -half:]], axis=1)
-    scores = _normal_scores(split)
-    folded = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
-    low, high = np.quantile(block, [0.05, 0.95], axis=(1, 2), keepdims=True)
+    count = split[0].size
+    offsets = count * np.arange(len(split))[:, None]
+    order = split.reshape(-1, count).argsort() + offsets
+    ordered = split.take(order)
+    scores = _normal_scores(ordered, order).reshape(split.shape)
+    # The distances from the median fall and then rise, and a stable sort merges two such runs in one pass.
+    distances = np.abs(ordered - ordered[:, count // 2 - 1 : count // 2 + 1].mean(axis=1, keepdims=True))
+    nearest = distances.argsort(kind="stable") + offsets
+    folded = _normal_scores(distances.take(nearest), order.take(nearest)).reshape(split.shape)
+    whole = ordered if split.size == block.size else np.sort(block.reshape(len(block), -1))
+    low, high = (whole[:, int(share * (whole.shape[1] - 1)), None, None] for share in (0.05, 0.95))
     tail = np.fmin(_ess((split <= low).astype(float)), _ess((split <= high).astype(float)))
     return (
         np.fmax(_rhat(scores), _rhat(folded)),
@@ -52,21 +61,22 @@ def _judge(block: Floats) -> tuple[Floats, Floats, Floats, Floats]:
 
 
 @lru_cache(maxsize=4)
-def _score_table(count: int) -> Floats:
+def normal_scores_by_rank(count: int) -> Floats:
     """The normal score of each rank from 1 to `count`, in steps of a half."""
     quantile = NormalDist().inv_cdf
     return np.array([quantile((1 + step / 2 - 0.375) / (count + 0.25)) for step in range(2 * count - 1)])
 
 
-def _normal_scores(split: Floats) -> Floats:
-    flat = split.reshape(len(split), -1)
-    scores = np.empty_like(flat)
-    for values, out in zip(flat, scores, strict=True):
-        order = values.argsort()
-        ordered = values[order]
-        twice_rank = ordered.searchsorted(ordered, "left") + ordered.searchsorted(ordered, "right") - 1
-        out[order] = _score_table(len(values))[twice_rank]
-    return scores.reshape(split.shape)
+def _normal_scores(ordered: Floats, order: Ints) -> Floats:
+    """From each row's sorted values and the places that they came from. Tied values share their mean rank."""
+    count = ordered.shape[1]
+    begins = np.ones(ordered.shape, bool)
+    begins[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    firsts = np.flatnonzero(begins)
+    ties = np.diff(firsts, append=ordered.size)
+    scores = np.empty(ordered.size)
+    scores[order.ravel()] = np.repeat(normal_scores_by_rank(count)[2 * (firsts % count) + ties - 1], ties)
+    return scores
 
 
 def _rhat(split: Floats) -> Floats:
@@ -76,18 +86,32 @@ def _rhat(split: Floats) -> Floats:
     return np.asarray(np.sqrt(between / within + (length - 1) / length))
 
 
-def _ess(split: Floats) -> Floats:
+def _autocovariance(centred: Floats, lags: int) -> Floats:
+    _, chains, length = centred.shape
+    if lags < length:
+        sums = [np.einsum("ncd,ncd->n", centred[:, :, lag:], centred[:, :, : length - lag]) for lag in range(lags)]
+        return np.stack(sums, axis=1) / (chains * length)
+    spectrum = np.fft.rfft(centred, 2 * length)
+    return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, :length] / length
+
+
+def _ess(split: Floats, lags: int = FEW_LAGS) -> Floats:
+    """By Geyer's initial monotone sequence, which most often ends within a few lags."""
     _, chains, length = split.shape
+    lags = lags if lags < length - 2 else length
     means = split.mean(axis=2, keepdims=True)
-    power = (np.abs(np.fft.rfft(split - means, 2 * length)) ** 2).mean(axis=1)
-    covariance = np.fft.irfft(power)[:, :length] / length
+    covariance = _autocovariance(split - means, lags)
     within = covariance[:, :1] * length / (length - 1)
     correlation = 1 - (within - covariance) / (covariance[:, :1] + means.var(axis=1, ddof=1))
     correlation[:, 0] = 1
-    count = max(1, (length - 1) // 2)
+    count = max(1, min(lags, length - 1) // 2)
     pairs = correlation[:, 0 : 2 * count : 2] + correlation[:, 1 : 2 * count : 2]
     kept = np.logical_and.accumulate(pairs > 0, axis=1)
+    unfinished = kept[:, -1] & (lags < length)
     kept[:, -1] = False
     last = np.maximum(correlation[np.arange(len(split)), 2 * kept.sum(axis=1)], 0)
     time = -1 + 2 * (np.minimum.accumulate(pairs, axis=1) * kept).sum(axis=1) + last
-    return np.asarray(chains * length / np.maximum(time, 1 / np.log10(chains * length)))
+    sizes: Floats = chains * length / np.maximum(time, 1 / np.log10(chains * length))
+    if unfinished.any():
+        sizes[unfinished] = _ess(split[unfinished], length)
+    return sizes

@@ -7,15 +7,14 @@ from importlib import import_module
 import llvmlite.binding as llvm
 import numba
 
-from ppl.inference.kernels.intrinsics import Chain, chain_at
 from ppl.inference.kernels.layout import ENTRIES
 from ppl.native import jit
 
 C_LIBRARY = {"exp", "log", "sqrt", "floor", "fmod", "memcpy", "memmove", "memset"}
 
 
-def _entry(name: str, run: Callable[[Chain], None]) -> llvm.ModuleRef:
-    compiled = numba.cfunc("void(int64)", error_model="numpy", _nrt=False)(lambda address: run(chain_at(address)))
+def _entry(name: str, run: Callable[[int], None]) -> llvm.ModuleRef:
+    compiled = numba.cfunc("void(int64)")(lambda address: run(address))
     module = llvm.parse_assembly(compiled.inspect_llvm())
     for symbol in (*module.functions, *module.global_variables):
         if symbol.name == compiled.native_name:

@@ -8,7 +8,7 @@ Each row of `points` is a start, and is replaced by that point. The widths go to
 
 import math
 
-from ppl.inference.kernels.intrinsics import Chain, Pointer, floats_at, native, statistics_at, stopped
+from ppl.inference.kernels.intrinsics import Chain, Pointer, chain_at, floats_at, native, statistics_at, stopped
 from ppl.inference.kernels.layout import GRADIENT, HEADER, HISTORY, LOG_DENSITY, MOMENTUM, POSITION
 from ppl.inference.kernels.vectors import add, copy, dot, evaluate, fill_normal, loose, multiply, part, state
 
@@ -113,7 +113,8 @@ def _ascend(chain: Chain, steps: int) -> bool:
 
 
 @native
-def run(chain: Chain) -> None:
+def run(address: int) -> None:
+    chain = chain_at(address)
     size, here, widths = chain.size, state(chain, 0), loose(chain, WIDTHS)
     position = part(here, POSITION, chain.width)
     while chain.done < chain.until:

@@ -11,13 +11,13 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from ppl.inference.kernels.layout import CHAIN, LANES, STATISTICS
 
-Pointer = Any  # to doubles; it can be indexed, and moved with `+`
+Pointer = Any  # to doubles or integers; it can be indexed, and moved with `+`
 Chain = Any  # a `CHAIN` record
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DOUBLE, _WORD = ir.DoubleType(), ir.IntType(64)
 _VECTOR = ir.VectorType(_DOUBLE, LANES)
-_POINTER = types.CPointer(types.float64)
+_POINTER, _INTEGERS = types.CPointer(types.float64), types.CPointer(types.int64)
 
 
 def native(function: Function) -> Function:
@@ -59,7 +59,8 @@ def _operator(function: Any, left: Any, right: Any, emit: Callable[..., Any]) ->
     lower_builtin(function, left, right)(lambda context, builder, _, values: emit(builder, *values))
 
 
-_operator(operator.add, _POINTER, types.Integer, lambda builder, pointer, offset: builder.gep(pointer, [offset]))
+for _kind in (_POINTER, _INTEGERS):
+    _operator(operator.add, _kind, types.Integer, lambda builder, pointer, offset: builder.gep(pointer, [offset]))
 _operator(operator.add, _LANES, _Lanes, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
 _operator(operator.mul, _LANES, _Lanes, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
 
@@ -67,6 +68,11 @@ _operator(operator.mul, _LANES, _Lanes, lambda builder, a, b: builder.fmul(a, b,
 @_define(_POINTER(types.int64))
 def floats_at(builder: Any, address: Any) -> Any:
     return builder.inttoptr(address, _DOUBLE.as_pointer())
+
+
+@_define(_INTEGERS(types.int64))
+def integers_at(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, _WORD.as_pointer())
 
 
 @_define(numba.from_dtype(CHAIN)(types.int64))
@@ -84,7 +90,7 @@ def statistics_at(builder: Any, address: Any, row: Any) -> Any:
 def stopped(builder: Any, chain: Any) -> Any:
     """Another thread sets the flag, so the load must be atomic."""
     words = builder.bitcast(chain, _WORD.as_pointer())
-    return builder.load_atomic(builder.gep(words, [_WORD(CHAIN.names.index("stop"))]), "monotonic", 8)
+    return builder.load_atomic(builder.gep(words, [_WORD(numba.from_dtype(CHAIN).offset("stop") // 8)]), "monotonic", 8)
 
 
 def _call(builder: Any, returns: Any, address: Any, *values: Any) -> Any:

@@ -3,8 +3,10 @@
 import numpy as np
 
 LANES = 4  # vectors are padded with zeros to a multiple of this, which is their `width`
-ENTRIES = ("climb", "metropolis", "nuts")  # each is `void entry(CHAIN *)`, from the module of that name
+ENTRIES = ("climb", "metropolis", "nuts", "ranks")  # each is the `run(address)` of the module of that name
 HISTORY = 6  # the pairs that L-BFGS remembers
+MOST_LAGS = 256  # past this many, a Fourier transform finds autocovariances sooner
+RANKING_GAP = 4 * LANES  # the zeros after each half chain
 
 # A state is a header and then four vectors. The model writes the log-density and the gradient side by side.
 ENERGY, LOG_DENSITY, HEADER = LANES - 2, LANES - 1, LANES

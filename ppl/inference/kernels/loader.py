@@ -26,7 +26,7 @@ _loaded: list[tuple[jit.Library, dict[str, Callable[[int], None]]]] = []
 
 
 def entry(name: str, run: Run) -> Callable[[int], None]:
-    """A kernel, which takes the address of a `CHAIN` and runs without the GIL."""
+    """A kernel, which takes the address of its arguments and runs without the GIL."""
     with _LOCK:
         if not _loaded:
             library = jit.Library(object_code(run), {})

@@ -2,7 +2,7 @@
 
 import math
 
-from ppl.inference.kernels.intrinsics import Chain, floats_at, native, statistics_at, stopped
+from ppl.inference.kernels.intrinsics import Chain, chain_at, floats_at, native, statistics_at, stopped
 from ppl.inference.kernels.layout import LOG_DENSITY, MOMENTUM, POSITION
 from ppl.inference.kernels.vectors import (
     adapted,
@@ -60,7 +60,8 @@ def _move_one(chain: Chain) -> None:
 
 
 @native
-def run(chain: Chain) -> None:
+def run(address: int) -> None:
+    chain = chain_at(address)
     here = state(chain, 0)
     if chain.done == 0:
         evaluate(chain, here)

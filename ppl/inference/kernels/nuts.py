@@ -6,7 +6,18 @@ The bottom one is the whole trajectory so far.
 
 import math
 
-from ppl.inference.kernels.intrinsics import Chain, Pointer, load, native, splat, statistics_at, stopped, store, total
+from ppl.inference.kernels.intrinsics import (
+    Chain,
+    Pointer,
+    chain_at,
+    load,
+    native,
+    splat,
+    statistics_at,
+    stopped,
+    store,
+    total,
+)
 from ppl.inference.kernels.layout import ENERGY, HEADER, LANES, LOG_DENSITY, MOMENTUM
 from ppl.inference.kernels.leapfrog import DIVERGENCE, TOLERANCE, find_force, leapfrog, refine
 from ppl.inference.kernels.vectors import adapted, copy, dot, evaluate, fill_normal, loose, part, record, state, uniform
@@ -135,7 +146,8 @@ def _bracket_step(chain: Chain) -> None:
 
 
 @native
-def run(chain: Chain) -> None:
+def run(address: int) -> None:
+    chain = chain_at(address)
     here = state(chain, 0)
     if chain.done == 0:
         evaluate(chain, here)

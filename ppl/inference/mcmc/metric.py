@@ -6,7 +6,7 @@ With gradients, the metric minimises the Fisher divergence from a standard norma
 
 import numpy as np
 
-from ppl.arrays import Floats
+from ppl.arrays import Floats, Ints
 from ppl.inference.kernels.chains import Draws, Metric
 
 DENSE_LIMIT = 1000
@@ -79,11 +79,11 @@ def mismatch(window: Draws, metric: Metric) -> float:
 def _whiten(rows: Floats, metric: Metric, power: float) -> Floats:
     if not len(metric.variances):
         return rows
-    amounts = np.einsum("ni,ki->nk", rows, metric.directions) * (metric.variances**power - 1)
-    return np.asarray(rows + np.einsum("nk,ki->ni", amounts, metric.directions))
+    amounts = rows @ metric.directions.T * (metric.variances**power - 1)
+    return np.asarray(rows + amounts @ metric.directions)
 
 
-def _worth_keeping(log_variances: Floats, noise: float, cost: float, size: int) -> Floats:
+def _worth_keeping(log_variances: Floats, noise: float, cost: float, size: int) -> Ints:
     """A trajectory's length goes with the ratio of the widest to the narrowest direction that is left uncorrected."""
     order = np.argsort(-np.abs(log_variances))
     ranked = np.append(log_variances[order], 0.0)
@@ -104,7 +104,7 @@ def _geometric_mean(of_points: Floats, of_gradients: Floats) -> tuple[Floats, Fl
 
 
 def _covariance(rows: Floats, ridge: float) -> Floats:
-    return rows.T @ rows / len(rows) + ridge * np.eye(rows.shape[1])
+    return np.asarray(rows.T @ rows / len(rows) + ridge * np.eye(rows.shape[1]))
 
 
 def _centred(values: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The method `mh`: adaptive random-walk Metropolis (Haario, Saksman and Tamminen 2001), which allows discrete unknowns."""
+"""The method `mh`: adaptive Metropolis (Haario, Saksman and Tamminen 2001), which allows discrete unknowns."""
 
 from functools import partial
 

@@ -46,12 +46,10 @@ def _estimate(chains: Chains, form: str, window: Draws) -> Metric:
         return base
     if form == "dense":
         return with_directions(window, base, None)
-    # Directions are sought only if the algebra is cheap beside the steps that they could save.
+    # Directions are sought only if the algebra is cheap beside the sampling so far.
     count = chains.count * len(window)
     algebra = 30 * min(chains.size, 2 * count) ** 3 + 4 * count * chains.size * min(chains.size, 2 * count)
-    steps = window.statistics["n_steps"][:, len(window) // 2 :].mean()
-    spare = 1 if len(chains.metric.variances) else max(0.0, 1 - 4 * chains.size**0.25 / steps)
-    if algebra > 1e7 + 100 * spare * chains.work_per_draw:
+    if algebra > 1e7 + chains.work:
         return base
     return with_directions(window, base, chains.density.cost)
 

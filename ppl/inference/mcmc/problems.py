@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppl.arrays import Floats
+from ppl.arrays import Bools, Floats, Ints
 from ppl.inference.kernels.chains import Chains, Draws
+from ppl.inference.mcmc.blas import one_thread
+from ppl.inference.mcmc.mixing import mixing
 from ppl.inference.protocols import Density
 from ppl.results.convergence import convergence
 
@@ -37,12 +39,12 @@ def judge(kept: Draws, chains: Chains) -> Verdict:
         points = np.where(discrete, np.floor(points), points)
     if chains.run.stop.is_set():
         points = points[:, :: -(-points.size // HURRIED_VALUES)]
-    found = convergence(points)
+    rhats, bulk, tail = mixing(points, chains.run)
     # The data may leave an integer no doubt at all, but a real number that never moved is stuck.
     certain = discrete & (len(kept) >= 4)
-    rhats = np.where(np.isnan(found.rhat), np.where(certain, 1.0, np.inf), found.rhat)
+    rhats = np.where(np.isnan(rhats), np.where(certain, 1.0, np.inf), rhats)
     unjudged = np.where(certain, points.shape[0] * points.shape[1], 1.0)
-    bulk, tail = (np.where(np.isnan(ess), unjudged, ess) for ess in (found.ess_bulk, found.ess_tail))
+    bulk, tail = (np.where(np.isnan(ess), unjudged, ess) for ess in (bulk, tail))
     rough = kept.statistics["diverging"].any() or kept.statistics["irreversible"].mean() > MOST_IRREVERSIBLE
     return Verdict(rhats, np.minimum(bulk, tail), float(rhats.max()), float(bulk.min()), float(tail.min()), bool(rough))
 
@@ -128,7 +130,7 @@ def _standard(values: Floats) -> Floats:
         return np.asarray(np.nan_to_num((values - values.mean(axis=(0, 1))) / values.std(axis=(0, 1))))
 
 
-def _whereabouts(points: Floats, flagged: Floats, density: Density) -> str:
+def _whereabouts(points: Floats, flagged: Bools, density: Density) -> str:
     """The coordinate in which the flagged draws differ most from the rest."""
     shifts = _standard(points)[flagged].mean(axis=0)
     position = np.abs(shifts).argmax()
@@ -153,7 +155,7 @@ def _drifting(points: Floats, verdict: Verdict, density: Density) -> int | None:
     return int(suspects[level.argmax()]) if level.any() else None
 
 
-def _twins(points: Floats, suspects: Floats) -> tuple[int, int] | None:
+def _twins(points: Floats, suspects: Ints) -> tuple[int, int] | None:
     """The two coordinates that weigh most in a combination which hardly varies within a chain."""
     if len(suspects) < 2 or points.shape[0] * points.shape[1] < 10 * len(suspects):
         return None
@@ -161,12 +163,13 @@ def _twins(points: Floats, suspects: Floats) -> tuple[int, int] | None:
     rows = _standard(chosen - chosen.mean(axis=1, keepdims=True)).reshape(-1, len(suspects))
     if not rows.any(axis=0).all():
         return None
-    variances, directions = np.linalg.eigh(rows.T @ rows / len(rows))
+    with one_thread():
+        variances, directions = np.linalg.eigh(rows.T @ rows / len(rows))
     first, second = sorted(suspects[np.argsort(-np.abs(directions[:, 0]))[:2]])
     return (int(first), int(second)) if variances[0] < 1e-3 else None
 
 
-def _apart(points: Floats, suspects: Floats) -> int | None:
+def _apart(points: Floats, suspects: Ints) -> int | None:
     """A coordinate in which each chain has settled, with a gap between two of them."""
     chosen = points[:, :, suspects]
     low, high = np.quantile(chosen, [0.05, 0.95], axis=1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ppl.inference.kernels.chains import Chains, Draws, Metric
+from ppl.inference.mcmc.blas import one_thread
 from ppl.inference.mcmc.metric import mismatch
 
 Estimate = Callable[[Draws], Metric]
@@ -28,10 +29,11 @@ def warm_up(
         draws = chains.advance(window, "warming up", gradients=gradients)
         if chains.run.stop.is_set():
             break
-        is_last = length is None and number == len(windows) - 1
-        if is_last and 2 * window <= LONGEST_WINDOW and chains.work < budget and _unsettled(draws, chains.metric):
-            windows.append(2 * window)
-        chains.use(estimate(draws))
+        may_go_on = length is None and number == len(windows) - 1 and 2 * window <= LONGEST_WINDOW
+        with one_thread():
+            if may_go_on and chains.work < budget and _unsettled(draws, chains.metric):
+                windows.append(2 * window)
+            chains.use(estimate(draws))
     last = patience * LAST_WINDOW if length is None else length - sum(windows)
     steps = chains.advance(last, "warming up").statistics["step_size"]
     records["adapting"] = 0
