@@ -15,7 +15,7 @@ HEADER_WITHIN = 50  # rows
 NUMERAL = re.compile(r"\s*[-+]?[\d.,]+\s*")
 SUMMARY = re.compile(r"((grand|sub) ?)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 
-Row = tuple[str, ...]  # unlike lists, a million of these do not slow the garbage collector
+Row = tuple[str, ...]
 
 
 def read_delimited(title: str, text: str, wanted: Callable[[str], bool]) -> Table:

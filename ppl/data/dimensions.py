@@ -115,6 +115,8 @@ class Dimensions:
 
 
 def _size(entry: Entry) -> int:
+    if entry.cells.size != 1:
+        raise DataError("data-shape", f"{entry} is named as a dimension, but is neither a size nor a list of labels")
     size = read_numbers(entry, "real").item()
     if not (0 <= size < 2**53 and size.is_integer()):
         raise entry.fault("bad-value", 0, "cannot be the size of a dimension", "give a whole number, 0 or more")

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -51,11 +52,11 @@ def _refuse(entry: Entry, wrong: Bools, problem: str, hint: str | None = None) -
 
 
 def _from_objects(entry: Entry, kind: Kind) -> Floats:
-    cells = entry.cells.ravel().tolist()
+    cells: list[Any] = entry.cells.ravel().tolist()
     if entry.table.decimal_mark == ".":
         with suppress(TypeError, ValueError):  # the usual column, all plain numerals, needs no closer look
             if "_" not in "".join(cells):
-                values = np.fromiter(map(float, map(USUAL_EMPTIES.get, cells, cells)), np.float64, len(cells))
+                values = np.fromiter((float(USUAL_EMPTIES.get(cell, cell)) for cell in cells), np.float64, len(cells))
                 if not np.isinf(values).any():
                     return values
     with_point, with_comma = np.array([_readings(cell, kind) for cell in cells], dtype=object).reshape(-1, 2).T

@@ -67,8 +67,10 @@ def frame_table(title: str, frame: Any) -> Table:
 def make_entry(table: Table, name: str, value: Any) -> Entry:
     """The value as an array, with the labels that its rows came with."""
     if isinstance(value, Mapping):
-        keys = Entry(table, f"{name}.keys()", _cells(table, name, list(value)))
-        return Entry(table, name, _cells(table, name, list(value.values())), (keys,))
+        keys = _cells(table, name, list(value))
+        parts = keys.reshape(len(keys), -1).T if keys.size else []  # tuples are keys of several axes
+        labels = tuple(Entry(table, f"{name}.keys()", part) for part in parts)
+        return Entry(table, name, _cells(table, name, list(value.values())), labels)
     cells = _cells(table, name, value)
     if not (_is_series(value) and hasattr(type(value), "iloc")):
         return Entry(table, name, cells)

@@ -45,6 +45,7 @@ STACK = {"g_b": [1, 2], "g_a": [3, 4], "h_a": [5, 6], "h_b": [7, 8]}
         ("dim G = 2; g: G[N]", {"g": ["b", "a"]}, {"g": [1, 0], "G": ["a", "b"]}),
         ("u: real[G]; g: G[N]", {"g": [2, 1, 2], "u": [5, 6]}, {"u": [5, 6], "g": [1, 0, 1], "G": [1, 2]}),
         ("u: real[G]; g: G[N]", {"g": ["a"], "u": {"b": 5, "a": 6}}, {"u": [6, 5], "g": [0], "G": ["a", "b"]}),
+        ("n: int[A, B]", {"n": {(2, "a"): 1, (1, "a"): 3}}, {"n": [[3], [1]], "A": [1, 2], "B": ["a"]}),
         (FOLD, LONG, {"n": [[4, 2], [3, 1]], "Week": [9, 10], "Age": ["kid", "old"]}),
         ('x: real[N, D] from ["h_a", "g_b"]', STACK, {"x": [[5, 1], [6, 2]], "D": ["h_a", "g_b"]}),
         ('dim D = ["a", "b"]; x: real[N, D] from "g_*"', STACK, {"x": [[3, 1], [4, 2]], "D": ["a", "b"]}),
@@ -152,6 +153,7 @@ def test_keywords_override_and_must_be_known():
     assert lists('x: real from "a"; dim K', {"a": 1, "K": 2}, x="5", K=3) == {"x": 5}
     assert read("dim K", {"K": 2}, K=3).dimensions["K"].size == 3
     assert lists("g: G[N]", g=["a"], G=["b", "a"]) == {"g": [1], "G": ["b", "a"]}
+    refusal("data-shape", ["`K`"], "dim K", K=[[1, 2]])
     refusal("unknown-data", ["sise", "size"], "size: int = 1", sise=2)
 
 
