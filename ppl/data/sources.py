@@ -68,7 +68,7 @@ def make_entry(table: Table, name: str, value: Any) -> Entry:
     """The value as an array, with the labels that its rows came with."""
     if isinstance(value, Mapping):
         keys = _cells(table, name, list(value))
-        parts = keys.reshape(len(keys), -1).T if keys.size else []  # tuples are keys of several axes
+        parts = list(keys.reshape(len(keys), -1).T) if keys.size else []  # tuples are keys of several axes
         labels = tuple(Entry(table, f"{name}.keys()", part) for part in parts)
         return Entry(table, name, _cells(table, name, list(value.values())), labels)
     cells = _cells(table, name, value)
