@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, ClassVar, Literal, dataclass_transform
 
-from ppl.ir.expressions import INFINITY, ONE, Expr, Operand, Table, as_expr
+from ppl.ir.expressions import INFINITY, ONE, Expr, Operand, Table, as_expr, select
 from ppl.ir.rewriting import item
-from ppl.library.functions import absolute, every, is_finite, total
+from ppl.library.functions import absolute, every, floor, is_finite, total
 from ppl.library.noise import Randomness
+from ppl.library.tails import Tails
 
 LARGEST_INT = 2.0**53  # up to here a float holds every whole number
 
@@ -86,8 +87,34 @@ class Distribution:
     def support(self) -> Interval:
         return between()
 
+    def span(self) -> Interval:
+        """Where draws lie, and so where an unknown is kept. It is the support, unless the density is periodic."""
+        return self.support()
+
     def log_density(self, x: Expr) -> Expr:
         raise NotImplementedError
 
     def sample(self, random: Randomness) -> Expr:
         raise NotImplementedError
+
+    def tails(self, x: Expr) -> Tails:
+        """For `x` below the top of the support, and above its bottom if the kind is real."""
+        raise NotImplementedError
+
+    def log_cdf(self, x: Expr) -> Expr:
+        """log P(X <= x), for any `x`."""
+        return self._tails_anywhere(x).below
+
+    def log_survival(self, x: Expr) -> Expr:
+        """log P(X > x), for any `x`."""
+        return self._tails_anywhere(x).above
+
+    def _tails_anywhere(self, x: Expr) -> Tails:
+        support = self.support()
+        before = x <= support.lower if self.kind == "real" else x < support.lower
+        past = x >= support.upper
+        inside = self.tails(x if self.kind == "real" else floor(x))
+        return Tails(
+            select(before, -INFINITY, select(past, 0, inside.below)),
+            select(before, 0, select(past, -INFINITY, inside.above)),
+        )

@@ -1,5 +1,6 @@
 """Elementary functions, with their derivatives and the rewrites that keep them accurate."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -48,6 +49,11 @@ def _simplify_log1p(x: Expr) -> Expr | None:
     return None
 
 
+def _simplify_absolute(x: Expr) -> Expr | None:
+    inner = operand_of(negate, x)
+    return None if inner is None else absolute(inner)
+
+
 def _simplify_power(x: Expr, exponent: Expr) -> Expr | None:
     match exponent:
         case Const(1.0):
@@ -94,7 +100,7 @@ log1p: Primitive = Primitive(
 )
 expm1: Primitive = Primitive("expm1", np.expm1, lambda y, x: (exp(x),), c_function="expm1", cost=LIBM)
 sqrt: Primitive = Primitive("sqrt", np.sqrt, lambda y, x: (0.5 / y,), cost=6)
-absolute: Primitive = Primitive("abs", np.abs, lambda y, x: ((x > 0) - (x < 0),))
+absolute: Primitive = Primitive("abs", np.abs, lambda y, x: ((x > 0) - (x < 0),), simplify=_simplify_absolute)
 sin: Primitive = Primitive("sin", np.sin, lambda y, x: (cos(x),), c_function="sin", cost=LIBM)
 cos: Primitive = Primitive("cos", np.cos, lambda y, x: (-sin(x),), c_function="cos", cost=LIBM)
 tan: Primitive = Primitive("tan", np.tan, lambda y, x: (1 + y * y,), c_function="tan", cost=LIBM)
@@ -134,6 +140,11 @@ xlog1py: Primitive = Primitive(
 def logit(p: Expr) -> Expr:
     inner = operand_of(sigmoid, p)
     return log(p) - log1p(-p) if inner is None else inner
+
+
+def log1m_exp(x: Expr) -> Expr:
+    """log(1 - exp(x)), for x up to 0 (Mächler 2012)."""
+    return select(x > -math.log(2), log(-expm1(x)), log1p(-exp(x)))
 
 
 def square(x: Expr) -> Expr:

@@ -1,11 +1,14 @@
 """The random numbers that samplers are made of. NumPy supplies them on both targets."""
 
+import sys
+
 import numpy as np
 
 from ppl.arrays import Floats
 from ppl.errors import Place
 from ppl.ir.expressions import Expr, Fault, Operand, Table, as_expr, fresh, require
 from ppl.ir.statements import Generator, Noise
+from ppl.library.functions import log, maximum, minimum
 
 
 def _categorical(rng: np.random.Generator, count: int, weights: Floats) -> Floats:
@@ -32,6 +35,11 @@ HYPERGEOMETRIC = Generator(
 CATEGORICAL = Generator("categorical", _categorical, None, "")
 
 
+def kept_positive(draw: Expr, largest: float = sys.float_info.max) -> Expr:
+    """A draw that has rounded to an end of its range, where it would have no density, moves just inside."""
+    return minimum(maximum(draw, sys.float_info.min), largest)
+
+
 class Randomness:
     """Records the random numbers that one draw takes. NumPy's C samplers check nothing, so give them valid arguments."""
 
@@ -48,6 +56,12 @@ class Randomness:
 
     def exponential(self) -> Expr:
         return self._draw(EXPONENTIAL)
+
+    def gumbel(self) -> Expr:
+        return -log(kept_positive(self.exponential()))
+
+    def logistic(self) -> Expr:
+        return self.gumbel() - self.gumbel()
 
     def gamma(self, shape: Operand) -> Expr:
         return self._draw(GAMMA, shape)
