@@ -1,0 +1,1 @@
+"""Variational inference: the Gaussian on the unconstrained scale that is nearest to the posterior."""

@@ -1,0 +1,152 @@
+"""Judging an approximation, and saying in plain words what is wrong with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.inference.importance import effective_size, pareto_k
+from ppl.inference.protocols import Density
+from ppl.inference.vi.curvature import MOST_DENSE, Shape, measure_shape
+from ppl.inference.vi.families import Gaussian, MeanField, distance
+from ppl.inference.vi.joint import Joint
+from ppl.inference.vi.objective import base_draws
+from ppl.inference.vi.sampling import BLOCK_VALUES, JUDGED, Sample
+from ppl.inference.vi.search import Optimum
+
+MOST_K, LEAST_SHARE, HOPELESS_SHARE = 0.7, 0.25, 0.02  # shares are effective sizes over the number of draws
+MOST_MISFIT = 0.5
+MOST_UNDERSTATED = 1.25
+FAR, LEAST_FALL = 1e3, 5.0  # so many standard deviations away, even a Cauchy density is 14 nats lower
+HUGE = 1e150
+
+
+@dataclass(frozen=True)
+class Verdict:
+    pareto_k: float
+    ess: float
+    misfit: float
+    problems: tuple[str, ...]
+
+
+def judge(joint: Joint, optimum: Optimum, sample: Sample, generator: np.random.Generator) -> Verdict:
+    density, gaussian = joint.density, optimum.gaussian
+    k, ess = pareto_k(sample.log_ratios), effective_size(sample.log_ratios)
+    misfits = _misfits(joint, gaussian, generator)
+    shape = None
+    if isinstance(gaussian, MeanField):
+        centres = gaussian.place(base_draws(4, density.size, generator))
+        shape = measure_shape(joint, centres, gaussian.sd, 0.5, generator)
+    unbounded = _unbounded(joint, optimum, shape)
+    if unbounded is not None:  # which explains every other symptom
+        problems = [
+            f"The posterior seems to be improper: {_name(density, unbounded)} can grow without bound. "
+            "Give it a proper prior, or add data that bear on it."
+        ]
+    else:
+        poor = _poor(density, k, ess, misfits)
+        narrow = _too_narrow(density, gaussian, shape) if shape else []
+        problems = _unsettled(density, optimum) + _other_modes(density, optimum) + _dropped(density, sample)
+        problems += narrow + poor
+    return Verdict(k, ess, float(misfits.max()), tuple(problems))
+
+
+def _misfits(joint: Joint, gaussian: Gaussian, generator: np.random.Generator) -> Floats:
+    """The Fisher divergence along each coordinate: the mean squared gap between the two densities' slopes.
+
+    Importance ratios show a funnel only when a rare draw lands in its mouth, but the slopes show it at every draw.
+    """
+    size = len(gaussian.mean)
+    points = gaussian.place(generator.standard_normal((min(1000, max(100, BLOCK_VALUES // size)), size)))
+    values, gradients = joint.value_and_gradient(points)
+    gaps = (gaussian.times_covariance(gradients) + points - gaussian.mean) / gaussian.sd
+    valid = np.isfinite(values)
+    return np.asarray((gaps[valid] ** 2).sum(axis=0) / max(1, valid.sum()))
+
+
+def _unbounded(joint: Joint, optimum: Optimum, shape: Shape | None) -> int | None:
+    """A coordinate that ran away, or that leads a direction along which the density does not fall."""
+    gaussian, density = optimum.gaussian, joint.density
+    mean, sd = gaussian.mean, gaussian.sd
+    if optimum.state == "runaway":
+        return int(optimum.unrest.argmax())
+    if any(not (np.abs(values) < HUGE).all() for values in density.constrain(mean[None]).values()):
+        return int(np.abs(mean).argmax())
+    suspects = np.argsort(-optimum.unrest, kind="stable")[:8]
+    directions = (suspects[:, None] == np.arange(density.size)).astype(float)
+    if shape:
+        directions = np.vstack([directions, shape.directions[:4]])
+    moves = FAR * sd * directions
+    if shape:
+        moves[len(suspects) :] *= FAR  # along a ridge, a mean-field width says nothing of the true one
+    heights = joint.log_density(np.vstack([mean, mean + moves, mean - moves]))
+    level = (heights[1:].reshape(2, -1) > heights[0] - LEAST_FALL).any(axis=0) & np.isfinite(heights[0])
+    return int(np.abs(directions[level.argmax()]).argmax()) if level.any() else None
+
+
+def _unsettled(density: Density, optimum: Optimum) -> list[str]:
+    name = _name(density, optimum.unrest.argmax())
+    if optimum.state == "unconverged":
+        return [
+            f"The optimiser did not converge, most of all for {name}. "
+            "Look for a jump or a hard limit in the density, narrow the priors, or use the method `nuts`."
+        ]
+    if optimum.state == "overfitted":
+        return [
+            f"The approximation depends on the {optimum.draws:,} draws that it was fitted to: fresh ones moved {name} "
+            f"by {optimum.unrest.max():.2f} standard deviations. Narrow the priors, or use the method `nuts`."
+        ]
+    return []
+
+
+def _other_modes(density: Density, optimum: Optimum) -> list[str]:
+    if not optimum.rivals:
+        return []
+    gaps = np.max([distance(optimum.gaussian, rival) for rival in optimum.rivals], axis=0)
+    return [
+        f"Different starts reached different modes, {gaps.max():.0f} standard deviations apart in "
+        f"{_name(density, gaps.argmax())}, and the draws cover only one. "
+        "If labels or signs can be swapped, order or constrain them."
+    ]
+
+
+def _dropped(density: Density, sample: Sample) -> list[str]:
+    if not sample.dropped:
+        return []
+    position = np.abs(sample.dropped_offset).argmax()
+    side = "large" if sample.dropped_offset[position] > 0 else "small"
+    return [
+        f"{100 * sample.dropped:.2g}% of the approximation lies where the density is zero, mostly where "
+        f"{_name(density, position)} is {side}. Those draws were replaced, but the fit may be poor near that edge. "
+        "State a hard limit as the bound of a prior."
+    ]
+
+
+def _too_narrow(density: Density, gaussian: Gaussian, shape: Shape) -> list[str]:
+    factors = shape.sd / gaussian.sd
+    narrow = np.flatnonzero(factors > MOST_UNDERSTATED)
+    if not len(narrow):
+        return []
+    others = f" and {len(narrow) - 1:,} more" if len(narrow) > 1 else ""
+    cure = "the family `full-rank`" if density.size <= MOST_DENSE else "the method `nuts`"
+    return [
+        f"The mean-field family ignores correlation, and understates the spread of {_name(density, factors.argmax())}"
+        f"{others} by a factor of up to about {factors.max():,.1f}. Use {cure}, or centre the predictors."
+    ]
+
+
+def _poor(density: Density, k: float, ess: float, misfits: Floats) -> list[str]:
+    share = ess / JUDGED
+    if not ((k > MOST_K and share < LEAST_SHARE) or share < HOPELESS_SHARE or misfits.max() > MOST_MISFIT):
+        return []
+    return [
+        f"The approximation is poor, most of all for {_name(density, misfits.argmax())} (misfit {misfits.max():.2f}, "
+        f"Pareto k {k:.2f}, effective size {ess:,.0f} of {JUDGED:,}), so its spread and tails are not to be trusted. "
+        "Use the method `nuts`, or if it is the scale of a group, write the group as `mu + tau * offset` with "
+        "`offset ~ Normal(0, 1)`."
+    ]
+
+
+def _name(density: Density, position: int | np.integer) -> str:
+    coordinate = density.coordinate(int(position))
+    return f"`{coordinate.element}` ({coordinate.place})"

@@ -1,0 +1,165 @@
+"""The families of approximations.
+
+A member's parameters describe a move away from itself, in its own units. So they start at zero, and near the optimum
+the objective has about unit curvature in each, whatever the scales of the model.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, Protocol, Self
+
+import autograd.numpy as anp
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.errors import OptionError
+from ppl.inference.protocols import Density
+from ppl.inference.vi.curvature import MOST_DENSE, Shape
+from ppl.inference.vi.joint import Traced
+
+FamilyName = Literal["mean-field", "full-rank"]
+
+LEAST_PAIRS = 32  # of antithetic base draws
+AFFORDABLE_WORK = 2e9  # for one value of the objective, in the units of `Density.cost`
+LOG_SCALE_UNIT = math.sqrt(0.5)  # the Fisher information of a log standard deviation is 2
+
+
+class Gaussian(Protocol):
+    """`moved`, and what follows from its result, are differentiable in the parameters."""
+
+    @property
+    def mean(self) -> Floats: ...
+
+    @property
+    def sd(self) -> Floats: ...
+
+    @property
+    def log_volume(self) -> Traced:
+        """Half the log-determinant of the covariance."""
+
+    @property
+    def parameter_count(self) -> int: ...
+
+    @classmethod
+    def near(cls, mean: Floats, shape: Shape) -> Self: ...
+
+    @staticmethod
+    def pairs(size: int) -> int:
+        """The fewest antithetic pairs of base draws that pin a member down."""
+
+    def moved(self, parameters: Traced) -> Self: ...
+
+    def place(self, standard: Floats) -> Traced:
+        """Standard normal rows -> draws."""
+
+    def standardise(self, points: Traced) -> Traced:
+        """The inverse of `place`."""
+
+    def times_covariance(self, rows: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class MeanField:
+    mean: Floats
+    sd: Floats
+    guide: Shape  # the units of the mean, which must move along correlations that this family cannot hold
+
+    @property
+    def log_volume(self) -> Traced:
+        return anp.sum(anp.log(self.sd))
+
+    @property
+    def parameter_count(self) -> int:
+        return 2 * len(self.mean)
+
+    @classmethod
+    def near(cls, mean: Floats, shape: Shape) -> Self:
+        precisions = 1 + (shape.widths**-2 - 1) @ shape.directions**2
+        return cls(mean, shape.scale / np.sqrt(np.maximum(precisions, 1e-12)), shape)
+
+    @staticmethod
+    def pairs(size: int) -> int:
+        return LEAST_PAIRS
+
+    def moved(self, parameters: Traced) -> Self:
+        size = len(self.mean)
+        growth = anp.exp(LOG_SCALE_UNIT * parameters[size:])
+        guide = Shape(self.guide.scale * growth, self.guide.directions, self.guide.widths)
+        return type(self)(self.mean + self.guide.stretch(parameters[:size]), self.sd * growth, guide)
+
+    def place(self, standard: Floats) -> Traced:
+        return self.mean + standard * self.sd
+
+    def standardise(self, points: Traced) -> Traced:
+        return (points - self.mean) / self.sd
+
+    def times_covariance(self, rows: Floats) -> Floats:
+        return rows * self.sd**2
+
+
+@dataclass(frozen=True)
+class FullRank:
+    mean: Floats
+    root: Floats  # the covariance is `root.T @ root`
+    log_volume: Traced
+
+    @property
+    def sd(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.root, axis=0))
+
+    @property
+    def parameter_count(self) -> int:
+        return len(self.mean) + self.root.size
+
+    @classmethod
+    def near(cls, mean: Floats, shape: Shape) -> Self:
+        return cls(mean, shape.stretch(np.eye(len(mean))), shape.log_volume)
+
+    @staticmethod
+    def pairs(size: int) -> int:
+        return max(LEAST_PAIRS, math.ceil(1.5 * size))
+
+    def moved(self, parameters: Traced) -> Self:
+        size = len(self.mean)
+        square = anp.reshape(parameters[size:], (size, size))
+        log_growth = LOG_SCALE_UNIT * anp.diag(square)
+        factor = anp.triu(square, 1) + anp.diag(anp.exp(log_growth))
+        mean = self.mean + anp.dot(parameters[:size], self.root)
+        return type(self)(mean, anp.dot(factor, self.root), self.log_volume + anp.sum(log_growth))
+
+    def place(self, standard: Floats) -> Traced:
+        return self.mean + anp.dot(standard, self.root)
+
+    def standardise(self, points: Traced) -> Traced:
+        return anp.dot(points - self.mean, np.linalg.inv(self.root))
+
+    def times_covariance(self, rows: Floats) -> Floats:
+        return rows @ self.root.T @ self.root
+
+
+FAMILIES: dict[FamilyName, type[Gaussian]] = {"mean-field": MeanField, "full-rank": FullRank}
+
+
+def choose_family(density: Density, asked: FamilyName | None) -> FamilyName:
+    size = density.size
+    if asked == "full-rank" and size > MOST_DENSE:
+        raise OptionError(
+            "family-too-large",
+            f"the full-rank family takes at most {MOST_DENSE:,} unknowns, and this model has {size:,}",
+            hint="use the family `mean-field`, or the method `nuts`",
+        )
+    if asked:
+        return asked
+    pairs = FullRank.pairs(size)
+    affordable = pairs <= 2 * LEAST_PAIRS or 2 * pairs * (density.cost + size**2) <= AFFORDABLE_WORK
+    return "full-rank" if affordable and size <= MOST_DENSE else "mean-field"
+
+
+def log_density(gaussian: Gaussian, standard: Traced) -> Traced:
+    """At the points `gaussian.place(standard)`."""
+    return -(anp.sum(standard**2, axis=1) + standard.shape[1] * math.log(2 * math.pi)) / 2 - gaussian.log_volume
+
+
+def distance(first: Gaussian, second: Gaussian) -> Floats:
+    """How far apart the means are in each coordinate, in standard deviations."""
+    return np.asarray(np.abs(first.mean - second.mean) / np.maximum(first.sd, second.sd))

@@ -1,0 +1,60 @@
+"""The model's compiled log-density, as a function of many points that autograd can differentiate."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any, TypeVar
+
+import numpy as np
+from autograd.extend import defvjp, primitive
+from autograd.tracer import getval
+
+from ppl.arrays import Floats
+from ppl.inference.kernels.loader import interrupted
+from ppl.inference.protocols import Density, Run
+
+SLICE_WORK = 1e7  # in the units of `Density.cost`: a few milliseconds, between two looks at `run.stop`
+
+Traced = Any  # an array or a number, or autograd's box around one
+Result = TypeVar("Result")
+
+
+def _with_gradients(points: Floats, values: Floats, gradients: Floats) -> Floats:
+    return values
+
+
+_traced = primitive(_with_gradients)
+defvjp(_traced, lambda _, points, values, gradients: lambda cotangent: cotangent[:, None] * gradients)
+
+
+class Joint:
+    """Slices do not depend on the number of threads, so neither do results. A stopped run raises `interrupted`."""
+
+    def __init__(self, density: Density, run: Run, threads: Executor) -> None:
+        self.density, self.run, self._threads = density, run, threads
+        self.gradients = 0
+
+    def __call__(self, points: Traced) -> Traced:
+        return _traced(points, *self.value_and_gradient(getval(points)))
+
+    def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]:
+        """A point without a finite gradient counts as one of zero density, and has a gradient of zero."""
+        slices = self._in_slices(self.density.value_and_gradient, points)
+        values, gradients = (np.concatenate(parts) for parts in zip(*slices, strict=True))
+        self.gradients += len(points)
+        zero = ~(np.isfinite(values) & np.isfinite(gradients).all(axis=1))
+        values[zero], gradients[zero] = -np.inf, 0.0
+        return values, gradients
+
+    def log_density(self, points: Floats) -> Floats:
+        return np.concatenate(self._in_slices(self.density.log_density, points))
+
+    def _in_slices(self, function: Callable[[Floats], Result], points: Floats) -> list[Result]:
+        def evaluate(first: int) -> Result:
+            if self.run.stop.is_set():
+                raise interrupted()
+            with np.errstate(all="ignore"):
+                return function(np.ascontiguousarray(points[first : first + rows]))
+
+        rows = max(1, int(SLICE_WORK / (self.density.cost + 200)))
+        firsts = range(0, len(points), rows)
+        return list(self._threads.map(evaluate, firsts) if len(firsts) > 1 else map(evaluate, firsts))
