@@ -12,10 +12,10 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.inference.abc import linear
 
-PARENTS = 128
+FEWEST_PARENTS, MOST_PARENTS = 64, 256
 NEIGHBOURHOODS = (1 / 12, 1 / 3)  # as shares of the particles
-INFLATIONS = (1.4, 4.0)  # of the global covariance
-LEAST_SHARE = 0.02  # The prior's bounds the weights, and can find a mode that was lost.
+INFLATIONS = (1.5, 3.0)  # of the global covariance
+LEAST_SHARE = 0.02  # of each family. That of the prior bounds the weights, and can find a mode that was lost.
 THINNEST = 1e-10  # variance, against the whole population's
 
 
@@ -61,7 +61,8 @@ def mixture_round(points: Floats, weights: Floats, log_priors: Floats) -> Mixtur
     if rank == 0:
         return None
     white = linear.product(points - origin, to_white)
-    parents = np.searchsorted(np.cumsum(weights), (np.arange(PARENTS) + 0.5) / PARENTS)
+    places = int(np.clip(count // 4, FEWEST_PARENTS, MOST_PARENTS))
+    parents = np.searchsorted(np.cumsum(weights), (np.arange(places) + 0.5) / places)
     middle = linear.mean(white, weights)
     centres = np.vstack([white[parents]] * len(NEIGHBOURHOODS) + [middle] * len(INFLATIONS))
     overall = (linear.covariance(white, white, weights) + np.eye(rank)) / 2
@@ -75,7 +76,7 @@ def mixture_round(points: Floats, weights: Floats, log_priors: Floats) -> Mixtur
     log_densities = linear.product(_monomials(white), coefficients)
     own = np.tile(parents, len(NEIGHBOURHOODS))
     log_densities[own, np.arange(len(own))] = -np.inf  # a normal is not judged on its own parent
-    members = np.array([PARENTS] * len(NEIGHBOURHOODS) + [1] * len(INFLATIONS) + [1])
+    members = np.array([len(parents)] * len(NEIGHBOURHOODS) + [1] * len(INFLATIONS) + [1])
     densities, _ = _exponentials(np.column_stack([log_densities, log_priors]))
     shares = _best_shares(np.add.reduceat(densities, members.cumsum() - members, axis=1) / members, weights)
     return Mixture(
@@ -87,7 +88,7 @@ def mixture_round(points: Floats, weights: Floats, log_priors: Floats) -> Mixtur
         coefficients=coefficients,
         shares=(shares / members).repeat(members)[:-1] / shares[:-1].sum(),
         prior_share=shares[-1],
-        log_width=log_volumes[:PARENTS].mean() / rank,
+        log_width=log_volumes[: len(parents)].mean() / rank,
     )
 
 
@@ -99,7 +100,7 @@ def _best_shares(densities: Floats, weights: Floats) -> Floats:
         proposal = np.einsum("nf,f->n", densities, shares)
         shares = shares * linear.mean(densities, weights * densities[:, -1] / proposal**2) ** 0.75
         shares = np.maximum(shares / shares.sum(), LEAST_SHARE)
-    return shares / shares.sum()
+    return np.asarray(shares / shares.sum())
 
 
 def _local_covariances(centres: Floats, white: Floats) -> list[Floats]:
@@ -120,15 +121,14 @@ def _exponentials(logs: Floats) -> tuple[Floats, Floats]:
 
 
 def _monomials(white: Floats) -> Floats:
-    first, second = np.triu_indices(white.shape[1])
-    return np.column_stack([white[:, first] * white[:, second], white, np.ones(len(white))])
+    return np.column_stack([linear.pairwise_products(white), white, np.ones(len(white))])
 
 
 def _coefficients(centres: Floats, roots: Floats, log_volumes: Floats) -> Floats:
     rank = centres.shape[1]
     inverses = np.linalg.inv(roots)
     precisions = inverses.mT @ inverses
-    first, second = np.triu_indices(rank)
+    first, second = linear.pairs(rank)
     quadratic = precisions[:, first, second] * np.where(first == second, -0.5, -1)
     slopes = np.einsum("pij,pj->pi", precisions, centres)
     constant = -log_volumes - (rank * np.log(2 * np.pi) + np.einsum("pi,pi->p", slopes, centres)) / 2

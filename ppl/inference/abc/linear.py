@@ -3,9 +3,11 @@
 BLAS hands large products to threads of its own, which spin, and whose number can change the rounding.
 """
 
+from functools import cache
+
 import numpy as np
 
-from ppl.arrays import Floats
+from ppl.arrays import Floats, Ints
 
 BLOCK = 2**18  # OpenBLAS does this many multiplications on one thread
 DEPENDENT = 1e-12  # a column with less than this share of its variance to itself repeats the earlier ones
@@ -52,6 +54,17 @@ def whitening(covariances: Floats) -> Floats:
 def whitened(values: Floats, weights: Floats) -> Floats:
     """The values as uncorrelated columns of mean 0 and variance 1."""
     return product(values - mean(values, weights), whitening(covariance(values, values, weights)))
+
+
+@cache
+def pairs(columns: int) -> tuple[Ints, Ints]:
+    """Each pair of columns once, a column with itself included."""
+    return np.triu_indices(columns)
+
+
+def pairwise_products(values: Floats) -> Floats:
+    first, second = pairs(values.shape[1])
+    return values[:, first] * values[:, second]
 
 
 def squared_separations(left: Floats, right: Floats) -> Floats:

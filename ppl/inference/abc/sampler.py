@@ -1,7 +1,7 @@
 """One generation of ABC: propose, simulate, keep the nearest, weigh."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,6 +56,18 @@ class Generation:
     @property
     def ess(self) -> float:
         return float(1 / np.square(self.weights).sum())
+
+    def with_those_of(self, earlier: "Generation", rows: Ints) -> "Generation":
+        """Two samples of one posterior as one, each counting by its effective size."""
+        carried = earlier.weights[rows] * earlier.weights[rows].sum() / np.square(earlier.weights[rows]).sum()
+        weights = np.concatenate([self.weights * self.ess, carried])
+        return replace(
+            self,
+            particles=self.particles + earlier.particles[rows],
+            weights=weights / weights.sum(),
+            gaps=np.concatenate([self.gaps, earlier.gaps[rows]]),
+            draws={name: np.concatenate([values, earlier.draws[name][rows]]) for name, values in self.draws.items()},
+        )
 
 
 class Sampler:
@@ -122,7 +134,8 @@ class Sampler:
         if not self.chooses_distance or affordable == 0:
             return distance.plain(self.simulator.observed)
         # Training simulations never become particles: a regression flatters the rows that it was fitted to.
-        training = self._batch(mixture, min(affordable, TRAINING_ROWS, max(FIRST_BATCH, TRAINING_CELLS // self._width)))
+        rows = min(affordable, TRAINING_ROWS, max(FIRST_BATCH, TRAINING_CELLS // self._width))
+        training = self._batch(mixture and replace(mixture, prior_share=0), rows)  # far draws would steer the fit
         with np.errstate(over="ignore", invalid="ignore"):
             return distance.chosen(self.simulator, training.points, training.features)
 

@@ -16,8 +16,9 @@ BUDGET, BUDGET_FOR_TOLERANCE, BUDGET_PER_DRAW = 1_500_000, 10_000_000, 100
 FIRST_RATIO = 8  # simulations to a particle, in the first generation
 SETTLED_RATIO = 100  # fewer, and an answer that holds still may be on a plateau
 SETTLED_DRIFT = 0.02
-NEAR_ENOUGH = 0.15  # the share of a pilot within a given tolerance that makes it a good proposal
-ENOUGH_ESS = 1500
+NEAR_ENOUGH = 0.4  # the share of a pilot within a given tolerance that makes it a good proposal
+AIMED_ESS, ENOUGH_ESS = 1500, 1000
+MOST_PARTICLES = 20_000
 FEWEST = 100  # particles within the tolerance that are a better answer than more beyond it
 
 
@@ -69,12 +70,15 @@ class Schedule:
 
     def after_whole(self, step: Step, whole: Generation, drift: float, left: int) -> Step | None:
         """None to stop."""
-        if self.tolerance is not None or whole.tolerance == 0 or drift <= SETTLED_DRIFT or left < 2 * step.simulations:
+        if left < 2 * whole.simulations:
             return None
-        return _whole(step.count, 3 * step.simulations, left)
+        if self.draws is None and whole.ess < ENOUGH_ESS and step.count < MOST_PARTICLES:
+            simulations = left if self.tolerance is not None else 2 * step.simulations
+            return _whole(2 * step.count, simulations, left)
+        return _whole(step.count, 3 * step.simulations, left) if drift > SETTLED_DRIFT else None
 
     def _count(self, efficiency: float) -> int:
-        return count_for(int(np.clip(ENOUGH_ESS / efficiency, 2000, 5000)), self.draws, self.tolerance, self.budget)
+        return count_for(int(np.clip(AIMED_ESS / efficiency, 2000, 5000)), self.draws, self.tolerance, self.budget)
 
     def _pilot_or_last(self, pilot_count: int, simulations: int, count: int, left: int) -> Step:
         """Pilots may take a third of the budget."""

@@ -25,7 +25,7 @@ def fit(
 ) -> Posterior:
     """Weighted particles at `tolerance`, or with none at the tolerance where the answer stops moving."""
     budget = schedule.budget_for(draws, tolerance, simulations)
-    reserve(8 * 6 * kernel.PARENTS * simulator.size**2, f"ABC proposals for {simulator.size:,} unknowns")
+    reserve(8 * 16 * kernel.MOST_PARENTS * simulator.size**2, f"ABC proposals for {simulator.size:,} unknowns")
     with Workers(run) as workers:
         sampler, last, tolerances = Sampler(simulator, run, workers, budget, tolerance), None, []
         sampler.reserve(draws or 0)
@@ -39,18 +39,33 @@ def _generations(sampler: Sampler, draws: int | None) -> Iterator[Generation]:
     budget = max(draws or 1, sampler.budget - reach.simulations_for(sampler.budget))
     plan = schedule.Schedule(sampler.simulator.size, draws, sampler.tolerance, budget)
     step: schedule.Step | None = plan.first()
-    mixture, log_width = None, np.inf
+    mixture, latest, log_width = None, None, np.inf
     while step is not None and not sampler.run.stop.is_set():
-        at_least = step.count if step.is_pilot else draws or schedule.FEWEST
-        generation = sampler.generation(mixture, step.count, step.simulations, at_least)
-        yield generation
-        left, before = budget - sampler.simulations, log_width
-        if not step.is_pilot:
-            drift = verdict.drift_of(sampler, generation) if sampler.tolerance is None else 0.0
-            if (step := plan.after_whole(step, generation, drift, left)) is None:
-                return
-        points, weights = generation.particles.points[:MOST_SHAPING], generation.weights[:MOST_SHAPING]
-        mixture = kernel.mixture_round(points, weights / weights.sum(), sampler.simulator.log_prior(points)) or mixture
         if step.is_pilot:
-            log_width = mixture.log_width if mixture else 0.0
-            step = plan.after_pilot(step, generation, np.exp(log_width - before), left)
+            yield (latest := sampler.generation(mixture, step.count, step.simulations, at_least=step.count))
+            mixture = _proposal(sampler.simulator, latest) or mixture
+            before, log_width = log_width, mixture.log_width if mixture else 0.0
+            step = plan.after_pilot(step, latest, np.exp(log_width - before), budget - sampler.simulations)
+        else:
+            yield (latest := _whole(sampler, mixture, step, latest, draws))
+            drift = verdict.drift_of(sampler, latest) if sampler.tolerance is None else 0.0
+            if step := plan.after_whole(step, latest, drift, budget - sampler.simulations):
+                mixture = _proposal(sampler.simulator, latest) or mixture
+
+
+def _whole(
+    sampler: Sampler, mixture: kernel.Mixture | None, step: schedule.Step, before: Generation | None, draws: int | None
+) -> Generation:
+    """What the generation before found within a given tolerance need not be found again."""
+    if before is not None and sampler.tolerance is not None:
+        found = np.flatnonzero(before.distances <= sampler.tolerance)[: step.count // 2]
+        if len(found) >= schedule.FEWEST:
+            count = step.count - len(found)
+            rest = sampler.generation(mixture, count, step.simulations, count if draws else schedule.FEWEST)
+            return rest.with_those_of(before, found)
+    return sampler.generation(mixture, step.count, step.simulations, at_least=draws or schedule.FEWEST)
+
+
+def _proposal(simulator: Simulator, generation: Generation) -> kernel.Mixture | None:
+    points, weights = generation.particles.points[:MOST_SHAPING], generation.weights[:MOST_SHAPING]
+    return kernel.mixture_round(points, weights / weights.sum(), simulator.log_prior(points))

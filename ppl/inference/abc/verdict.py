@@ -11,7 +11,7 @@ from ppl.inference.abc.sampler import Generation, Sampler
 from ppl.inference.abc.workers import Stopped
 from ppl.results.posterior import Posterior
 
-MOST_DRIFT = 0.25  # posterior sds
+MOST_DRIFT = 0.15  # posterior sds
 MOST_REJECTED = 0.05
 LOW_ESS, LOWEST_ESS = 400, 100
 

@@ -61,7 +61,8 @@ class Double:
 
     def log_prior(self, points):
         terms = zip(self.priors, self._floored(points).T, self.discrete, strict=True)
-        return sum(prior.logpmf(values) if whole else prior.logpdf(values) for prior, values, whole in terms)
+        densities = (prior.logpmf(values) if whole else prior.logpdf(values) for prior, values, whole in terms)
+        return sum(densities, np.zeros(len(points)))
 
     def simulate(self, points, seed, numbers):
         self.calls.append(len(points))
@@ -109,6 +110,12 @@ def run(seed=1, cores=1, **options):
 def moments(values, weights):
     mean = np.average(values, axis=0, weights=weights)
     return mean, np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
+
+
+def window(prior, data, tolerance):
+    """The mean and sd of theta, given that Normal(theta, 1) fell within the tolerance of the data."""
+    grid = prior.ppf((np.arange(100_000) + 0.5) / 100_000)
+    return moments(grid, special.ndtr(data + tolerance - grid) - special.ndtr(data - tolerance - grid))
 
 
 def errors(posterior, mean, sd, values=None):
