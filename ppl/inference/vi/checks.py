@@ -16,6 +16,7 @@ from ppl.inference.vi.search import Optimum
 
 MOST_K, LEAST_SHARE, HOPELESS_SHARE = 0.7, 0.25, 0.02  # shares are effective sizes over the number of draws
 MOST_MISFIT = 0.5
+MOST_BIAS = 0.3  # beyond four Monte Carlo errors
 MOST_UNDERSTATED = 1.25
 FAR, LEAST_FALL = 1e3, 5.0  # so many standard deviations away, even a Cauchy density is 14 nats lower
 HUGE = 1e150
@@ -44,10 +45,10 @@ def judge(joint: Joint, optimum: Optimum, sample: Sample, generator: np.random.G
             "Give it a proper prior, or add data that bear on it."
         ]
     else:
-        poor = _poor(density, k, ess, misfits)
         narrow = _too_narrow(density, gaussian, shape) if shape else []
         problems = _unsettled(density, optimum) + _other_modes(density, optimum) + _dropped(density, sample)
-        problems += narrow + poor
+        problems += narrow + _poor(density, k, ess, misfits)
+        problems = problems or _biased(density, sample, ess)
     return Verdict(k, ess, float(misfits.max()), tuple(problems))
 
 
@@ -139,11 +140,21 @@ def _poor(density: Density, k: float, ess: float, misfits: Floats) -> list[str]:
     share = ess / JUDGED
     if not ((k > MOST_K and share < LEAST_SHARE) or share < HOPELESS_SHARE or misfits.max() > MOST_MISFIT):
         return []
+    worst = [_name(density, each) for each in np.argsort(-misfits)[:2] if not misfits[each] < misfits.max() / 2]
     return [
-        f"The approximation is poor, most of all for {_name(density, misfits.argmax())} (misfit {misfits.max():.2f}, "
-        f"Pareto k {k:.2f}, effective size {ess:,.0f} of {JUDGED:,}), so its spread and tails are not to be trusted. "
-        "Use the method `nuts`, or if it is the scale of a group, write the group as `mu + tau * offset` with "
-        "`offset ~ Normal(0, 1)`."
+        f"The approximation is poor, most of all for {' and '.join(worst)}: Pareto k is {k:.2f}, the effective size "
+        f"{ess:,.0f} of {JUDGED:,} and the misfit {misfits.max():.2f}, so its spread and tails are not to be trusted. "
+        "Use the method `nuts`, or write a group as `mu + tau * offset` with `offset ~ Normal(0, 1)`."
+    ]
+
+
+def _biased(density: Density, sample: Sample, ess: float) -> list[str]:
+    """What no gradient shows, such as a jump in the density."""
+    if sample.bias.max() < MOST_BIAS + 4 / ess**0.5:
+        return []
+    return [
+        f"The approximation is off for {_name(density, sample.bias.argmax())}: importance weights move its mean or "
+        f"spread by {sample.bias.max():.1f} standard deviations. Use the method `nuts`, or `mh` if the density jumps."
     ]
 
 

@@ -26,12 +26,14 @@ def ascend(objective: Callable[[Floats], tuple[float, Floats]], here: Iterate) -
     reach = 1 / max(1.0, float(np.abs(here.gradient).max()))
     while True:
         direction = _direction(here.gradient, history, reach)
-        slope, length = here.gradient @ direction, 1.0
+        slope, length = float(here.gradient @ direction), 1.0
+        if not slope > 0:
+            return
         for _ in range(BACKTRACKS):
             position = here.position + length * direction
             there = Iterate(position, *objective(position))
             gain = there.value - here.value
-            if gain > SUFFICIENT_GAIN * length * slope > 0:
+            if gain > SUFFICIENT_GAIN * length * slope:
                 break
             parabola_peak = length * slope / (2 * (length * slope - gain))
             length *= min(0.5, max(0.1, parabola_peak))
@@ -40,7 +42,7 @@ def ascend(objective: Callable[[Floats], tuple[float, Floats]], here: Iterate) -
         step, fall = there.position - here.position, here.gradient - there.gradient
         if step @ fall > 1e-8 * length * slope:
             history.append((step, fall))
-            reach = (step @ fall) / (fall @ fall)
+            reach = float((step @ fall) / (fall @ fall))
         else:
             history.clear()
             reach *= 2

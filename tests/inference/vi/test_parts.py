@@ -1,0 +1,80 @@
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from ppl.errors import InferenceError
+from ppl.inference.protocols import Run
+from ppl.inference.start import Starts
+from ppl.inference.vi import curvature
+from ppl.inference.vi.curvature import Shape, measure_shape
+from ppl.inference.vi.families import FAMILIES, choose_family
+from ppl.inference.vi.joint import Joint
+from ppl.inference.vi.objective import Objective, base_draws
+from ppl.inference.vi.optimiser import Iterate, ascend
+from ppl.inference.vi.search import Search
+from tests.inference.densities import funnel, gaussian, walled
+
+
+def joint_of(density):
+    return Joint(density, Run(1, 1), ThreadPoolExecutor(1))
+
+
+@pytest.mark.parametrize("family", FAMILIES.values())
+@pytest.mark.parametrize("make", [lambda: funnel(3), lambda: walled(3, -1.0)])
+def test_the_gradient_of_the_objective_matches_differences(family, make):
+    generator = np.random.default_rng(1)
+    shape = Shape(np.array([0.5, 1.0, 1.5]), np.array([[0.6, 0.0, 0.8]]), np.array([1.3]))
+    anchor = family.near(np.array([0.1, -0.2, 0.3]), shape)
+    objective = Objective(joint_of(make()), anchor, base_draws(20, 3, generator))
+    at = generator.normal(0, 0.1, anchor.parameter_count)
+    differences = [(objective(at + step)[0] - objective(at - step)[0]) / 2e-6 for step in 1e-6 * np.eye(len(at))]
+    assert objective(at)[1] == pytest.approx(differences, abs=1e-6)
+
+
+def test_base_draws_have_the_moments_of_a_standard_normal():
+    generator = np.random.default_rng(1)
+    many, few = base_draws(8, 5, generator), base_draws(3, 5, generator)
+    assert many.T @ many / 16 == pytest.approx(np.eye(5))
+    assert (many**3).mean(axis=0) == pytest.approx(0)
+    assert few.var(axis=0) == pytest.approx(1)
+
+
+def test_the_optimiser_follows_a_curved_valley_beside_a_wall():
+    def objective(point):
+        x, y = point
+        value = -((1 - x) ** 2) - 100 * (y - x**2) ** 2 if y < 1.1 else -np.inf
+        return value, np.array([2 * (1 - x) + 400 * x * (y - x**2), -200 * (y - x**2)])
+
+    start = np.array([-0.5, 1.0])
+    *_, last = islice(ascend(objective, Iterate(start, *objective(start))), 100)
+    assert last.position == pytest.approx([1, 1], abs=1e-5)
+
+
+@pytest.mark.parametrize("most_dense", [1000, 10])
+def test_curvature_gives_the_spread_of_a_gaussian(most_dense, monkeypatch):
+    monkeypatch.setattr(curvature, "MOST_DENSE", most_dense)
+    size, sd = 80, np.geomspace(1e-3, 1e3, 80)
+    conditional = sd / np.sqrt(np.linalg.inv(0.9 + 0.1 * np.eye(size))[0, 0])
+    joint = joint_of(gaussian(np.zeros(size), sd, 0.9))
+    shape = measure_shape(joint, np.zeros((1, size)), conditional, 0.1, np.random.default_rng(1))
+    assert shape.sd == pytest.approx(sd, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("size", "cost", "family"),
+    [(5, 1e10, "full-rank"), (400, 1e5, "full-rank"), (400, 1e8, "mean-field"), (1001, 1.0, "mean-field")],
+)
+def test_the_default_family_is_full_rank_where_that_is_affordable(size, cost, family):
+    assert choose_family(SimpleNamespace(size=size, cost=cost), None) == family
+
+
+def test_a_density_with_no_room_for_a_gaussian_is_refused():
+    spike = SimpleNamespace(
+        size=1, cost=1.0, value_and_gradient=lambda points: (np.where(points[:, 0] == 0, 0.0, -np.inf), 0 * points)
+    )
+    starts = Starts(np.zeros((1, 1)), np.ones(1), 0)
+    with pytest.raises(InferenceError, match="no-room"):
+        Search(joint_of(spike), FAMILIES["full-rank"], starts, np.random.default_rng(1)).run()
