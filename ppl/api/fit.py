@@ -123,7 +123,7 @@ class Fit:
 
     def to_arviz(self) -> "xarray.DataTree":
         """The fit in ArviZ's layout, with labelled coordinates. It holds what `save` writes."""
-        from ppl.results.tree import to_tree
+        from ppl.results.layout import to_tree
 
         return to_tree(self._record())
 
@@ -141,10 +141,7 @@ class Fit:
 
     @cached_property
     def _quantities(self) -> Mapping[str, Quantity]:
-        return {
-            name: Quantity(name, variable.kind, variable.shape, variable.dimensions, variable.role)
-            for name, variable in self.model.variables.items()
-        }
+        return {name: Quantity.of(variable) for name, variable in self.model.variables.items()}
 
     @cached_property
     def _given(self) -> Mapping[str, Floats]:

@@ -4,22 +4,30 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ppl.arrays import AnyArray, Floats
 from ppl.data.dataset import Dimension, Label
 
+if TYPE_CHECKING:
+    from ppl.ir.model import Variable
+
 
 @dataclass(frozen=True)
 class Quantity:
-    """A variable of the model, as far as its results need it. The fields are those of the IR's `Variable`."""
+    """A variable of the model, as far as its results need it."""
 
     name: str
     kind: str
     shape: tuple[int, ...]
     dimensions: tuple[str | None, ...]
     role: str
+
+    @staticmethod
+    def of(variable: "Variable") -> "Quantity":
+        return Quantity(variable.name, variable.kind, variable.shape, variable.dimensions, variable.role)
 
     @property
     def size(self) -> int:

@@ -24,7 +24,7 @@ class Table:
 
     def text(self) -> str:
         rows = [[printable(cell) for cell in row] for row in [["", *self.headings], *self.rows]]
-        widths = [max(map(_width, column)) for column in zip(*(row for row in rows if len(row) > 1), strict=True)]
+        widths = [max(map(width, column)) for column in zip(*(row for row in rows if len(row) > 1), strict=True)]
         paragraphs = [
             [_wrap(line) for line in self.title],
             [_line(row, widths) for row in rows] if self.rows else [],
@@ -78,8 +78,8 @@ def _number(value: float, place: int | None) -> str:
 def _line(row: Sequence[str], widths: Sequence[int]) -> str:
     if len(row) == 1:
         return row[0]
-    cells = (cell.rjust(width + 2) for cell, width in zip(row[1:], widths[1:], strict=True))
-    return row[0] + " " * (widths[0] - _width(row[0])) + "".join(cells)
+    cells = (cell.rjust(room + 2) for cell, room in zip(row[1:], widths[1:], strict=True))
+    return pad(row[0], widths[0]) + "".join(cells)
 
 
 def _html_row(row: Sequence[str], columns: int) -> str:
@@ -99,7 +99,12 @@ def _escape(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _width(text: str) -> int:
+def pad(text: str, cells: int) -> str:
+    return text + " " * (cells - width(text))
+
+
+def width(text: str) -> int:
+    """The cells that text takes in a terminal."""
     return sum(
         1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text if not unicodedata.combining(letter)
     )
