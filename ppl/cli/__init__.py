@@ -1,1 +1,24 @@
-"""The `ppl` command: arguments in, text out."""
+"""The `ppl` command: arguments in, text out. Each command is imported only when it runs."""
+
+import importlib
+import io
+import sys
+from collections.abc import Sequence
+
+from ppl.cli.arguments import parse
+from ppl.cli.output import Status, tell
+from ppl.errors import Error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = parse(sys.argv[1:] if argv is None else argv)
+        return int(importlib.import_module(f"ppl.cli.{arguments.command}").run(arguments))
+    except Error as error:
+        tell(str(error))
+        return Status.REFUSED
+    except KeyboardInterrupt:
+        tell("interrupted, with nothing to save")
+        return Status.INTERRUPTED

@@ -15,7 +15,7 @@ def resample(weights: Floats, seed: int) -> Ints:
     offset = np.random.default_rng([RESAMPLING_STREAM, seed]).random()
     cumulative = np.cumsum(weights)
     points = (np.arange(len(weights)) + offset) / len(weights) * cumulative[-1]
-    return np.minimum(cumulative.searchsorted(points, "right"), np.flatnonzero(weights)[-1]).astype(np.int64)
+    return np.asarray(np.minimum(cumulative.searchsorted(points, "right"), np.flatnonzero(weights)[-1]), np.int64)
 
 
 def weighted_sum(values: Floats, weights: Floats) -> Floats:

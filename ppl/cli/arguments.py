@@ -1,0 +1,156 @@
+"""The grammar of the command line. Any flag of `ppl fit` that is not its own is an option of the method."""
+
+import argparse
+import difflib
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ppl.errors import OptionError, did_you_mean
+
+METHOD_FLAG = re.compile(r"--[A-Za-z][\w-]*(?==|$)")
+SLIP = 0.75  # a flag this like one of the command's own is taken for a slip, unless a method has it
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OptionError("usage", message, hint=self.help_hint())
+
+    def refuse(self, word: str) -> NoReturn:
+        if word.startswith("-"):
+            hint = did_you_mean(word.partition("=")[0], self.flags()) or self.help_hint()
+            raise OptionError("usage", f"there is no option `{word}`", hint=hint)
+        raise OptionError("usage", f"`{word}` is one argument too many", hint=f"if it is data, write `--data {word}`")
+
+    def flags(self) -> list[str]:
+        return [flag for action in self._actions for flag in action.option_strings]
+
+    def help_hint(self) -> str:
+        return f"see `{self.prog} --help`"
+
+
+class FitParser(Parser):
+    def format_help(self) -> str:
+        lines = [f"  {name}: {'  '.join(flags)}" for name, flags in _method_flags().items()]
+        return "\n".join([super().format_help(), "options of each method, as in --draws 2000:", *lines, ""])
+
+
+class Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"ppl {version('pml-ppl')}")
+        parser.exit()
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """The arguments, with the command's name as `command` and, for `fit`, the method's as `options`."""
+    name, *rest = argv or ["--help"]
+    if name not in COMMANDS:
+        _overview(name)
+    purpose, add_arguments = COMMANDS[name]
+    parser = (FitParser if name == "fit" else Parser)(f"ppl {name}", description=purpose, allow_abbrev=False)
+    parser.add_argument("model", metavar="MODEL", help="a .pml file")
+    parser.add_argument("--data", action="append", default=[], metavar="FILE", help="a CSV or JSON file; repeatable")
+    _add_assignments(parser, "--set", "one value of the data, as in K=3 or 'y=[1, 2]'; repeatable")
+    add_arguments(parser)
+    keywords = _add_method_flags(parser, rest) if name == "fit" else []
+    arguments, extra = parser.parse_known_args(rest, argparse.Namespace(command=name))
+    if extra:
+        parser.refuse(extra[0])
+    arguments.options = {keyword: getattr(arguments, f"option {keyword}") for keyword in keywords}
+    return arguments
+
+
+def value_of(text: str) -> Any:
+    """A number, JSON or else the text itself. `1e6` is an int."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        try:
+            return float(text) if not text.isdigit() else text
+        except ValueError:
+            return text
+    is_count = isinstance(value, float) and "e" in text.lower() and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_count else value
+
+
+def _fit_arguments(parser: Parser) -> None:
+    parser.add_argument("--method", default="auto", help="how to fit; auto, the default, picks and says why")
+    parser.add_argument("--seed", type=int, metavar="N", help="one seed gives one result")
+    parser.add_argument("--cores", type=int, metavar="N", help="the most cores to use; all by default")
+    parser.add_argument("--target", default="native", help="native, the default, or numpy")
+    parser.add_argument("--out", metavar="FILE", help="save the fit as NetCDF")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+
+
+def _check_arguments(parser: Parser) -> None:
+    parser.add_argument("--ir", action="store_true", help="print the model's equations as well")
+
+
+def _simulate_arguments(parser: Parser) -> None:
+    _add_assignments(parser, "--fix", "hold an unknown at a value; repeatable")
+    parser.add_argument("--draws", type=value_of, default=1, metavar="N", help="how many simulations; 1 by default")
+    parser.add_argument("--only", action="append", metavar="NAME", help="write this variable alone; repeatable")
+    parser.add_argument("--seed", type=int, metavar="N", help="one seed gives one result")
+    parser.add_argument("--out", metavar="FILE", help="write here in place of standard output")
+    parser.add_argument("--json", action="store_true", help="write JSON in place of CSV")
+
+
+COMMANDS = {
+    "fit": ("Fit a model to data, and print a summary.", _fit_arguments),
+    "check": ("Show a model's errors and shapes, and which methods apply.", _check_arguments),
+    "simulate": ("Draw from a model's prior, observed data included.", _simulate_arguments),
+}
+
+
+def _overview(word: str) -> NoReturn:
+    listing = "\n".join(f"  {name:<10}{purpose}" for name, (purpose, _) in COMMANDS.items())
+    parser = Parser(
+        "ppl",
+        usage="ppl COMMAND MODEL [options]",
+        description=f"Write how the data came about, and get a posterior.\n\ncommands:\n{listing}",
+        epilog="`ppl COMMAND --help` gives a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
+    parser.parse_known_args([word])
+    hint = did_you_mean(word, COMMANDS) or f"the commands are {', '.join(COMMANDS)}, as in `ppl fit model.pml`"
+    raise OptionError("usage", f"there is no command `{word}`", hint=hint)
+
+
+def _add_assignments(parser: Parser, flag: str, purpose: str) -> None:
+    parser.add_argument(flag, type=_assignment, action="append", default=[], metavar="NAME=VALUE", help=purpose)
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals and value):
+        raise argparse.ArgumentTypeError(f"`{text}` is not NAME=VALUE")
+    if isinstance(parsed := value_of(value), str) and value[0] in "[{":
+        raise argparse.ArgumentTypeError(f'the value of `{name}` is not JSON, such as [1, 2] or ["a", "b"]')
+    return name, parsed
+
+
+def _add_method_flags(parser: Parser, words: Sequence[str]) -> list[str]:
+    """Teach the parser the other flags among these words. The method judges them, as it does in Python."""
+    own = parser.flags()
+    flags = dict.fromkeys(found[0] for word in words if (found := METHOD_FLAG.match(word)) and found[0] not in own)
+    for flag in flags:
+        near = difflib.get_close_matches(flag[2:], [each[2:] for each in own], 1, SLIP)
+        if flag == "--progress" or (near and not any(flag in known for known in _method_flags().values())):
+            parser.refuse(flag)
+        destination = f"option {_keyword(flag)}"
+        parser.add_argument(flag, dest=destination, type=value_of, nargs="?", const=True, help=argparse.SUPPRESS)
+    return [_keyword(flag) for flag in flags]
+
+
+def _keyword(flag: str) -> str:
+    return flag[2:].replace("-", "_")
+
+
+def _method_flags() -> dict[str, list[str]]:
+    from ppl.inference.methods import METHODS
+
+    return {name: [f"--{key.replace('_', '-')}" for key in method.options()] for name, method in METHODS.items()}

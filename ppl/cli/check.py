@@ -1,0 +1,70 @@
+"""`ppl check`: errors, shapes, and which methods apply."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ppl.api.model import Model
+from ppl.api.program import load
+from ppl.cli.output import Status, show
+from ppl.data.dataset import Dimension
+from ppl.errors import printable
+from ppl.ir.model import Variable
+from ppl.results.table import pad, width
+
+SHOWN_LABELS = 5
+
+
+def run(arguments: Namespace) -> Status:
+    program = load(arguments.model)
+    if program.needs_data and not (arguments.data or arguments.set or arguments.ir):
+        program.check()
+        lines = [f"{arguments.model}: no errors so far. Give --data or --set to check its shapes and methods too."]
+    else:
+        model = program.given(*arguments.data, **dict(arguments.set))
+        lines = [f"{arguments.model}: no errors", *_describe(model)]
+        if arguments.ir:
+            lines += ["", "equations", *(f"  {line}" for line in model.show().splitlines())]
+    show(f"{printable(line)}\n" for line in lines)
+    return Status.DONE
+
+
+def _describe(model: Model) -> Iterator[str]:
+    dimensions = model.dataset.dimensions.values()
+    yield from _block("dimensions", [(each.name, f"{each.size:,}", _labels(each)) for each in dimensions])
+    variables = model.variables.values()
+    yield from _block("variables", [(each.name, _type(each), _role(each, model)) for each in variables])
+    methods = model.methods()
+    rows = [(name, "yes" if obstacle is None else "no", obstacle or "") for name, obstacle in methods.items()]
+    if None in methods.values():
+        choice, reason = model.choice()
+        rows.insert(0, ("auto", choice, reason))
+    yield from _block("methods", rows)
+
+
+def _labels(dimension: Dimension) -> str:
+    labels = dimension.labels or ()
+    return ", ".join([*map(str, labels[:SHOWN_LABELS]), *["..."] * (len(labels) > SHOWN_LABELS)])
+
+
+def _type(variable: Variable) -> str:
+    axes = [name or str(size) for name, size in zip(variable.dimensions, variable.shape, strict=True)]
+    return f"{variable.kind}[{', '.join(axes)}]" if axes else variable.kind
+
+
+def _role(variable: Variable, model: Model) -> str:
+    if variable.role != "observed":
+        return variable.role
+    values = model.given_values.get(variable.name, np.nan)
+    if np.size(values) and np.isnan(values).all():
+        return "observed, but not given"
+    empty = int(np.isnan(values).sum())
+    return f"observed, with {empty:,} empty cell{'s' * (empty > 1)}" if empty else "observed"
+
+
+def _block(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    if rows:
+        yield from ("", title)
+        widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+        yield from (f"  {'  '.join(map(pad, row, widths))}".rstrip() for row in rows)
