@@ -1,8 +1,9 @@
 """Distributions over whole numbers."""
 
+from functools import cached_property
 from typing import Annotated
 
-from ppl.ir.expressions import INFINITY, Expr, Table, equal, select
+from ppl.ir.expressions import INFINITY, ZERO, Expr, Table, equal, select
 from ppl.ir.rewriting import item, table
 from ppl.library.distribution import (
     Count,
@@ -36,7 +37,7 @@ from ppl.library.functions import (
 )
 from ppl.library.noise import Randomness
 from ppl.library.special import lgamma, log_choose, log_rising_ratio
-from ppl.library.tails import Tails, from_smaller, logistic_tails
+from ppl.library.tails import Tails, beta_tails, from_smaller, gamma_tails, logistic_tails, summed_tails
 
 
 def _are_logits(v: Table) -> Expr:
@@ -54,6 +55,8 @@ Cutpoints = Annotated[Table, Domain("finite and in increasing order", _are_cutpo
 
 
 class Bernoulli(Distribution):
+    """True with probability `p`."""
+
     p: Probability
     kind = "bool"
 
@@ -71,6 +74,8 @@ class Bernoulli(Distribution):
 
 
 class BernoulliByLogit(Distribution, name="Bernoulli"):
+    """`p` is `sigmoid(logit)`."""
+
     logit: Real
     kind = "bool"
 
@@ -88,6 +93,8 @@ class BernoulliByLogit(Distribution, name="Bernoulli"):
 
 
 class Binomial(Distribution):
+    """The successes in `n` trials."""
+
     n: Count
     p: Probability
     kind = "int"
@@ -101,8 +108,13 @@ class Binomial(Distribution):
     def sample(self, random: Randomness) -> Expr:
         return random.binomial(self.n, self.p)
 
+    def tails(self, x: Expr) -> Tails:
+        return beta_tails(x + 1, self.n - x, self.p, 1 - self.p).mirrored()
+
 
 class BinomialByLogit(Distribution, name="Binomial"):
+    """`p` is `sigmoid(logit)`."""
+
     n: Count
     logit: Real
     kind = "int"
@@ -115,6 +127,9 @@ class BinomialByLogit(Distribution, name="Binomial"):
 
     def sample(self, random: Randomness) -> Expr:
         return random.binomial(self.n, sigmoid(self.logit))
+
+    def tails(self, x: Expr) -> Tails:
+        return beta_tails(x + 1, self.n - x, sigmoid(self.logit), sigmoid(-self.logit)).mirrored()
 
 
 class Categorical(Distribution):
@@ -148,13 +163,22 @@ class CategoricalByLogit(Distribution, name="Categorical"):
         return between(0, self.logit.size - 1)
 
     def log_density(self, x: Expr) -> Expr:
-        return item(self.logit, x) - log_sum_exp(self.logit.size, lambda k: item(self.logit, k))
+        return item(self.logit, x) - self._log_total
 
     def sample(self, random: Randomness) -> Expr:
         return random.categorical(table(self.logit.size, lambda k: exp(self.log_density(k))))
 
+    def tails(self, x: Expr) -> Tails:
+        return summed_tails(self.log_density, ZERO, x, self.logit.size - 1)
+
+    @cached_property
+    def _log_total(self) -> Expr:
+        return log_sum_exp(self.logit.size, lambda k: item(self.logit, k))
+
 
 class Poisson(Distribution):
+    """`rate` is the mean."""
+
     rate: NonNegative
     kind = "int"
 
@@ -167,8 +191,13 @@ class Poisson(Distribution):
     def sample(self, random: Randomness) -> Expr:
         return random.poisson(self.rate)
 
+    def tails(self, x: Expr) -> Tails:
+        return gamma_tails(x + 1, self.rate).mirrored()
+
 
 class PoissonByLogRate(Distribution, name="Poisson"):
+    """The mean is `exp(log_rate)`."""
+
     log_rate: Real
     kind = "int"
 
@@ -180,6 +209,9 @@ class PoissonByLogRate(Distribution, name="Poisson"):
 
     def sample(self, random: Randomness) -> Expr:
         return random.poisson(exp(self.log_rate))
+
+    def tails(self, x: Expr) -> Tails:
+        return Poisson(exp(self.log_rate)).tails(x)
 
 
 class NegativeBinomial(Distribution):
@@ -200,6 +232,10 @@ class NegativeBinomial(Distribution):
     def sample(self, random: Randomness) -> Expr:
         return random.poisson(self.mean * (random.gamma(self.dispersion) / self.dispersion))
 
+    def tails(self, x: Expr) -> Tails:
+        both = self.mean + self.dispersion
+        return beta_tails(self.dispersion, x + 1, self.dispersion / both, self.mean / both)
+
 
 class BetaBinomial(Distribution):
     """A `Binomial(n, p)` whose `p` is a `Beta(a, b)`."""
@@ -219,6 +255,9 @@ class BetaBinomial(Distribution):
 
     def sample(self, random: Randomness) -> Expr:
         return random.binomial(self.n, random.beta(self.a, self.b))
+
+    def tails(self, x: Expr) -> Tails:
+        return summed_tails(self.log_density, ZERO, x, self.n)
 
 
 class Geometric(Distribution):
@@ -262,6 +301,9 @@ class Hypergeometric(Distribution):
 
     def sample(self, random: Randomness) -> Expr:
         return random.hypergeometric(self.good, self.total - self.good, self.n)
+
+    def tails(self, x: Expr) -> Tails:
+        return summed_tails(self.log_density, self.support().lower, x, self.support().upper)
 
 
 class DiscreteUniform(Distribution):

@@ -89,6 +89,11 @@ def _softplus(x: Expr) -> Expr:
     return maximum(x, 0) + (log1p(small) if isinstance(small, Const) else Apply(log1p, (small,)))
 
 
+def _tanh_slope(x: Expr) -> Expr:
+    small = exp(-2 * absolute(x))  # 1 - tanh(x)^2 cancels to nothing
+    return 4 * small / square(1 + small)
+
+
 def _extreme_partials(result: Expr, a: Expr, b: Expr) -> tuple[Expr, Expr]:
     return equal(result, a), ~equal(result, a)
 
@@ -105,7 +110,7 @@ sin: Primitive = Primitive("sin", np.sin, lambda y, x: (cos(x),), c_function="si
 cos: Primitive = Primitive("cos", np.cos, lambda y, x: (-sin(x),), c_function="cos", cost=LIBM)
 tan: Primitive = Primitive("tan", np.tan, lambda y, x: (1 + y * y,), c_function="tan", cost=LIBM)
 atan: Primitive = Primitive("atan", np.arctan, lambda y, x: (1 / (1 + x * x),), c_function="atan", cost=LIBM)
-tanh: Primitive = Primitive("tanh", np.tanh, lambda y, x: (1 - y * y,), c_function="tanh", cost=LIBM)
+tanh: Primitive = Primitive("tanh", np.tanh, lambda y, x: (_tanh_slope(x),), c_function="tanh", cost=LIBM)
 floor: Primitive = Primitive("floor", np.floor)
 ceil: Primitive = Primitive("ceil", np.ceil)
 nearest: Primitive = Primitive("round", np.rint)

@@ -13,7 +13,7 @@ from ppl.library.functions import log, maximum, minimum
 
 def _categorical(rng: np.random.Generator, count: int, weights: Floats) -> Floats:
     running = np.cumsum(weights, axis=1)
-    return np.sum(running <= rng.random((count, 1)) * running[:, -1:], axis=1, dtype=float)
+    return np.asarray(np.sum(running <= rng.random((count, 1)) * running[:, -1:], axis=1), dtype=float)
 
 
 UNIFORM = Generator("uniform", lambda rng, count: rng.random(count), "random_standard_uniform", "d")
@@ -41,7 +41,7 @@ def kept_positive(draw: Expr, largest: float = sys.float_info.max) -> Expr:
 
 
 class Randomness:
-    """Records the random numbers that one draw takes. NumPy's C samplers check nothing, so give them valid arguments."""
+    """Records the random numbers that one draw takes. NumPy's C samplers check nothing: give them valid arguments."""
 
     def __init__(self, place: Place) -> None:
         self.scopes: list[Noise] = []

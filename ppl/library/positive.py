@@ -6,12 +6,14 @@ from ppl.ir.expressions import INFINITY, ZERO, Expr, select
 from ppl.library.distribution import Distribution, Interval, Positive, Real, between
 from ppl.library.functions import absolute, atan, exp, log, log1m_exp, log1p, power, xlogy
 from ppl.library.noise import Randomness, kept_positive
-from ppl.library.real import Cauchy, Normal, StudentT
+from ppl.library.real import Cauchy, Normal, StudentT, half_student_tails
 from ppl.library.special import erf, lgamma, log_ndtr
-from ppl.library.tails import Tails, from_smaller, hazard_tails
+from ppl.library.tails import Tails, from_smaller, gamma_tails, hazard_tails
 
 
 class HalfNormal(Distribution):
+    """The absolute value of a `Normal(0, sigma)`."""
+
     sigma: Positive
 
     def support(self) -> Interval:
@@ -29,6 +31,8 @@ class HalfNormal(Distribution):
 
 
 class HalfCauchy(Distribution):
+    """The absolute value of a `Cauchy(0, sigma)`."""
+
     sigma: Positive
 
     def support(self) -> Interval:
@@ -45,6 +49,8 @@ class HalfCauchy(Distribution):
 
 
 class HalfStudentT(Distribution):
+    """The absolute value of a `StudentT(nu, 0, sigma)`."""
+
     nu: Positive
     sigma: Positive
 
@@ -56,6 +62,9 @@ class HalfStudentT(Distribution):
 
     def sample(self, random: Randomness) -> Expr:
         return absolute(StudentT(self.nu, ZERO, self.sigma).sample(random))
+
+    def tails(self, x: Expr) -> Tails:
+        return half_student_tails(self.nu, x / self.sigma)
 
 
 class LogNormal(Distribution):
@@ -111,6 +120,9 @@ class Gamma(Distribution):
     def sample(self, random: Randomness) -> Expr:
         return kept_positive(random.gamma(self.shape) / self.rate)
 
+    def tails(self, x: Expr) -> Tails:
+        return gamma_tails(self.shape, self.rate * x)
+
 
 class GammaByScale(Distribution, name="Gamma"):
     """The mean is shape × scale."""
@@ -126,6 +138,9 @@ class GammaByScale(Distribution, name="Gamma"):
 
     def sample(self, random: Randomness) -> Expr:
         return Gamma(self.shape, 1 / self.scale).sample(random)
+
+    def tails(self, x: Expr) -> Tails:
+        return gamma_tails(self.shape, x / self.scale)
 
 
 class InverseGamma(Distribution):
@@ -144,6 +159,9 @@ class InverseGamma(Distribution):
     def sample(self, random: Randomness) -> Expr:
         return kept_positive(self.scale / random.gamma(self.shape))
 
+    def tails(self, x: Expr) -> Tails:
+        return gamma_tails(self.shape, self.scale / x).mirrored()
+
 
 class Weibull(Distribution):
     """The chance of exceeding x is exp(−(x / scale)^shape)."""
@@ -155,8 +173,8 @@ class Weibull(Distribution):
         return between(0)
 
     def log_density(self, x: Expr) -> Expr:
-        z = x * (1 / self.scale)
-        return xlogy(self.shape - 1, z) - power(z, self.shape) + (log(self.shape) - log(self.scale))
+        constant = log(self.shape) - self.shape * log(self.scale)
+        return xlogy(self.shape - 1, x) - exp(self.shape * (log(x) - log(self.scale))) + constant
 
     def sample(self, random: Randomness) -> Expr:
         return kept_positive(self.scale * power(random.exponential(), 1 / self.shape))

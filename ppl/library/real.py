@@ -2,19 +2,35 @@
 
 import math
 
-from ppl.ir.expressions import INFINITY, ZERO, Expr, as_expr, select
+from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, as_expr, select
 from ppl.library.distribution import Bound, Distribution, Interval, NonNegative, Positive, Real, between
 from ppl.library.functions import absolute, atan, exp, log, log1p, sin, softplus, sqrt, square, tan, xlog1py, xlogy
 from ppl.library.noise import Randomness, kept_positive
-from ppl.library.special import LOG_ROOT_TWO_PI, log_beta, log_i0e, log_ndtr, log_rising_ratio
-from ppl.library.tails import Tails, from_one, from_smaller, hazard_tails, logistic_tails, normal_tails
+from ppl.library.special import LOG_ROOT_TWO_PI, inverse_mills, log_beta, log_i0e, log_ndtr, log_rising_ratio
+from ppl.library.tails import (
+    Tails,
+    beta_tails,
+    from_one,
+    from_smaller,
+    hazard_tails,
+    log_outer_width,
+    logistic_tails,
+    normal_tails,
+)
 
 
 def standardised(x: Expr, location: Expr, scale: Expr) -> Expr:
     return (x - location) * (1 / scale)  # the division can then leave a loop
 
 
+def half_student_tails(nu: Expr, z: Expr) -> Tails:
+    radius = sqrt(nu + square(z))  # dividing by its square would make the gradient underflow
+    return beta_tails(as_expr(0.5), 0.5 * nu, square(z / radius), square(sqrt(nu) / radius))
+
+
 class Normal(Distribution):
+    """`sigma` is the standard deviation."""
+
     mu: Real
     sigma: Positive
 
@@ -44,8 +60,18 @@ class StudentT(Distribution):
         precision = kept_positive(random.gamma(0.5 * self.nu) * (2 / self.nu))
         return self.mu + self.sigma * random.normal() / sqrt(precision)
 
+    def tails(self, x: Expr) -> Tails:
+        z = standardised(x, self.mu, self.sigma)
+        distance = select(z < 0, -z, z)
+        # Through the square of the distance, the gradient would be lost at the centre.
+        linear = log1p(-2 * distance * exp(StudentT(self.nu, ZERO, ONE).log_density(ZERO)))
+        beyond = select(square(z) * (1 + 1 / self.nu) < 1e-16, linear, half_student_tails(self.nu, z).above)
+        return from_one(beyond - math.log(2), z < 0)
+
 
 class Cauchy(Distribution):
+    """`mu` is the median, and the quartiles are `sigma` either side of it."""
+
     mu: Real
     sigma: Positive
 
@@ -62,6 +88,8 @@ class Cauchy(Distribution):
 
 
 class Laplace(Distribution):
+    """The standard deviation is √2 b."""
+
     mu: Real
     b: Positive
 
@@ -77,6 +105,8 @@ class Laplace(Distribution):
 
 
 class Logistic(Distribution):
+    """The standard deviation is π s / √3."""
+
     mu: Real
     s: Positive
 
@@ -123,8 +153,17 @@ class SkewNormal(Distribution):
         leaning = self.alpha * absolute(random.normal()) + random.normal()
         return self.mu + self.sigma / sqrt(1 + square(self.alpha)) * leaning
 
+    def tails(self, x: Expr) -> Tails:
+        z, alpha = standardised(x, self.mu, self.sigma), self.alpha
+        log_density = SkewNormal(ZERO, ONE, alpha).log_density
+        slope = alpha * inverse_mills(alpha * z) - z
+        width = log_outer_width(lambda step: log_density(z + step) - log_density(z), slope, 1 + square(alpha))
+        return from_one(log_density(z) + width, slope > 0)
+
 
 class Uniform(Distribution):
+    """The ends may depend on other unknowns."""
+
     lower: Real
     upper: Real
     joint_rule = "`lower` must be below `upper`"
@@ -160,6 +199,9 @@ class Beta(Distribution):
 
     def sample(self, random: Randomness) -> Expr:
         return kept_positive(random.beta(self.a, self.b), largest=math.nextafter(1, 0))
+
+    def tails(self, x: Expr) -> Tails:
+        return beta_tails(self.a, self.b, x, 1 - x)
 
 
 class VonMises(Distribution):

@@ -92,10 +92,6 @@ def _log_ndtr(x: Expr) -> Expr:
     return select(x > 0, log1p(-smaller), select(x < -_FAR_NORMAL, far, log(smaller)))
 
 
-def _log_ndtr_slope(y: Expr, x: Expr) -> Expr:
-    return select(x < -_FAR_NORMAL, -x / _mills_series(x), exp(-0.5 * square(x) - LOG_ROOT_TWO_PI - y))
-
-
 def _erf_slope(x: Expr) -> Expr:
     return 2 / math.sqrt(math.pi) * exp(-square(x))
 
@@ -111,9 +107,7 @@ erfc: Primitive = Primitive(
     "erfc", _elementwise(math.erfc), lambda _, x: (-_erf_slope(x),), c_function="erfc", cost=LIBM
 )
 # The log of the standard normal distribution function.
-log_ndtr: Primitive = Primitive(
-    "log_ndtr", partials=lambda y, x: (_log_ndtr_slope(y, x),), formula=_log_ndtr, cost=3 * LIBM
-)
+log_ndtr: Primitive = Primitive("log_ndtr", partials=lambda _, x: (inverse_mills(x),), formula=_log_ndtr, cost=3 * LIBM)
 # Modified Bessel functions times exp(-x), for x from 0.
 i0e: Primitive = Primitive("i0e", _from_scipy("i0e"), lambda y, x: (i1e(x) - y,), c_function="scipy:i0e", cost=4 * LIBM)
 i1e: Primitive = Primitive(
@@ -128,6 +122,11 @@ i1e: Primitive = Primitive(
 def digamma(x: Expr) -> Expr:
     """For positive x."""
     return log(x) - 0.5 * (1 / x) + _stirling(1)(x)
+
+
+def inverse_mills(x: Expr) -> Expr:
+    """The standard normal density over its distribution function."""
+    return select(x < -_FAR_NORMAL, -x / _mills_series(x), exp(-0.5 * square(x) - LOG_ROOT_TWO_PI - log_ndtr(x)))
 
 
 def log_rising_ratio(a: Expr, k: Expr) -> Expr:
