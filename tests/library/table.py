@@ -13,7 +13,7 @@ from scipy import special, stats
 
 from ppl.ir.expressions import equal, fresh, select
 from ppl.ir.rewriting import table
-from ppl.library import discrete, positive, real
+from ppl.library import categorical, discrete, positive, real
 from tests.library import exact
 from tests.library.exact import mp
 
@@ -103,12 +103,12 @@ class FoldedStudent(stats.rv_continuous):
         return stats.t.ppf((1 + q) / 2, nu)
 
 
-def categorical(p):
+def with_masses(p):
     return stats.rv_discrete(values=(range(len(p)), p))
 
 
 def ordered_logistic(eta, cutpoints):
-    return categorical(np.diff([0, *special.expit(np.array(cutpoints) - eta), 1]))
+    return with_masses(np.diff([0, *special.expit(np.array(cutpoints) - eta), 1]))
 
 
 # fmt: off
@@ -192,9 +192,10 @@ ROWS = [
         lambda x, n, a: exact.binomial(x, n, mp.sigmoid(a), mp.sigmoid(-a)),
         lambda x, n, a: exact.binomial_tails(x, n, mp.sigmoid(a), mp.sigmoid(-a)),
         [(12, -0.8)], [(3, 10, 600), (3, 10, -600), (10, 10, 900), (3, 10, 0)]),
-    Row(discrete.Categorical, categorical, lambda x, p: p[int(x)], exact.categorical_tails,
+    Row(categorical.Categorical, with_masses, lambda x, p: p[int(x)], exact.categorical_tails,
         [((0.2, 0.45, 0.35),)], [(0, (1e-200, 0.4, 0.6)), (1, (0.4, 0.6, 1e-200))]),
-    Row(discrete.CategoricalByLogit, lambda a: categorical(special.softmax(a)), lambda x, a: exact.softmax(a)[int(x)],
+    Row(categorical.CategoricalByLogit, lambda a: with_masses(special.softmax(a)),
+        lambda x, a: exact.softmax(a)[int(x)],
         lambda x, a: exact.categorical_tails(x, exact.softmax(a)),
         [((0.3, 1.1, -0.4),)], [(0, (-900, 900, 1)), (1, (900, 901, -900))]),
     Row(discrete.Poisson, stats.poisson, exact.poisson, exact.poisson_tails,
@@ -217,7 +218,7 @@ ROWS = [
     Row(discrete.DiscreteUniform, lambda a, b: stats.randint(a, b + 1), lambda x, a, b: 1 / (b - a + 1),
         lambda x, a, b: ((x - a + 1) / (b - a + 1), (b - x) / (b - a + 1)),
         [(-2, 5)], [(0, 0, 1e15), (1e15 - 1, 0, 1e15), (3, 3, 3)]),
-    Row(discrete.OrderedLogistic, ordered_logistic, lambda x, eta, c: exact.ordered_logistic(eta, c)[int(x)],
+    Row(categorical.OrderedLogistic, ordered_logistic, lambda x, eta, c: exact.ordered_logistic(eta, c)[int(x)],
         lambda x, eta, c: exact.categorical_tails(x, exact.ordered_logistic(eta, c)),
         [(0.4, (-1, 0.5, 2))], [(1, 900, (-1, 0.5, 2)), (2, -900, (-1, 0.5, 2)), (1, 0, (1, 1 + 1e-12, 2))]),
 ]
@@ -244,8 +245,8 @@ EDGES = [
     (discrete.Binomial, (0, 5, 0), 0, {2: -5}),
     (discrete.Binomial, (0, 0, 0.3), 0, {2: 0}),
     (discrete.Binomial, (4, 5, 1), -math.inf, {}),
-    (discrete.Categorical, (1, (0, 1, 0)), 0, {1: 0, 2: 1}),
-    (discrete.CategoricalByLogit, (1, (-math.inf, 0, 0)), -math.log(2), {1: 0, 2: 0.5}),
+    (categorical.Categorical, (1, (0, 1, 0)), 0, {1: 0, 2: 1}),
+    (categorical.CategoricalByLogit, (1, (-math.inf, 0, 0)), -math.log(2), {1: 0, 2: 0.5}),
     (discrete.Poisson, (0, 0), 0, {1: -1}),
     (discrete.Poisson, (1, 0), -math.inf, {}),
     (discrete.NegativeBinomial, (0, 0, 3), 0, {1: -1, 2: 0}),
@@ -253,7 +254,7 @@ EDGES = [
     (discrete.BetaBinomial, (0, 0, 2, 3), 0, {2: 0}),
     (discrete.Geometric, (0, 1), 0, {1: 1}),
     (discrete.Hypergeometric, (0, 0, 0, 0), 0, {}),
-    (discrete.OrderedLogistic, (1, 0, (1, 1, 2)), -math.inf, {}),
+    (categorical.OrderedLogistic, (1, 0, (1, 1, 2)), -math.inf, {}),
 ]
 # fmt: on
 ROW_OF = {row.family: row for row in ROWS}

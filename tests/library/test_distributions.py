@@ -11,7 +11,7 @@ from ppl.evaluate.machine import Machine, at_points
 from ppl.ir.expressions import Read, as_expr
 from ppl.ir.rewriting import substitute
 from ppl.ir.statements import Block, Let
-from ppl.library import discrete, positive, real
+from ppl.library import categorical, discrete, positive, real
 from ppl.library.catalogue import FAMILIES
 from ppl.library.noise import Randomness
 from tests.library.table import EDGES, ROW_OF, ROWS, X, columns, tolerance, traced, truth, usual_points
@@ -46,7 +46,7 @@ def allowed(row, points):
 
 
 def test_every_family_has_a_row():
-    scalar = {real.__name__, positive.__name__, discrete.__name__}
+    scalar = {real.__name__, positive.__name__, discrete.__name__, categorical.__name__}
     assert {each for forms in FAMILIES.values() for each in forms if each.__module__ in scalar} == set(ROW_OF)
     assert {row.family for row in ROWS if not row.tails} == {real.VonMises, real.Flat}
 
@@ -130,8 +130,8 @@ def test_tails_outside_the_support(row):
         (discrete.Binomial, (2, 5, 0), 0),
         (discrete.Binomial, (2, 5, 1), -np.inf),
         (discrete.Geometric, (2, 1), 0),
-        (discrete.Categorical, (1, (0, 0, 1)), -np.inf),
-        (discrete.CategoricalByLogit, (1, (0, 0, -np.inf)), 0),
+        (categorical.Categorical, (1, (0, 0, 1)), -np.inf),
+        (categorical.CategoricalByLogit, (1, (0, 0, -np.inf)), 0),
     ],
 )
 def test_tails_that_are_certain(family, point, below):
@@ -163,14 +163,14 @@ def test_domains_let_the_rows_in_and_keep_nan_out(row):
         (real.Uniform, (1, 1)),
         (real.Flat, (2, 1)),
         (discrete.Geometric, (0,)),
-        (discrete.Categorical, ((0.5, 0.4, 0.2),)),
-        (discrete.Categorical, ((-0.1, 0.5, 0.6),)),
-        (discrete.CategoricalByLogit, ((-np.inf,) * 3,)),
-        (discrete.CategoricalByLogit, ((np.inf, 0, 0),)),
+        (categorical.Categorical, ((0.5, 0.4, 0.2),)),
+        (categorical.Categorical, ((-0.1, 0.5, 0.6),)),
+        (categorical.CategoricalByLogit, ((-np.inf,) * 3,)),
+        (categorical.CategoricalByLogit, ((np.inf, 0, 0),)),
         (discrete.Hypergeometric, (10, 11, 2)),
         (discrete.Hypergeometric, (10, 2, 11)),
         (discrete.DiscreteUniform, (3, 2)),
-        (discrete.OrderedLogistic, (0, (1, 3, 2))),
+        (categorical.OrderedLogistic, (0, (1, 3, 2))),
     ],
 )
 def test_bad_arguments_are_outside_the_domain(family, arguments):
@@ -203,8 +203,8 @@ def test_sampler(row):
         (real.VonMises, (1, 0)),
         (discrete.Binomial, (0, 0.5)),
         (discrete.Binomial, (5, 1)),
-        (discrete.Categorical, ((0, 1, 0),)),
-        (discrete.CategoricalByLogit, ((-np.inf, 900, 901),)),
+        (categorical.Categorical, ((0, 1, 0),)),
+        (categorical.CategoricalByLogit, ((-np.inf, 900, 901),)),
         (discrete.NegativeBinomial, (0, 3)),
         (discrete.NegativeBinomial, (5, 6e16)),
         (discrete.BetaBinomial, (5, 1e-3, 1e-3)),
