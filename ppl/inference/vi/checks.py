@@ -15,10 +15,10 @@ from ppl.inference.vi.sampling import BLOCK_VALUES, JUDGED, Sample
 from ppl.inference.vi.search import Optimum
 
 MOST_K, LEAST_SHARE, HOPELESS_SHARE = 0.7, 0.25, 0.02  # shares are effective sizes over the number of draws
-MOST_MISFIT = 0.5
+MOST_MISFIT = 0.6
 MOST_BIAS = 0.3  # beyond four Monte Carlo errors
 MOST_UNDERSTATED = 1.25
-FAR, LEAST_FALL = 1e3, 5.0  # so many standard deviations away, even a Cauchy density is 14 nats lower
+LARGEST_GAP = 2.0  # so that a few draws in a light tail do not make the misfit
 HUGE = 1e150
 
 
@@ -36,7 +36,7 @@ def judge(joint: Joint, optimum: Optimum, sample: Sample, generator: np.random.G
     misfits = _misfits(joint, gaussian, generator)
     shape = None
     if isinstance(gaussian, MeanField):
-        centres = gaussian.place(base_draws(4, density.size, generator))
+        centres = gaussian.place(base_draws(min(32, max(4, 500 // density.size)), density.size, generator))
         shape = measure_shape(joint, centres, gaussian.sd, 0.5, generator)
     unbounded = _unbounded(joint, optimum, shape)
     if unbounded is not None:  # which explains every other symptom
@@ -62,7 +62,7 @@ def _misfits(joint: Joint, gaussian: Gaussian, generator: np.random.Generator) -
     values, gradients = joint.value_and_gradient(points)
     gaps = (gaussian.times_covariance(gradients) + points - gaussian.mean) / gaussian.sd
     valid = np.isfinite(values)
-    return np.asarray((gaps[valid] ** 2).sum(axis=0) / max(1, valid.sum()))
+    return np.asarray(np.fmin(gaps[valid] ** 2, LARGEST_GAP**2).sum(axis=0) / max(1, valid.sum()))
 
 
 def _unbounded(joint: Joint, optimum: Optimum, shape: Shape | None) -> int | None:
@@ -77,11 +77,8 @@ def _unbounded(joint: Joint, optimum: Optimum, shape: Shape | None) -> int | Non
     directions = (suspects[:, None] == np.arange(density.size)).astype(float)
     if shape:
         directions = np.vstack([directions, shape.directions[:4]])
-    moves = FAR * sd * directions
-    if shape:
-        moves[len(suspects) :] *= FAR  # along a ridge, a mean-field width says nothing of the true one
-    heights = joint.log_density(np.vstack([mean, mean + moves, mean - moves]))
-    level = (heights[1:].reshape(2, -1) > heights[0] - LEAST_FALL).any(axis=0) & np.isfinite(heights[0])
+    directions = np.vstack([directions, -directions])
+    level = joint.stays_level(mean, sd * directions, [1e3, 1e6])
     return int(np.abs(directions[level.argmax()]).argmax()) if level.any() else None
 
 
@@ -124,7 +121,8 @@ def _dropped(density: Density, sample: Sample) -> list[str]:
 
 
 def _too_narrow(density: Density, gaussian: Gaussian, shape: Shape) -> list[str]:
-    factors = shape.sd / gaussian.sd
+    # Against the curvature's own conditional spread too, so that noise in it does not pass for correlation.
+    factors = shape.sd / np.maximum(gaussian.sd, MeanField.near(gaussian.mean, shape).sd)
     narrow = np.flatnonzero(factors > MOST_UNDERSTATED)
     if not len(narrow):
         return []

@@ -14,7 +14,7 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.errors import OptionError
 from ppl.inference.protocols import Density
-from ppl.inference.vi.curvature import MOST_DENSE, Shape
+from ppl.inference.vi.curvature import LEAST_CURVATURE, MOST_DENSE, Shape
 from ppl.inference.vi.joint import Traced
 
 FamilyName = Literal["mean-field", "full-rank"]
@@ -75,7 +75,7 @@ class MeanField:
     @classmethod
     def near(cls, mean: Floats, shape: Shape) -> Self:
         precisions = 1 + (shape.widths**-2 - 1) @ shape.directions**2
-        return cls(mean, shape.scale / np.sqrt(np.maximum(precisions, 1e-12)), shape)
+        return cls(mean, shape.scale / np.sqrt(np.maximum(precisions, LEAST_CURVATURE)), shape)
 
     @staticmethod
     def pairs(size: int) -> int:

@@ -1,6 +1,6 @@
 """The model's compiled log-density, as a function of many points that autograd can differentiate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, TypeVar
 
@@ -8,11 +8,12 @@ import numpy as np
 from autograd.extend import defvjp, primitive
 from autograd.tracer import getval
 
-from ppl.arrays import Floats
+from ppl.arrays import Bools, Floats
 from ppl.inference.kernels.loader import interrupted
 from ppl.inference.protocols import Density, Run
 
 SLICE_WORK = 1e7  # in the units of `Density.cost`: a few milliseconds, between two looks at `run.stop`
+LEAST_FALL = 5.0  # nats. A thousand widths away, even a Cauchy density has fallen by 14
 
 Traced = Any  # an array or a number, or autograd's box around one
 Result = TypeVar("Result")
@@ -47,6 +48,12 @@ class Joint:
 
     def log_density(self, points: Floats) -> Floats:
         return np.concatenate(self._in_slices(self.density.log_density, points))
+
+    def stays_level(self, centre: Floats, moves: Floats, reaches: Sequence[float]) -> Bools:
+        """For each move, whether the density has barely fallen at all those multiples of it."""
+        top = self.log_density(centre[None])[0]
+        heights = np.array([self.log_density(centre + reach * moves) for reach in reaches])
+        return np.asarray((heights >= top - LEAST_FALL).all(axis=0) & np.isfinite(top))
 
     def _in_slices(self, function: Callable[[Floats], Result], points: Floats) -> list[Result]:
         def evaluate(first: int) -> Result:

@@ -69,19 +69,19 @@ class Search:
                 return [optimum]
             optima.append(optimum)
             known += [(start, optimum.gaussian.sd), (optimum.gaussian.mean, optimum.gaussian.sd)]
-            if len(optima) == MOST_CLIMBS:
+            if len(optima) == MOST_CLIMBS or optima[0].state == "unconverged":
                 break
         return sorted(optima, key=lambda optimum: -optimum.elbo)
 
     def _refine(self, optimum: Optimum) -> Optimum:
         """Fit again to twice as many fresh draws, until that changes little."""
         for _ in range(DOUBLINGS):
-            if optimum.state == "runaway":
+            if optimum.state != "converged":
                 return optimum
             before, self.latest = optimum, optimum.gaussian
             optimum = self._climb(before.gaussian, self._base(before.draws), keep=True)
             change = _change(before.gaussian, optimum.gaussian)
-            if change.max() < SETTLED or "converged" not in (before.state, optimum.state):
+            if change.max() < SETTLED:
                 return optimum
             if optimum.draws * self._pair_work > MOST_WORK:
                 break
@@ -131,10 +131,18 @@ class Search:
                 return Optimum(anchor, first.value, "runaway", growth, len(base))
             if here is first:
                 break
+            if self._escaping(anchor, gaussian):
+                return Optimum(gaussian, here.value, "runaway", distance(anchor, gaussian), len(base))
         # Rounding, a kink or an edge can stop the steps short of the tolerance, yet too near to matter.
         near = here.value > -math.inf and here.gradient @ here.gradient < SETTLED**2
         unrest = _change(anchor, anchor.moved(here.gradient / max(1.0, np.abs(here.gradient).max())))
         return Optimum(gaussian, here.value, "converged" if near else "unconverged", unrest, len(base))
+
+    def _escaping(self, before: Gaussian, after: Gaussian) -> bool:
+        """Whether the mean is heading where the density never falls, as it does when classes are separable."""
+        length = distance(before, after).max()
+        moves = (after.mean - before.mean)[None] / length
+        return bool(length > SETTLED and self._joint.stays_level(after.mean, moves, [1e3, 1e6, RUNAWAY])[0])
 
     def _report(self, gaussian: Gaussian | None) -> None:
         self.iterations += 1

@@ -8,7 +8,7 @@ from ppl.errors import Error, InferenceError, OptionError
 from ppl.inference.protocols import Run
 from ppl.inference.vi import search
 from ppl.inference.vi.fit import fit
-from tests.inference.densities import funnel, gaussian, log_gamma, two_modes, walled, with_precision
+from tests.inference.densities import Target, funnel, gaussian, log_gamma, two_modes, walled, with_precision
 
 both_families = pytest.mark.parametrize("family", ["mean-field", "full-rank"])
 seeds = pytest.mark.parametrize("seed", [1, 2, 3])
@@ -156,3 +156,29 @@ def test_a_stopped_run_returns_the_approximation_so_far(stage):
 def test_a_run_stopped_before_any_approximation_raises():
     with pytest.raises(InferenceError, match="interrupted"):
         fit(log_gamma([3.0]), stopped_at("finding a start"))
+
+
+def _separable(x, gradient, constants):
+    value, gradient[0], gradient[1] = 0.0, 0.0, 0.0
+    for predictor in constants:
+        sign = math.copysign(1.0, predictor)
+        margin = sign * (x[0] + x[1] * predictor)
+        value += min(margin, 0.0) - math.log1p(math.exp(-abs(margin)))
+        gradient[0] += sign / (1 + math.exp(margin))
+        gradient[1] += sign * predictor / (1 + math.exp(margin))
+    return value
+
+
+@both_families
+def test_separable_classes_under_flat_priors_are_flagged_without_a_long_search(family):
+    posterior = fit(Target(_separable, 2, [-2.0, -1.0, 1.0, 3.0]), Run(1, 1), family=family)
+    assert_problem(posterior, "improper")
+    assert posterior.diagnostics["iterations"] < 100
+
+
+@seeds
+@both_families
+def test_a_mildly_skewed_target_is_not_condemned_by_pareto_k_alone(seed, family):
+    posterior = fit(log_gamma([1.0]), Run(seed, 1), family=family)
+    assert posterior.diagnostics["pareto_k"] > 0.7
+    assert posterior.problems == ()
