@@ -14,7 +14,7 @@ from ppl.inference.abc import linear
 
 FEWEST_PARENTS, MOST_PARENTS = 64, 256
 NEIGHBOURHOODS = (1 / 12, 1 / 3)  # as shares of the particles
-INFLATIONS = (1.5, 3.0, 10.0)  # of the global covariance
+INFLATIONS = (2.0, 6.0)  # of the global covariance. Twice is the best for a normal posterior under a vague prior.
 LEAST_SHARE = 0.02  # of each family. That of the prior bounds the weights, and can find a mode that was lost.
 THINNEST = 1e-10  # variance, against the whole population's
 

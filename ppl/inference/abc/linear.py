@@ -10,20 +10,20 @@ import numpy as np
 from ppl.arrays import Floats, Ints
 
 BLOCK = 2**18  # OpenBLAS does this many multiplications on one thread
+TERMS = 128  # of each sum, in one block
 DEPENDENT = 1e-12  # a column with less than this share of its variance to itself repeats the earlier ones
 
 
 def product(left: Floats, right: Floats) -> Floats:
-    """`left @ right`, cut into blocks along its rows or its sums, whichever are more."""
+    """`left @ right`, in blocks."""
     (rows, inner), columns = left.shape, right.shape[1]
-    step = max(1, BLOCK // max(1, min(rows, inner) * columns))
-    result = np.zeros((rows, columns))
-    for start in range(0, max(rows, inner), step):
-        block = slice(start, start + step)
-        if rows >= inner:
-            np.matmul(left[block], right, out=result[block])
-        else:
-            result += left[:, block] @ right[block]
+    step = max(1, BLOCK // max(1, min(inner, TERMS) * columns))
+    result = np.empty((rows, columns))
+    for start in range(0, rows, step):
+        some, sums = left[start : start + step], result[start : start + step]
+        np.matmul(some[:, :TERMS], right[:TERMS], out=sums)
+        for term in range(TERMS, inner, TERMS):
+            sums += some[:, term : term + TERMS] @ right[term : term + TERMS]
     return result
 
 
