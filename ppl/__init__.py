@@ -1,5 +1,44 @@
 """PML: write how the data came about, and get a posterior."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from ppl.errors import DataError, Error, InferenceError, ModelError, OptionError
 
-__all__ = ["DataError", "Error", "InferenceError", "ModelError", "OptionError"]
+if TYPE_CHECKING:
+    from ppl.api.fit import Fit
+    from ppl.api.interrupts import Interrupted
+    from ppl.api.model import Model
+    from ppl.api.program import Program, load, parse
+    from ppl.api.saved import open_fit
+
+__all__ = [
+    "DataError",
+    "Error",
+    "Fit",
+    "InferenceError",
+    "Interrupted",
+    "Model",
+    "ModelError",
+    "OptionError",
+    "Program",
+    "load",
+    "open_fit",
+    "parse",
+]
+
+# Imported when first used, so that `ppl --help` does not wait for the compiler.
+_HOMES = {
+    **dict.fromkeys(["Program", "load", "parse"], "program"),
+    "Model": "model", "Fit": "fit", "Interrupted": "interrupts", "open_fit": "saved",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ppl' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"ppl.api.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

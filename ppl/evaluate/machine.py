@@ -1,7 +1,7 @@
 """Runs statements on NumPy arrays, for a batch of runs at once."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from ppl.ir.expressions import (
     fresh,
 )
 from ppl.ir.plates import is_plate
-from ppl.ir.statements import UNDEFINED, Add, Bind, Block, Check, For, Let, Noise, Statement, When, While, parts
+from ppl.ir.statements import UNDEFINED, Add, Bind, Block, Check, For, Let, Noise, Statement, When, While
 
 
 class Machine:
@@ -37,8 +37,7 @@ class Machine:
         self.memory: dict[str, Any] = {}  # flat, one run after another
         self.shapes: dict[str, tuple[int, ...]] = {}
 
-    def allocate(self, shapes: Mapping[str, tuple[int, ...]], body: Iterable[Statement]) -> None:
-        summed = {part.target.array for part in parts(body) if isinstance(part, Add)}
+    def allocate(self, shapes: Mapping[str, tuple[int, ...]], summed: Collection[str] = ()) -> None:
         self.shapes |= shapes
         for name, shape in shapes.items():
             self.memory[name] = np.full(len(self.lanes) * math.prod(shape), 0.0 if name in summed else UNDEFINED)
@@ -72,7 +71,11 @@ class Machine:
     def extent(self, loop: For | Reduce, lanes: Lanes) -> tuple[Floats, Ints]:
         """Where a loop starts in each lane, and how many passes it makes."""
         start, stop = (self.plain(self.value(end, lanes)) for end in (loop.start, loop.stop))
-        return start, np.where(self.alive[lanes.run] & (stop > start), stop - start, 0).astype(int)
+        return start, np.where(self.alive[lanes.run] & (stop > start), np.minimum(stop - start, 2**53), 0).astype(int)
+
+    def raise_failure(self) -> None:
+        for fault, shown in self.failures.values():
+            raise fault.error(shown)
 
     # The gradient overrides these four.
 
@@ -189,6 +192,5 @@ def at_points(expression: Expr, symbols: Mapping[Symbol, Floats], constants: Map
     machine = Machine(constants)
     with np.errstate(all="ignore"):
         values = machine.value(expression, Lanes(np.zeros(count, dtype=int), dict(symbols)))
-    for fault, shown in machine.failures.values():
-        raise fault.error(shown)
+    machine.raise_failure()
     return np.asarray(values)

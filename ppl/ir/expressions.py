@@ -29,6 +29,7 @@ class _Interned(type):
             node = cls._nodes.get(key)
             if node is None:
                 node = cls._nodes[key] = super().__call__(*fields)
+                _ = node.symbols, node.arrays  # now, while the children's are at hand, so that nothing recurses
         return node
 
 
@@ -289,6 +290,11 @@ _serials = itertools.count()
 
 def fresh(name: str) -> Symbol:
     return Symbol(name, next(_serials))
+
+
+def fresh_name(stem: str) -> str:
+    """A name for an array that no program and no other pass has used."""
+    return f"{stem}@{next(_serials)}"
 
 
 def as_expr(operand: Operand) -> Expr:

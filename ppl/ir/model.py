@@ -38,7 +38,7 @@ class Comparison:
     real: str
     simulated: str
     has_summary: bool
-    has_distance: bool  # then `simulated` is the distance, and `real` is zero
+    has_distance: bool  # which is then the Euclidean norm of their difference
     place: Place
 
 

@@ -101,3 +101,10 @@ def table(size: Operand, item: Callable[[Expr], Operand]) -> Table:
 
 def item(vector: Table, position: Operand) -> Expr:
     return substitute(vector.item, {vector.symbol: as_expr(position)})
+
+
+def depth(root: Expr) -> int:
+    depths: dict[Expr, int] = {}
+    for node in subexpressions(root):
+        depths[node] = 1 + max((depths[child] for child in node.children), default=0)
+    return depths[root]

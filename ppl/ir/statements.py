@@ -6,13 +6,16 @@ A model is a flat list of equations, each an action under its scopes. A routine 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ppl.arrays import Floats
 from ppl.errors import Place
-from ppl.ir.expressions import Expr, Law, Read, Reduce, Require, Select, Symbol, Table, as_expr
+from ppl.ir.expressions import Const, Expr, Law, Read, Reduce, Require, Select, Symbol, Table, as_expr
+from ppl.ir.rewriting import collected
 
 # What an element holds before it is defined. It is not NaN, which a program may compute.
 UNDEFINED = -1.797693134e308
@@ -23,6 +26,12 @@ class For:
     symbol: Symbol
     start: Expr
     stop: Expr
+
+    @property
+    def passes(self) -> float | None:
+        """How many, if that is always the same."""
+        count = collected(self.stop - self.start)
+        return max(count.value, 0) if isinstance(count, Const) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +119,10 @@ class Equation:
 
     @property
     def defines(self) -> str | None:
-        return written(self.action)
+        target = target_of(self.action)
+        return None if target is None else target.array
 
-    @property
+    @cached_property
     def reads(self) -> frozenset[str]:
         parts: tuple[Scope | Action, ...] = (*self.scopes, self.action)
         return frozenset().union(*(each.arrays for part in parts for each in operands(part)))
@@ -139,11 +149,15 @@ class Routine:
     body: tuple[Statement, ...]
     shapes: Mapping[str, tuple[int, ...]]  # of every array but the constants
     constants: Mapping[str, Floats]
-    partial: frozenset[str] = frozenset()  # arrays that start each run as UNDEFINED
+    partial: frozenset[str]  # arrays that start each run as UNDEFINED
+    summed: frozenset[str]  # and those that start it at zero
+
+    def size(self, names: Iterable[str]) -> int:
+        return sum(math.prod(self.shapes[name]) for name in names)
 
 
-def written(action: Action) -> str | None:
-    return action.target.array if isinstance(action, Let | Add | Draw) else None
+def target_of(part: Scope | Action) -> Read | None:
+    return part.target if isinstance(part, Let | Add | Draw) else None
 
 
 def operands(part: Scope | Action) -> tuple[Expr, ...]:
@@ -212,6 +226,27 @@ def scoped_children(node: Expr) -> Iterator[tuple[Expr, Scope | None]]:
             yield from ((child, None) for child in node.children)
 
 
+def scoped_nodes(
+    part: Scope | Action, scopes: tuple[Scope, ...], wanted: Callable[[Expr], bool]
+) -> Iterator[tuple[Expr, tuple[Scope, ...]]]:
+    """The nodes of a part's expressions, with their scopes. It does not look inside a node that is not wanted."""
+    seen: set[tuple[Expr, tuple[Scope, ...]]] = set()
+    pending = [(each, scopes) for each in reversed(operands(part))]
+    while pending:
+        node, around = pending.pop()
+        if wanted(node) and all((node, around[:depth]) not in seen for depth in range(len(scopes), len(around) + 1)):
+            seen.add((node, around))
+            yield node, around
+            inner = [(child, (*around, scope) if scope else around) for child, scope in scoped_children(node)]
+            pending += reversed(inner)
+
+
+def under(scopes: Sequence[Scope], *body: Statement) -> tuple[Statement, ...]:
+    for scope in reversed(scopes):
+        body = (Block(scope, body),) if body else ()
+    return body
+
+
 def nest(equations: Sequence[Equation], depth: int = 0) -> tuple[Statement, ...]:
     body: list[Statement] = []
     for scopes, group in itertools.groupby(equations, lambda equation: equation.scopes[depth : depth + 1]):
@@ -228,3 +263,16 @@ def parts(body: Iterable[Statement]) -> Iterator[Scope | Action]:
             yield from parts(statement.body)
         else:
             yield statement
+
+
+def map_body(body: Iterable[Statement], change: Callable[[Expr], Expr]) -> tuple[Statement, ...]:
+    return tuple(
+        Block(map_scope(each.scope, change), map_body(each.body, change))
+        if isinstance(each, Block)
+        else map_action(each, change)
+        for each in body
+    )
+
+
+def written(body: Iterable[Statement]) -> set[str]:
+    return {target.array for target in map(target_of, parts(body)) if target is not None}

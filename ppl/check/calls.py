@@ -1,0 +1,112 @@
+"""Calls of built-in functions, and of the program's own, which are inlined."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ppl.check.arguments import match_arguments
+from ppl.check.builtins import BUILTINS, TAKES_LABELS, Site, parameters_of
+from ppl.check.context import Context, Definition, definitions_in, not_yet
+from ppl.check.laws import PLANNED as PLANNED_DISTRIBUTIONS
+from ppl.check.laws import Evaluate, law
+from ppl.check.tensors import Tensor, elementwise, number
+from ppl.errors import Error, ModelError, Place, did_you_mean
+from ppl.library.catalogue import FAMILIES
+from ppl.library.laws import log_density_anywhere
+from ppl.syntax import nodes
+
+PLANNED = {
+    *("median", "quantile", "sort", "cholesky", "solve", "logdet", "log_cdf", "log_survival"),
+    *("rbf", "matern32", "matern52", "periodic", "ode", "gillespie"),
+}
+FOREIGN = {
+    "inv_logit": "sigmoid(x)",
+    "invlogit": "sigmoid(x)",
+    "ilogit": "sigmoid(x)",
+    "plogis": "sigmoid(x)",
+    "expit": "sigmoid(x)",
+    "pow": "x ^ y",
+    "square": "x ^ 2",
+    "ln": "log(x)",
+    "log10": "log(x) / log(10)",
+    "dot": "a @ b",
+    "dot_product": "a @ b",
+    "std": "sd(x)",
+    "length": "len(x)",
+    "ifelse": "a if condition else b",
+    "where": "a if condition else b",
+    "c": "[1, 2, 3]",
+    "int": "floor(x)",
+    "range": "[i for i in range(n)]",
+}
+MOST_EXPRESSIONS = 100_000
+
+
+def call(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
+    name = node.function.name
+    if name in context.functions and not context.functions[name].is_simulator:
+        return inline(context.functions[name], arguments_of(node, context, evaluate), context, node.place)
+    if name == "log_density":
+        given = match_arguments(node, ["distribution", "x"])
+        operands = law(given["distribution"], context, evaluate), number(evaluate(given["x"], context), node.place)
+        return elementwise(log_density_anywhere, "real", operands, node.place)
+    if name in context.functions or name not in BUILTINS:
+        raise _not_a_function(node.function, context)
+    parameters = parameters_of(BUILTINS[name])
+    given = match_arguments(node, [p.name for p in parameters], [p.name for p in parameters if p.default is None])
+    arguments = {parameter: evaluate(argument, context) for parameter, argument in given.items()}
+    for parameter, argument in given.items():
+        if (name, parameter) not in TAKES_LABELS:
+            number(arguments[parameter], argument.place)
+    return BUILTINS[name](Site(context.builder, name, node.place), **arguments)
+
+
+def arguments_of(node: nodes.Call, context: Context, evaluate: Evaluate) -> list[Tensor]:
+    names = [parameter.name for parameter in context.functions[node.function.name].parameters]
+    given = match_arguments(node, names)
+    return [evaluate(given[name], context) for name in names]
+
+
+def inline(
+    function: nodes.Function, arguments: Sequence[Tensor], context: Context, place: Place, owner: str = ""
+) -> Tensor:
+    name = function.name.name
+    if function in context.calls:
+        raise ModelError("recursion", f"`{name}` calls itself", place, "write it as a loop")
+    if len(arguments) != len(function.parameters):
+        message = f"`{name}` is given {len(arguments)} here, but takes {len(function.parameters)} arguments"
+        raise ModelError("wrong-arguments", message, place)
+    context.builder.inlined += context.sizes[name]
+    if context.builder.inlined > MOST_EXPRESSIONS:
+        message = f"with its functions inlined, the program passes the limit of {MOST_EXPRESSIONS:,} nodes"
+        raise ModelError("program-too-large", message, place, "write repeated calls as a loop")
+    parameters = zip(function.parameters, arguments, strict=True)
+    inner = replace(
+        context,
+        defined_here=definitions_in(function.body),
+        names=ChainMap({parameter.name: Definition(value, parameter.place) for parameter, value in parameters}),
+        home=context.builder.scopes,
+        calls=(*context.calls, function),
+        owner=owner,
+        shared={},
+        is_local=not function.is_simulator,
+    )
+    result = context.run_body(function.body, inner)
+    if result is None:
+        raise ModelError("misplaced", f"`{name}` can end without a `return`", function.name.place)
+    return result
+
+
+def _not_a_function(name: nodes.Name, context: Context) -> Error:
+    if name.name in context.functions or name.name in FAMILIES or name.name in PLANNED_DISTRIBUTIONS:
+        hint: str | None = f"give the draw a name of its own, as in `x ~ {name.name}(...)`"
+        return ModelError("misplaced", f"`{name.name}` draws, so it belongs on the right of `~`", name.place, hint)
+    if name.name in PLANNED:
+        return not_yet(f"`{name.name}`", name.place)
+    if name.name in context.names:
+        hint = f"`{name.name}` is a value: index it with `{name.name}[...]`, or multiply with `*`"
+    elif name.name in FOREIGN:
+        hint = f"write `{FOREIGN[name.name]}`"
+    else:
+        hint = did_you_mean(name.name, [*BUILTINS, *PLANNED, *context.functions, "log_density"])
+    return ModelError("unknown-name", f"unknown function `{name.name}`", name.place, hint)

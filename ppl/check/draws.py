@@ -1,0 +1,126 @@
+"""`~`: draws from distributions and from simulators."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ppl.check.builder import Array
+from ppl.check.builtins import Site, sum_
+from ppl.check.calls import arguments_of, inline
+from ppl.check.context import Context, not_yet
+from ppl.check.definitions import Piece, define, pieces_of
+from ppl.check.expressions import evaluate
+from ppl.check.indexing import Index
+from ppl.check.laws import law
+from ppl.check.tensors import Axis, Tensor, loops_over, of_rank
+from ppl.data.dataset import Dimension
+from ppl.errors import ModelError, Place, did_you_mean
+from ppl.ir.expressions import ZERO, Expr, Law, Read, as_expr, equal, select
+from ppl.ir.model import Comparison
+from ppl.ir.rewriting import rewrite
+from ppl.library.functions import absolute
+from ppl.syntax import nodes
+
+DISTANCES = ("euclidean", "manhattan", "wasserstein")
+
+
+def draw(node: nodes.Draw, context: Context) -> None:
+    source = node.distribution
+    function = context.functions.get(source.function.name) if isinstance(source, nodes.Call) else None
+    target = context.find(node.target.name.name)
+    observed = target if isinstance(target, Array) and target.role == "observed" else None
+    if node.options and not (observed and function):
+        raise ModelError("misplaced", "`with` belongs to a simulator of observed data", node.options[0].place)
+    if isinstance(source, nodes.Call) and function and function.is_simulator:
+        _simulate(node, source, function, observed, context)
+        return
+    if isinstance(source, nodes.Call) and source.function.name == "gillespie":
+        raise not_yet("`gillespie`", source.function.place, "write the events as a `while` loop")
+    laws = law(source, context, evaluate)
+    if observed and observed.labels_of:
+        assert isinstance(laws.element, Law)
+        _check_label_outcome(context.builder.dimensions[observed.labels_of], laws.element, node.target)
+    define(node.target, pieces_of(node.target, context), laws, context, drawn=True)
+
+
+def _check_label_outcome(dimension: Dimension, outcome: Law, target: nodes.Target) -> None:
+    name, family = target.name.name, outcome.family.name
+    is_text = any(isinstance(label, str) for label in dimension.labels or ())
+    if family not in ("Categorical", "OrderedLogistic", "Bernoulli"):
+        hint = "declare it `int` if it holds numbers, or draw it from `Categorical`"
+        raise ModelError("label-as-number", f"`{name}` holds labels, which `{family}` cannot draw", target.place, hint)
+    if family != "Categorical" and is_text and dimension.sorted_from_data:
+        hint = f'give their order, as in `dim {dimension.name} = ["low", "high"]`'
+        raise ModelError("label-as-number", f"`{family}` needs the labels of `{name}` in order", target.place, hint)
+    if outcome.family(*outcome.arguments).support().upper is not as_expr(dimension.size - 1):
+        message = f"`{dimension.name}` has {dimension.size} labels, and this `{family}` has another number of outcomes"
+        raise ModelError("size-mismatch", message, target.place)
+
+
+def _simulate(
+    node: nodes.Draw, call: nodes.Call, function: nodes.Function, observed: Array | None, context: Context
+) -> None:
+    """As with a distribution over vectors, each dimension in the brackets repeats the draw."""
+    builder, name = context.builder, node.target.name.name
+    pieces: list[Piece] = pieces_of(node.target, context)
+    repeats = {position: piece for position, piece in enumerate(pieces) if isinstance(piece, Dimension)}
+    loops = loops_over([Axis(as_expr(each.size), each.name) for each in repeats.values()])
+    for (position, dimension), loop in zip(repeats.items(), loops, strict=True):
+        builder.loop_dimensions[loop.symbol] = dimension
+        pieces[position] = Index(Tensor(loop.symbol, "int", labels_of=dimension.name), node.target.place)
+    arguments = arguments_of(call, context, evaluate)
+    owner = f"{context.owner}.{name}" if context.owner else name
+    with builder.within(*loops):
+        result = inline(function, arguments, context, call.place, owner)
+        simulated = define(node.target, pieces, result, context, drawn=True)
+        if observed:
+            _compare(node, observed, simulated, context)
+
+
+def _compare(node: nodes.Draw, observed: Array, simulated: Tensor, context: Context) -> None:
+    builder, place = context.builder, node.target.place
+    options = _options(node.options, context)
+    given = builder.known.add("given", builder.observed[observed.name])
+
+    def as_given(each: Expr) -> Expr:
+        return Read(given, each.index) if isinstance(each, Read) and each.array == observed.name else each
+
+    sides = [Tensor(rewrite(simulated.element, as_given), simulated.kind, simulated.axes), simulated]
+    distance = options.get("distance")
+    own_functions = [each for each in options.values() if each.name in context.functions]
+    gaps = np.isnan(builder.observed[observed.name])
+    if own_functions and gaps.any() and not gaps.all():
+        raise not_yet(f"a `fn` of `{observed.name}`, which has empty cells,", own_functions[0].place)
+    if summary := options.get("summary"):
+        sides = [inline(context.functions[summary.name], [side], context, summary.place) for side in sides]
+    if distance and (distance.name != "euclidean" or distance in own_functions):
+        sides = [Tensor(ZERO, "real"), _distance(distance, sides, context, place)]
+    real, features = (builder.store(side, place, "features").name for side in sides)
+    builder.comparisons.append(Comparison(observed.name, real, features, bool(summary), bool(distance), place))
+
+
+def _options(options: Sequence[nodes.Keyword], context: Context) -> dict[str, nodes.Name]:
+    functions = [name for name, function in context.functions.items() if not function.is_simulator]
+    allowed = {"summary": functions, "distance": [*DISTANCES, *functions]}
+    chosen = {}
+    for option in options:
+        name, value = option.name.name, option.value
+        if name not in allowed:
+            hint = did_you_mean(name, allowed) or "it takes `summary=` and `distance=`"
+            raise ModelError("wrong-arguments", f"`with` has no option `{name}`", option.name.place, hint)
+        if not isinstance(value, nodes.Name) or value.name not in allowed[name]:
+            others = "" if name == "summary" else ", or write `euclidean` or `manhattan`"
+            hint = did_you_mean(value.place.text, allowed[name]) or f"name a `fn` of the program{others}"
+            raise ModelError("unknown-name", f"unknown {name} `{value.place.text}`", value.place, hint)
+        chosen[name] = value
+    return chosen
+
+
+def _distance(name: nodes.Name, sides: list[Tensor], context: Context, place: Place) -> Tensor:
+    if name.name in context.functions:
+        return of_rank(0, inline(context.functions[name.name], sides, context, name.place), name.place, "a distance")
+    if name.name == "wasserstein":
+        raise not_yet("`wasserstein`", name.place)
+    real, simulated = (side.element for side in sides)
+    gaps = Tensor(select(equal(real, real), absolute(real - simulated), 0), "real", sides[0].axes)
+    return sum_(Site(context.builder, name.name, place), gaps) if gaps.axes else gaps

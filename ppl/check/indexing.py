@@ -1,0 +1,118 @@
+"""Subscripts: positions, slices and arrays of positions, each checked against its axis."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ppl.check.builder import Array, Builder
+from ppl.check.tensors import Axis, Tensor, common_axes, of_kind, same_axis
+from ppl.data.dataset import Dimension, Label
+from ppl.errors import ModelError, Place, did_you_mean
+from ppl.ir.expressions import INFINITY, ZERO, Const, Expr, Fault, as_expr
+from ppl.ir.rewriting import collected, unchecked
+
+
+@dataclass(frozen=True)
+class Span:
+    start: Expr | None
+    stop: Expr | None
+
+
+@dataclass(frozen=True)
+class Index:
+    value: Tensor | Span | str
+    place: Place
+
+
+def subscript(builder: Builder, source: Tensor | Array, indices: Sequence[Index], name: str, place: Place) -> Tensor:
+    """Arrays of positions are paired, and their common axes stand where the first of them does."""
+    whole = source.tensor() if isinstance(source, Array) else source
+    if len(indices) > whole.rank:
+        message = (
+            f"`{name}` is {whole.describe()}, which cannot take {len(indices)} ind{'ices' if indices[1:] else 'ex'}"
+        )
+        raise ModelError("wrong-shape", message, place)
+    indices = [*indices, *[Index(Span(None, None), place)] * (whole.rank - len(indices))]
+    pieces: list[Tensor | tuple[Expr, Axis]] = []
+    for position, (index, axis) in enumerate(zip(indices, whole.axes, strict=True)):
+        side = source.sides[position] if isinstance(source, Array) else None
+        if side and not side.settled_at:
+            if uses_whole_axis(index):
+                side.settled_at = place
+            else:
+                axis = Axis(side.final_size, side.dimension.name if side.dimension and axis.dimension else None)
+        if isinstance(index.value, Span):
+            pieces.append(span(builder, index.value, axis, name, index.place))
+        else:
+            pieces.append(positions(builder, index, axis, name))
+
+    paired = common_axes([piece.axes for piece in pieces if isinstance(piece, Tensor)], place)
+    first = next((n for n, piece in enumerate(pieces) if isinstance(piece, Tensor) and piece.axes), len(pieces))
+    before = sum(not isinstance(piece, Tensor) for piece in pieces[:first])
+    sliced = [piece[1] for piece in pieces if not isinstance(piece, Tensor)]
+
+    def element(*index: Expr) -> Expr:
+        shared, own = index[before : before + len(paired)], iter(index[:before] + index[before + len(paired) :])
+        return whole.at(*(each.at(*shared) if isinstance(each, Tensor) else each[0] + next(own) for each in pieces))
+
+    return whole.view([*sliced[:before], *paired, *sliced[before:]], element)
+
+
+def uses_whole_axis(index: Index) -> bool:
+    return isinstance(index.value, str) or (isinstance(index.value, Span) and index.value.stop is None)
+
+
+def span(builder: Builder, value: Span, axis: Axis, name: str, place: Place) -> tuple[Expr, Axis]:
+    """Where a slice starts, and its axis."""
+    if value.start is None and value.stop is None:
+        return ZERO, axis
+    start, stop = ZERO if value.start is None else value.start, axis.size if value.stop is None else value.stop
+
+    def describe(first: float, last: float, size: float) -> str:
+        return f"the slice {first:.0f}:{last:.0f} does not fit `{name}`, whose axis has {size:.0f} elements"
+
+    fault = Fault("index-out-of-range", describe, place, "a slice counts from 0 and leaves out its end", fatal=True)
+    fits = (start >= 0) & (start <= stop) & (stop <= axis.size)
+    return builder.require(fault, fits, start, start, stop, axis.size), Axis(collected(unchecked(stop - start)))
+
+
+def positions(builder: Builder, index: Index, axis: Axis, name: str) -> Tensor:
+    """An index as ints that are in range."""
+    value, place = index.value, index.place
+    if isinstance(value, str):
+        if axis.dimension is None:
+            raise ModelError("unknown-label", f"this axis of `{name}` has no labels", place)
+        return Tensor(label_position(builder.dimensions[axis.dimension], value, place), "int")
+    assert isinstance(value, Tensor)
+    if value.labels_of:
+        dimension = builder.dimensions[value.labels_of]
+        if isinstance(axis.size, Const) and axis.size is not INFINITY:
+            same_axis(axis, Axis(as_expr(dimension.size), dimension.name), place, f", in the index of `{name}`")
+    elif value.kind == "bool" and value.axes:
+        hint = "to mask, multiply by it or write `a if keep else b`; for positions 0 and 1, write `1 * keep`"
+        raise ModelError("wrong-type", "an array of bools cannot be an index", place, hint)
+    else:
+        of_kind("int", value, place, "an index")
+
+    def describe(found: float, size: float) -> str:
+        end = f" to {size - 1:.0f}" if size < math.inf else ""
+        return f"index {found:.0f} is outside `{name}`, whose positions run from 0{end}"
+
+    if value.size_of:
+        hint = f"here `{value.size_of}` is a size: write `:` for the whole axis"
+    elif value.element.arrays and builder.is_known(value):
+        hint = "positions count from 0: declare codes that count from 1 as a label column, as in `data g: Group[N]`"
+    else:
+        hint = "positions count from 0, and nothing wraps round"
+    fault, position = Fault("index-out-of-range", describe, place, hint, fatal=True), value.element
+    inside = (position >= 0) & (position < axis.size)
+    return Tensor(builder.require(fault, inside, position, position, axis.size), "int", value.axes)
+
+
+def label_position(dimension: Dimension, label: Label, place: Place) -> Expr:
+    labels = dimension.labels or ()
+    if label not in labels:
+        listed = ", ".join(map(repr, labels[:8])) + (", ..." if labels[8:] else "")
+        hint = did_you_mean(str(label), map(str, labels)) or (f"its labels are {listed}" if labels else "it has none")
+        raise ModelError("unknown-label", f"`{dimension.name}` has no label {label!r}", place, hint)
+    return as_expr(labels.index(label))

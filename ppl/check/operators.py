@@ -1,0 +1,54 @@
+"""Arithmetic, comparison and matrix products, with their types and shapes."""
+
+from collections.abc import Callable
+
+from ppl.check.builder import Builder
+from ppl.check.tensors import Tensor, build, elementwise, same_axis, widest
+from ppl.errors import ModelError, Place
+from ppl.ir.expressions import Const, Expr, Fault, add, divide, equal, multiply, require, subtract
+from ppl.library.functions import floor, power, total
+
+COMPARISONS: dict[str, Callable[[Expr, Expr], Expr]] = {
+    "<": lambda a, b: a < b,
+    "<=": lambda a, b: a <= b,
+    ">": lambda a, b: a > b,
+    ">=": lambda a, b: a >= b,
+    "==": equal,
+    "!=": lambda a, b: ~equal(a, b),
+}
+
+
+def binary(builder: Builder, operator: str, a: Tensor, b: Tensor, place: Place) -> Tensor:
+    kind = widest("int", a.kind, b.kind)
+    if operator in COMPARISONS:
+        return elementwise(COMPARISONS[operator], "bool", (a, b), place)
+    match operator:
+        case "+" | "-" | "*":
+            return elementwise({"+": add, "-": subtract, "*": multiply}[operator], kind, (a, b), place)
+        case "/":
+            return elementwise(divide, "real", (a, b), place)
+        case "//":
+            return elementwise(lambda x, y: _quotient(x, y, place), kind, (a, b), place)
+        case "%":
+            return elementwise(lambda x, y: x - y * _quotient(x, y, place), kind, (a, b), place)
+        case "**":
+            stays_whole = isinstance(b.element, Const) and b.element.value >= 0
+            return elementwise(power, kind if stays_whole else "real", (a, b), place)
+    return builder.folded(_matrix_product(a, b, place))
+
+
+def _quotient(a: Expr, b: Expr, place: Place) -> Expr:
+    return floor(a / require(Fault("outside-domain", lambda: "division by zero", place), ~equal(b, 0), b))
+
+
+def _matrix_product(a: Tensor, b: Tensor, place: Place) -> Tensor:
+    if not (a.axes and b.rank in (1, 2)):
+        message = f"`@` takes vectors and matrices, and these are {a.describe()} and {b.describe()}"
+        raise ModelError("wrong-shape", message, place, "`*` multiplies element by element")
+    inner = same_axis(a.axes[-1], b.axes[0], place, f", in the product of {a.describe()} and {b.describe()}")
+    split = a.rank - 1
+
+    def element(*index: Expr) -> Expr:
+        return total(inner.size, lambda k: a.at(*index[:split], k) * b.at(k, *index[split:]))
+
+    return build(widest("int", a.kind, b.kind), [*a.axes[:-1], *b.axes[1:]], element)

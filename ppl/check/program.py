@@ -1,0 +1,96 @@
+"""Checks a whole program against its data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ppl.check.builder import Builder
+from ppl.check.context import Context, definitions_in, not_yet
+from ppl.check.coverage import check_coverage
+from ppl.check.declarations import Declarations, request_of
+from ppl.check.statements import run_body, run_statement
+from ppl.data.dataset import Dataset, Request, Supply
+from ppl.errors import ModelError
+from ppl.ir.model import Equations, Kind
+from ppl.ir.rewriting import substitute
+from ppl.ir.statements import map_equations
+from ppl.library.catalogue import FAMILIES
+from ppl.syntax import nodes
+from ppl.syntax.walk import walk
+
+
+@dataclass(frozen=True)
+class Checked:
+    equations: Equations
+    dataset: Dataset
+    absent: tuple[Exception, ...]  # for observed data that nobody gave, should anyone ask for a fit
+
+
+def requests_of(main: nodes.Module) -> list[Request]:
+    observed = _drawn(main)
+    return [request_of(node, observed) for node in main.body if isinstance(node, nodes.Data)]
+
+
+def check(modules: Sequence[nodes.Module], supply: Supply) -> Checked:
+    # `x[0] = 0` makes `x` an int until `x[t] = x[t - 1] / 2` shows otherwise, and then what used it is checked again.
+    widened: dict[str, Kind] = {}
+    while True:
+        assumed = dict(widened)
+        builder, declarations = Builder(widened), Declarations(supply, _drawn(modules[0]))
+        _run(modules, builder, declarations)
+        if widened == assumed:
+            return _finish(builder, declarations)
+
+
+def _drawn(main: nodes.Module) -> set[str]:
+    statements = [node for node in main.body if not isinstance(node, nodes.Function)]
+    return {node.target.name.name for each in statements for node in walk(each) if isinstance(node, nodes.Draw)}
+
+
+def _functions(modules: Sequence[nodes.Module]) -> dict[str, nodes.Function]:
+    functions: dict[str, nodes.Function] = {}
+    for node in (node for module in reversed(modules) for node in module.body):
+        if isinstance(node, nodes.Extern):
+            raise not_yet("`extern`", node.place)
+        if isinstance(node, nodes.Function):
+            name = node.name.name
+            if name in functions or name in FAMILIES:
+                where = f"at {functions[name].name.place}" if name in functions else "as a distribution"
+                raise ModelError("defined-twice", f"`{name}` is already defined, {where}", node.name.place)
+            functions[name] = node
+    return functions
+
+
+def _run(modules: Sequence[nodes.Module], builder: Builder, declarations: Declarations) -> None:
+    body, functions = modules[0].body, _functions(modules)
+    sizes = {name: sum(1 for _ in walk(function)) for name, function in functions.items()}
+    outer = frozenset(definitions_in([node for node in body if not isinstance(node, nodes.For | nodes.If)]))
+    context = Context(builder, functions, sizes, run_body, definitions_in(body), outer)
+    for node in body:
+        match node:
+            case nodes.Data():
+                declarations.data(node, context)
+            case nodes.DerivedData():
+                declarations.derived_data(node, context)
+            case nodes.Dim():
+                declarations.dim(node, context)
+            case nodes.Function() | nodes.Import():
+                pass
+            case _:
+                run_statement(node, context)
+
+
+def _finish(builder: Builder, declarations: Declarations) -> Checked:
+    sizes = builder.final_sizes()
+    equations = map_equations(builder.equations, lambda expression, _: substitute(expression, sizes))
+    variables = declarations.constants | {name: array.variable() for name, array in builder.arrays.items()}
+    for name, array in builder.arrays.items():
+        if array.by_index and not array.is_var:
+            own = [equation for equation in equations if equation.defines == name]
+            check_coverage(array, variables[name], own, builder.known, builder.observed)
+    given = builder.known.constants | builder.observed
+    model = Equations(variables, tuple(equations), given, tuple(builder.comparisons))
+    return Checked(
+        model,
+        Dataset(declarations.inputs, builder.dimensions),
+        tuple(map(declarations.supply.absence, declarations.absent)),
+    )

@@ -1,0 +1,176 @@
+"""Statements and blocks become equations."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ppl.check.builder import Array
+from ppl.check.builtins import Site, all_, sum_
+from ppl.check.context import Branches, Context, Definition
+from ppl.check.definitions import anticipate, declare_var, define, pieces_of
+from ppl.check.draws import draw
+from ppl.check.expressions import either_of, evaluate, range_of, truth
+from ppl.check.tensors import Tensor, number
+from ppl.errors import Error, ModelError
+from ppl.ir.expressions import ZERO, Const, Expr, Fault, Require, select
+from ppl.ir.statements import Check, Factor, Let, When, While
+from ppl.syntax import nodes
+from ppl.syntax.walk import walk
+
+MOST_STEPS = 1_000_000
+
+
+def run_body(body: Sequence[nodes.Statement], context: Context) -> Tensor | None:
+    """Returns what the body does, if it is a function's."""
+    for position, statement in enumerate(body):
+        if isinstance(statement, nodes.Return) and context.calls:
+            if body[position + 1 :]:
+                raise ModelError("misplaced", "nothing after a `return` can run", body[position + 1].place)
+            return evaluate(statement.value, context)
+        if isinstance(statement, nodes.If) and context.calls and _returns(statement):
+            return _returning_if(statement, body[position + 1 :], context)
+        run_statement(statement, context)
+    return None
+
+
+def run_statement(node: nodes.Statement, context: Context) -> None:
+    builder = context.builder
+    if error := _misplaced(node, context):
+        raise error
+    match node:
+        case nodes.Assign():
+            anticipate(node.target, node.value, context)
+            define(node.target, pieces_of(node.target, context), evaluate(node.value, context), context, drawn=False)
+        case nodes.Draw():
+            anticipate(node.target, node.distribution, context)
+            draw(node, context)
+        case nodes.Var():
+            declare_var(node, evaluate(node.value, context), context)
+        case nodes.For():
+            _for(node, context)
+        case nodes.While():
+            _while(node, context)
+        case nodes.If():
+            _if(node, context)
+        case nodes.Factor():
+            value = number(evaluate(node.value, context), node.value.place)
+            value = sum_(Site(builder, "factor", node.place), value) if value.axes else value
+            builder.emit(Factor(value.element), node.place)
+        case nodes.Observe():
+            holds = truth(node.condition, context)
+            holds = all_(Site(builder, "observe", node.place), holds) if holds.axes else holds
+            fault = Fault("zero-probability", lambda: "this condition fails, so its probability is zero", node.place)
+            builder.emit(Check(Require(fault, holds.element, ZERO, ())), node.place)
+
+
+def _misplaced(node: nodes.Statement, context: Context) -> Error | None:
+    in_function = bool(context.calls) and not context.in_simulator
+    match node:
+        case nodes.Var() | nodes.While() if not context.in_simulator:
+            rule, hint = "`var` and `while` belong in a simulator", "define `x[t]` from `x[t - 1]`, or use `sum`"
+        case nodes.Draw() | nodes.Observe() if in_function:
+            rule, hint = "a `fn` is pure, so it cannot draw or observe", "make it a `simulator`"
+        case nodes.Factor() if context.calls:
+            rule, hint = "`factor` belongs in the model itself", "return the term, and write `factor f(...)`"
+        case nodes.Return():
+            rule, hint = "`return` belongs in a `fn` or a `simulator`", "every name of a model is in its results"
+        case nodes.Data() | nodes.DerivedData() | nodes.Dim() | nodes.Function() | nodes.Extern() | nodes.Import():
+            rule, hint = "a declaration cannot be inside a block", "move it to the top level"
+        case _:
+            return None
+    return ModelError("misplaced", rule, node.place, hint)
+
+
+def _returns(node: nodes.Node) -> nodes.Return | None:
+    return next((each for each in walk(node) if isinstance(each, nodes.Return)), None)
+
+
+def _loop_body(node: nodes.For | nodes.While, context: Context) -> None:
+    if context.calls and (early := _returns(node)):
+        raise ModelError("misplaced", "`return` cannot be inside a loop", early.place, "return after the loop")
+    run_body(node.body, replace(context, shared={}))
+
+
+def _for(node: nodes.For, context: Context) -> None:
+    builder, inner = context.builder, context.nested()
+    over = range_of(node.variable, node.over, context)
+    inner.define(node.variable, over.variable)
+    with builder.within(over.loop):
+        if not context.in_simulator and over.loop not in builder.known.scopes(builder.scopes):
+            hint = "loop over the longest range and use `if`, or move the loop into a simulator"
+            raise ModelError("not-known", "the length of this loop is random", node.over.place, hint)
+        _loop_body(node, inner)
+
+
+def _while(node: nodes.While, context: Context) -> None:
+    builder = context.builder
+    steps = builder.store(Tensor(ZERO, "int"), node.place, "steps")
+    running = builder.store(Tensor(_condition(node.condition, context), "bool"), node.place, "running")
+    steps.mutable = running.mutable = True
+    hint = "check that its condition can become false, for every value that the priors allow"
+    limit = Fault(
+        "step-limit", lambda: f"this `while` passed the limit of {MOST_STEPS:,} steps", node.place, hint, True
+    )
+    goes_on = Require(limit, steps.element() < MOST_STEPS, running.element(), ())
+    with builder.within(While(select(running.element(), goes_on, 0))):
+        _loop_body(node, context.nested())
+        builder.emit(Let(steps.element(), steps.element() + 1), node.place)
+        builder.emit(Let(running.element(), _condition(node.condition, context)), node.place)
+
+
+def _condition(node: nodes.Expression, context: Context) -> Expr:
+    value = truth(node, context)
+    if value.axes:
+        hint = "use `any` or `all`, a loop, or `a if condition else b`"
+        raise ModelError(
+            "wrong-shape", f"a condition must be one value, and this is {value.describe()}", node.place, hint
+        )
+    return value.element
+
+
+def _fixed_condition(node: nodes.If, context: Context) -> Expr:
+    """One that keeps its value while a branch changes a `var`."""
+    return context.builder.snapshot(Tensor(_condition(node.condition, context), "bool"), node.place).element
+
+
+def _if(node: nodes.If, context: Context) -> None:
+    builder, condition = context.builder, _fixed_condition(node, context)
+    if isinstance(condition, Const):
+        run_body(node.then if condition.value else node.otherwise, context)
+        return
+    common = sorted(name for name in _always_defined([node]) if name not in context.names)
+    shared = {name: context.shared.get(name) or Branches(builder.scopes, context.is_local) for name in common}
+    for branch, holds in (node.then, condition), (node.otherwise, ~condition):
+        with builder.within(When(holds)):
+            run_body(branch, replace(context.nested(), shared=shared))
+    for name, branches in shared.items():
+        assert isinstance(branches.array, Array)
+        context.names[name] = Definition(branches.array, branches.array.place)
+
+
+def _always_defined(body: Sequence[nodes.Statement]) -> set[str]:
+    """The names without an index that the body defines, whichever way its branches go."""
+    names: set[str] = set()
+    for node in body:
+        if isinstance(node, nodes.Assign | nodes.Draw) and not node.target.indices:
+            names.add(node.target.name.name)
+        elif isinstance(node, nodes.If):
+            names |= _always_defined(node.then) & _always_defined(node.otherwise)
+    return names
+
+
+def _returning_if(node: nodes.If, rest: Sequence[nodes.Statement], context: Context) -> Tensor | None:
+    """What follows the `if` carries on each branch that has not returned."""
+    builder, condition = context.builder, _fixed_condition(node, context)
+    bodies = [
+        body if body and isinstance(body[-1], nodes.Return) else (*body, *rest) for body in (node.then, node.otherwise)
+    ]
+    if isinstance(condition, Const):
+        return run_body(bodies[not condition.value], context)
+    results = []
+    for body, holds in zip(bodies, (condition, ~condition), strict=True):
+        with builder.within(When(holds)):
+            builder.inlined += sum(1 for statement in body for _ in walk(statement))
+            results.append(run_body(body, replace(context, names=ChainMap(dict(context.names)), home=builder.scopes)))
+    then, otherwise = results
+    return either_of(Tensor(condition, "bool"), then, otherwise, node.place) if then and otherwise else None

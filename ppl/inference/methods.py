@@ -1,0 +1,79 @@
+"""The methods, what each needs of a model, and the choice among them."""
+
+import importlib
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from ppl.errors import Error, ModelError, OptionError, did_you_mean
+from ppl.passes.structure import Need, Obstacle
+from ppl.results.posterior import Posterior
+
+
+@dataclass(frozen=True)
+class Method:
+    module: str  # imported only when it is used
+    needs: tuple[Need, ...]
+
+    @property
+    def fit(self) -> Callable[..., Posterior]:
+        function: Callable[..., Posterior] = importlib.import_module(f"ppl.inference.{self.module}").fit
+        return function
+
+    def options(self) -> dict[str, inspect.Parameter]:
+        parameters = inspect.signature(self.fit, eval_str=True).parameters
+        return {name: each for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY}
+
+    def obstacle(self, obstacles: Mapping[Need, Obstacle]) -> Obstacle | None:
+        return next((obstacles[need] for need in self.needs if need in obstacles), None)
+
+
+METHODS = {
+    "nuts": Method("mcmc.nuts", ("density", "gradient")),
+    "mh": Method("mcmc.mh", ("density",)),
+    "vi": Method("vi.fit", ("density", "gradient")),
+    "abc": Method("abc.sequential", ("simulator",)),
+    "abc-rejection": Method("abc.rejection", ("simulator",)),
+}
+PLANNED = (
+    "exact",
+    "bp",
+    "gibbs",
+    "particle",
+    "synthetic",
+    "map",
+    "mle",
+    "em",
+    "laplace",
+    "rejection",
+    "importance",
+    "smc",
+)
+PREFERRED = ("nuts", "mh", "abc")
+
+
+def choose(obstacles: Mapping[Need, Obstacle]) -> tuple[str, str]:
+    """The first that applies, and why the one before it did not."""
+    reason = "every unknown is continuous, and the model has a gradient"
+    for name in PREFERRED:
+        if (obstacle := METHODS[name].obstacle(obstacles)) is None:
+            return name, reason
+        reasons, reason = f"{reason}, and {obstacle.reason}", obstacle.reason
+    raise ModelError("no-method", f"no method applies: {reasons}", obstacle and obstacle.place)
+
+
+def method_named(name: object, obstacles: Mapping[Need, Obstacle]) -> Method:
+    if not isinstance(name, str) or name not in METHODS:
+        raise _unknown(name)
+    if obstacle := METHODS[name].obstacle(obstacles):
+        others = [f"`{other}`" for other, method in METHODS.items() if not method.obstacle(obstacles)]
+        hint = f"use {' or '.join(others)}" if others else None
+        raise OptionError("no-method", f"`{name}` does not apply: {obstacle.reason}", obstacle.place, hint)
+    return METHODS[name]
+
+
+def _unknown(name: object) -> Error:
+    listed = f"the methods are auto, {', '.join(METHODS)}"
+    if name in PLANNED:
+        return OptionError("not-implemented", f"the method `{name}` is not implemented yet", hint=listed)
+    return OptionError("bad-option", f"unknown method `{name}`", hint=did_you_mean(str(name), METHODS) or listed)

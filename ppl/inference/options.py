@@ -1,0 +1,42 @@
+"""Checks options against the signatures of the methods, so that none is ignored or misread."""
+
+import inspect
+import math
+import numbers
+from collections.abc import Mapping
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from ppl.errors import OptionError, did_you_mean
+
+MAY_BE_ZERO = ("warmup", "tolerance", "seed")
+COMMON = ("seed", "cores", "target")
+
+
+def checked_options(
+    method: str, parameters: Mapping[str, inspect.Parameter], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    for name in given:
+        if name not in parameters:
+            hint = did_you_mean(name, [*parameters, *COMMON]) or f"its options are {', '.join(parameters)}"
+            raise OptionError("bad-option", f"`{method}` has no option `{name}`", hint=hint)
+    return {
+        name: checked(name, value, parameters[name].annotation) for name, value in given.items() if value is not None
+    }
+
+
+def checked(name: str, value: Any, annotation: Any) -> Any:
+    """The value as a plain one of that type."""
+    if get_origin(annotation) in (Union, UnionType):
+        [annotation] = [each for each in get_args(annotation) if each is not NoneType]
+    if get_origin(annotation) is Literal:
+        if isinstance(value, str) and value in get_args(annotation):
+            return value
+        wanted = " or ".join(f"`{choice}`" for choice in get_args(annotation))
+    else:
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and -math.inf < value < 2**63
+        in_range = is_number and (value >= 0 if name in MAY_BE_ZERO else value > 0)
+        if in_range and (annotation is float or value == int(value)):
+            return annotation(value)
+        wanted = f"a {'whole ' * (annotation is int)}number, {'zero or more' if name in MAY_BE_ZERO else 'above zero'}"
+    raise OptionError("bad-option", f"`{name}` must be {wanted}, not {value!r}")

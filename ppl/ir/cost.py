@@ -1,0 +1,41 @@
+"""A rough count of the arithmetic in a routine. Choices may rest on it, since unlike a time it is always the same."""
+
+from collections.abc import Iterable
+
+from ppl.ir.expressions import Apply, Expr, Reduce, Table
+from ppl.ir.statements import Block, For, Noise, Statement, While, operands, scoped_children
+
+USUAL_PASSES = 30  # for a loop whose length varies
+RANDOM_NUMBER = 40
+
+
+def cost(body: Iterable[Statement]) -> float:
+    total = 0.0
+    for statement in body:
+        if isinstance(statement, Block):
+            scope = statement.scope
+            total += _passes(scope) * cost(statement.body) + _of_expressions(operands(scope))
+            total += RANDOM_NUMBER * isinstance(scope, Noise)
+        else:
+            total += 1 + _of_expressions(operands(statement))
+    return total
+
+
+def _passes(scope: object) -> float:
+    passes = scope.passes if isinstance(scope, For) else None if isinstance(scope, While) else 1
+    return USUAL_PASSES if passes is None else passes
+
+
+def _of_expressions(roots: Iterable[Expr]) -> float:
+    total, seen, pending = 0.0, set(), list(roots)
+    while pending:
+        if (node := pending.pop()) in seen:
+            continue
+        seen.add(node)
+        total += node.primitive.cost if isinstance(node, Apply) else 0
+        for child, scope in scoped_children(node):
+            if scope and isinstance(node, Reduce | Table):
+                total += _passes(scope) * (1 + _of_expressions([child]))
+            else:
+                pending.append(child)
+    return total

@@ -1,0 +1,123 @@
+"""The IR as text that people can read."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ppl.ir.expressions import Apply, Const, Expr, Law, Read, Reduce, Require, Select, Symbol, Table
+from ppl.ir.model import Equations
+from ppl.ir.statements import (
+    Add,
+    Bind,
+    Block,
+    Check,
+    Draw,
+    Factor,
+    For,
+    Let,
+    Noise,
+    Routine,
+    Scope,
+    Statement,
+    When,
+    While,
+    nest,
+)
+
+BINDING = {"or": 2, "and": 3, "<": 5, "<=": 5, "==": 5, "+": 6, "-": 6, "*": 7, "/": 7}
+PREFIX = {"not": ("not ", 4), "negate": ("-", 8)}
+LONGEST_LINE = 2000  # shared subexpressions are spelt out, and could make a line of any length
+
+
+def show_model(model: Equations) -> str:
+    declarations = [
+        f"{each.role} {each.name}: {each.kind}{list(each.shape) or ''}" for each in model.variables.values()
+    ]
+    return _renumbered([*declarations, "", *_lines(nest(model.equations))])
+
+
+def show_routine(routine: Routine) -> str:
+    head = f"routine ({', '.join(routine.inputs)}) -> ({', '.join(routine.outputs)})"
+    return _renumbered([head, *(f"  {line}" for line in _lines(routine.body))])
+
+
+def show(node: Expr, context: int = 0, room: int = LONGEST_LINE) -> str:
+    if room <= 0:
+        return "..."
+
+    def inner(child: Expr, binding: int = 0) -> str:
+        nonlocal room
+        text = show(child, binding, room - 1)
+        room -= len(text)
+        return text
+
+    def listed(children: Iterable[Expr]) -> str:
+        return ", ".join(map(inner, children))
+
+    binding = 9
+    match node:
+        case Const(value):
+            text = f"{value:.15g}"
+        case Symbol(name):
+            text = name
+        case Read(array, index):
+            text = f"{array}[{listed(index)}]" if index else array
+        case Apply(primitive, (a, b)) if primitive.name in BINDING:
+            binding = BINDING[primitive.name]
+            text = f"{inner(a, binding)} {primitive.name} {inner(b, binding + 1)}"
+        case Apply(primitive, (a,)) if primitive.name in PREFIX:
+            sign, binding = PREFIX[primitive.name]
+            text = sign + inner(a, binding)
+        case Apply(primitive, arguments):
+            text = f"{primitive.name}({listed(arguments)})"
+        case Select(condition, then, otherwise):
+            text, binding = f"{inner(then, 2)} if {inner(condition, 2)} else {inner(otherwise, 1)}", 1
+        case Reduce(operation, symbol, start, stop, body):
+            text = f"{operation}({inner(body)} for {symbol.name} in {inner(start, 6)}:{inner(stop, 6)})"
+        case Require(_, condition, value):
+            text = f"require({inner(condition)}; {inner(value)})"
+        case Table(symbol, size, entry):
+            text = f"[{inner(entry)} for {symbol.name} in 0:{inner(size, 6)}]"
+        case Law(family, arguments):
+            named = zip(family.parameters, arguments, strict=True)
+            text = f"{family.name}({', '.join(f'{parameter.name}={inner(each)}' for parameter, each in named)})"
+        case _:
+            raise TypeError(node)
+    return f"({text})" if binding < context else text
+
+
+def _heading(scope: Scope) -> str:
+    match scope:
+        case For(symbol, start, stop):
+            return f"for {symbol.name} in {show(start, 6)}:{show(stop, 6)}"
+        case When(condition):
+            return f"if {show(condition)}"
+        case While(condition):
+            return f"while {show(condition)}"
+        case Bind(symbol, value):
+            return f"with {symbol.name} = {show(value)}"
+        case Noise(symbol, generator, arguments):
+            return f"with {symbol.name} ~ {generator.name}({', '.join(map(show, arguments))})"
+
+
+def _lines(body: Iterable[Statement]) -> Iterator[str]:
+    for statement in body:
+        match statement:
+            case Block(scope, inner):
+                yield _heading(scope)
+                yield from (f"  {line}" for line in _lines(inner))
+            case Let(target, value):
+                yield f"{show(target)} = {show(value)}"
+            case Add(target, value):
+                yield f"{show(target)} += {show(value)}"
+            case Draw(target, value):
+                yield f"{show(target)} ~ {show(value)}"
+            case Factor(value):
+                yield f"factor {show(value)}"
+            case Check(value):
+                yield f"check {show(value)}"
+
+
+def _renumbered(lines: list[str]) -> str:
+    """Generated names count up through the whole process, so number them afresh."""
+    numbers: dict[str, int] = {}
+    return re.sub(r"@\d+", lambda found: f"@{numbers.setdefault(found[0], len(numbers))}", "\n".join(lines))

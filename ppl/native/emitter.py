@@ -1,0 +1,274 @@
+"""Expressions as LLVM instructions.
+
+One loop of a nest may run in vector form: its symbol then stands for several passes at once, one in each lane, and a
+mask says which lanes count. What does not depend on that symbol stays scalar.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ppl.ir.expressions import Apply, Const, Expr, Read, Reduce, Require, Select, Symbol
+from ppl.ir.rewriting import linear_terms
+from ppl.ir.statements import Check, For, Routine
+from ppl.native import primitives
+from ppl.native.storage import Storage
+from ppl.native.text import ALL_LANES, LANE_NUMBERS, LANES, Function, Lines, Value, integer, real, vector_of
+from ppl.native.vectors import suits_vectors
+
+VECTOR = vector_of("double")
+
+
+@dataclass(frozen=True)
+class Address:
+    """Lane by lane, `base + step * lane + scattered`."""
+
+    base: Value
+    offset: Value  # of `base` in its array
+    step: int = 0
+    scattered: Value | None = None
+
+    @property
+    def is_scalar(self) -> bool:
+        return not self.step and not self.scattered
+
+
+@dataclass
+class VectorLoop:
+    symbol: Symbol
+    before: Lines
+    varying: set[Symbol] = field(default_factory=set)
+    totals: dict[Read | str, Value] = field(default_factory=dict)  # sums that are kept lane by lane until it ends
+
+
+class Emitter:
+    def __init__(self, routine: Routine, code: Function) -> None:
+        self.code, self.storage = code, Storage(routine, code)
+        self.addresses: dict[str, int] = {}  # of the foreign functions that the code calls
+        self.bound: dict[Symbol, Value] = {}
+        self.vector: VectorLoop | None = None
+        self.mask = ALL_LANES  # at least one lane is always on
+        self._computed: ChainMap[Expr, Value] = ChainMap()
+
+    def number(self, node: Expr) -> Value:
+        return primitives.number(self.code, self.value(node))
+
+    def truth(self, node: Expr) -> Value:
+        return primitives.truth(self.code, self.value(node))
+
+    def value(self, node: Expr) -> Value:
+        if node not in self._computed:
+            self._computed[node] = self._compute(node)
+        return self._computed[node]
+
+    def forget(self, stale: Callable[[Expr], bool]) -> None:
+        for computed in self._computed.maps:
+            for node in list(filter(stale, computed)):
+                del computed[node]
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        """Code that may not run, so what it computes is not known after it."""
+        outer, self._computed = self._computed, self._computed.new_child()
+        yield
+        self._computed = outer
+
+    @contextmanager
+    def binding(self, symbol: Symbol, value: Value) -> Iterator[None]:
+        outer, self.bound = self.bound, self.bound | {symbol: value}
+        if self.vector and value.is_vector:
+            self.vector.varying.add(symbol)
+        self.forget(lambda node: symbol in node.symbols)
+        with self.block():
+            yield
+        self.bound = outer
+
+    @contextmanager
+    def when(self, condition: Value, rarely: bool = False) -> Iterator[None]:
+        outer = self.mask
+        if condition.is_vector:
+            self.mask = condition = self.code.binary("and", condition, outer)
+        with self.code.when(self.code.any(condition), rarely), self.block():
+            yield
+        self.mask = outer
+
+    def loop(self, loop: For, body: Callable[[], None]) -> None:
+        with self.code.counting(self.whole(loop.start), self.whole(loop.stop)) as position:
+            with self.binding(loop.symbol, position):
+                body()
+
+    def vector_loop(self, loop: For, body: Callable[[], None]) -> VectorLoop:
+        """Whole vectors, and then what is left under a mask."""
+        code, start, stop, passes = self.code, self.whole(loop.start), self.whole(loop.stop), loop.passes
+        vector = self.vector = VectorLoop(loop.symbol, code.gap(), {loop.symbol})
+        left = code.binary("srem", code.binary("sub", stop, start), integer(LANES))
+        last = code.binary("sub", stop, left)
+        if passes is None or passes >= LANES:
+            with code.counting(start, last, LANES) as position, self.binding(loop.symbol, position):
+                body()
+        if passes is None or passes % LANES:
+            with self.when(code.binary("icmp slt", LANE_NUMBERS, left)), self.binding(loop.symbol, last):
+                body()
+        self.vector = None
+        return vector
+
+    def masked(self, value: Value, otherwise: Value) -> Value:
+        return value if self.mask is ALL_LANES else self.code.select(self.mask, value, otherwise)
+
+    def whole(self, node: Expr) -> Value:
+        """A value that is the same in every lane, as an integer."""
+        terms, constant = linear_terms(node)
+        if (
+            not all(self._is_counter(term) and weight % 1 == 0 for term, weight in terms.items())
+            or abs(constant) > 2**53
+        ):
+            return self.code.call("i64", "llvm.fptosi.sat.i64.f64", self.number(node))
+        total = integer(constant)
+        for term, weight in terms.items():
+            total = self._add_multiple(total, self.bound[term], weight)  # type: ignore[index]
+        return total
+
+    def address(self, read: Read) -> Address:
+        symbol = self.vector.symbol if self.vector else None
+        forms = [linear_terms(position) for position in read.index]
+        along = next((axis for axis, (terms, _) in enumerate(forms) if symbol in terms), None)
+        location = self.storage.locate(read.array, along)
+        offset = integer(sum(stride * constant for stride, (_, constant) in zip(location.strides, forms, strict=True)))
+        step, scattered = 0, None
+        for stride, (terms, _) in zip(location.strides, forms, strict=True):
+            for term, weight in terms.items():
+                if isinstance(term, Symbol) and self._is_counter(term):
+                    step += int(stride * weight) if term is symbol else 0
+                    position = self.bound[term]
+                else:
+                    position = self.code.convert("fptosi", self.number(term), "i64")
+                if position.is_vector:
+                    scattered = self._add_multiple(scattered or integer(0), position, stride * weight)
+                else:
+                    offset = self._add_multiple(offset, position, stride * weight)
+        return Address(self.code.offset(location.pointer, offset), offset, step, scattered)
+
+    def pointers(self, address: Address) -> Value:
+        offsets = self._add_multiple(address.scattered or integer(0), LANE_NUMBERS, address.step)
+        return self.code.offset(address.base, self.masked(offsets, integer(0)))
+
+    def load(self, address: Address) -> Value:
+        code, zeros = self.code, Value(VECTOR, "zeroinitializer")
+        if address.is_scalar or (address.step == 1 and not address.scattered and self.mask is ALL_LANES):
+            return code.load("double" if address.is_scalar else VECTOR, address.base)
+        if address.step == 1 and not address.scattered:
+            return code.call(VECTOR, f"llvm.masked.load.v{LANES}f64.p0", address.base, self.mask, zeros)
+        return code.call(VECTOR, f"llvm.masked.gather.v{LANES}f64.v{LANES}p0", self.pointers(address), self.mask, zeros)
+
+    def store(self, value: Value, address: Address) -> None:
+        code = self.code
+        if address.is_scalar or (address.step == 1 and not address.scattered and self.mask is ALL_LANES):
+            code.store(value if address.is_scalar else code.widened(value), address.base)
+        elif address.step == 1 and not address.scattered:
+            code.call("void", f"llvm.masked.store.v{LANES}f64.p0", code.widened(value), address.base, self.mask)
+        else:
+            name = f"llvm.masked.scatter.v{LANES}f64.v{LANES}p0"
+            code.call("void", name, code.widened(value), self.pointers(address), self.mask)
+
+    def _is_counter(self, node: Expr) -> bool:
+        return isinstance(node, Symbol) and self.bound[node].type == "i64"
+
+    def _add_multiple(self, total: Value, value: Value, factor: float) -> Value:
+        return self.code.binary("add nsw", total, self.code.binary("mul nsw", value, integer(factor)))
+
+    def _type_of(self, node: Expr) -> str:
+        return VECTOR if self.vector and not node.symbols.isdisjoint(self.vector.varying) else "double"
+
+    def _as_type(self, type: str, value: Value) -> Value:
+        return self.code.widened(value) if type == VECTOR else value
+
+    def _compute(self, node: Expr) -> Value:
+        code = self.code
+        match node:
+            case Const(value):
+                return real(value)
+            case Symbol() if self.vector and node is self.vector.symbol:
+                return primitives.number(code, code.binary("add", self.bound[node], LANE_NUMBERS))
+            case Symbol():
+                return primitives.number(code, self.bound[node])
+            case Read():
+                return self.load(self.address(node))
+            case Apply(primitive, arguments):
+                values = [self.value(argument) for argument in arguments]
+                if primitive.formula:
+                    return self.value(primitive.formula(*arguments))
+                return primitives.apply(code, primitive, values, self.addresses)
+            case Select():
+                return self._select(node)
+            case Require():
+                self._check(node)
+                return self.value(node.value)
+            case Reduce("sum"):
+                return self._sum(node)
+            case Reduce():
+                return self._best(node)
+        raise TypeError(f"{type(node).__name__} has no value")
+
+    def _select(self, node: Select) -> Value:
+        code, condition = self.code, self.truth(node.condition)
+        if self._is_harmless(node.then) and self._is_harmless(node.otherwise):
+            return code.select(condition, self.number(node.then), self.number(node.otherwise))
+        type = self._type_of(node)
+        result = code.slot(type)
+        code.store(Value(type, "zeroinitializer"), result)
+        for branch, taken in (node.then, condition), (node.otherwise, self.truth(~node.condition)):
+            with self.when(taken):
+                value = self._as_type(type, self.number(branch))
+                code.store(code.select(taken, value, code.load(type, result)) if taken.is_vector else value, result)
+        return code.load(type, result)
+
+    def _is_harmless(self, root: Expr, budget: int = 6) -> bool:
+        """Whether it is cheap to compute, and safe, even if it is not wanted."""
+        if root in self._computed or isinstance(root, Const | Symbol):
+            return True
+        is_cheap = isinstance(root, Select) or (isinstance(root, Apply) and root.primitive.cost == 1)
+        return is_cheap and budget > 0 and all(self._is_harmless(child, budget - 1) for child in root.children)
+
+    def _check(self, node: Require) -> None:
+        code = self.code
+        with self.when(self.truth(~node.condition), rarely=True):
+            record = self.storage.record(node.fault, len(node.shown))
+            bits = code.let(f"i{LANES}", f"bitcast {self.mask} to i{LANES}")
+            first = code.call(f"i{LANES}", f"llvm.cttz.i{LANES}", bits, Value("i1", "true"))
+            values = [code.binary("fadd", code.load("double", record), real(1))]
+            values += [code.lane(self.number(each), first) for each in node.shown]
+            for position, value in enumerate(values):
+                code.store(value, code.offset(record, integer(position)))
+            code.leave(Value("i32", "-1" if node.fault.fatal else "1"))
+
+    def _sum(self, node: Reduce) -> Value:
+        code, loop = self.code, For(node.symbol, node.start, node.stop)
+        in_lanes = not self.vector and suits_vectors(loop, [Check(node.body)])
+        type = VECTOR if in_lanes else self._type_of(node)
+        total = code.slot(type)
+        code.store(Value(type, "zeroinitializer"), total)
+
+        def add() -> None:
+            term = self._as_type(type, self.number(node.body))
+            term = self.masked(term, real(0)) if in_lanes else term
+            code.store(code.binary("fadd contract", code.load(type, total), term), total)
+
+        (self.vector_loop if in_lanes else self.loop)(loop, add)
+        return code.sum_of_lanes(code.load(type, total)) if in_lanes else code.load(type, total)
+
+    def _best(self, node: Reduce) -> Value:
+        code, type = self.code, self._type_of(node)
+        peak, position = code.slot(type), code.slot(type)
+        code.store(self._as_type(type, real(float("-inf"))), peak)
+        code.store(self._as_type(type, self.number(node.start)), position)
+
+        def compare() -> None:
+            value, best = self.number(node.body), code.load(type, peak)
+            # A NaN wins, so that it is not lost.
+            wins = code.binary("and", code.binary("fcmp ugt", value, best), code.binary("fcmp ord", best, best))
+            code.store(code.select(wins, value, best), peak)
+            code.store(code.select(wins, self.number(node.symbol), code.load(type, position)), position)
+
+        self.loop(For(node.symbol, node.start, node.stop), compare)
+        return code.load(type, peak if node.operation == "peak" else position)

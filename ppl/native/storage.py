@@ -1,0 +1,110 @@
+"""Where each array of a routine lives."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.ir.expressions import Fault
+from ppl.ir.statements import Routine
+from ppl.native.random import STATE_SIZE
+from ppl.native.text import LANES, Function, Value, integer, real
+
+LARGEST_ON_STACK = 16  # LLVM keeps such an array in registers where it can
+
+
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line."""
+    padded = np.zeros(size + LANES)
+    start = -padded.ctypes.data % (8 * LANES) // 8
+    return padded[start : start + size]
+
+
+@dataclass(frozen=True)
+class Location:
+    pointer: Value
+    strides: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A pointer that the routine takes: into one of its caller's three buffers, or to a constant."""
+
+    name: str
+    buffer: str | Floats
+    offset: int = 0
+
+
+class Storage:
+    """Each array is a parameter of its own, so that LLVM knows that no two overlap.
+
+    The workspace starts with the state of the random numbers. It also holds a record for each fault: how often it
+    happened, and what it showed the last time.
+    """
+
+    def __init__(self, routine: Routine, code: Function) -> None:
+        self._routine, self._code = routine, code
+        self.parameters = [Parameter("%random", "work")]
+        self.size = STATE_SIZE
+        self.records: dict[Fault, tuple[int, int]] = {}
+        self._located: dict[tuple[str, int], Location] = {}
+        self._shared: dict[str, Parameter] = {}
+        for buffer, names in ("inputs", routine.inputs), ("outputs", routine.outputs):
+            offsets = np.cumsum([0, *(routine.size([name]) for name in names)])
+            self._shared |= {name: self._parameter(buffer, int(at)) for name, at in zip(names, offsets, strict=False)}
+
+    def locate(self, array: str, along: int | None = None) -> Location:
+        """A constant is laid out with that axis innermost, so that a vector loop along it reads it in order."""
+        constant = self._routine.constants.get(array)
+        shape = self._routine.shapes[array] if constant is None else constant.shape
+        along = len(shape) - 1 if constant is None or along is None else along
+        if (array, along) not in self._located:
+            order = sorted(range(len(shape)), key=lambda axis: axis == along)
+            strides = [
+                math.prod(shape[later] for later in order[order.index(axis) + 1 :]) for axis in range(len(shape))
+            ]
+            pointer = self._allocate(array) if constant is None else self._constant(constant.transpose(order))
+            self._located[array, along] = Location(pointer, tuple(strides))
+        return self._located[array, along]
+
+    def size_of(self, array: str) -> int:
+        return self._routine.size([array])
+
+    def record(self, fault: Fault, shown: int) -> Value:
+        if fault not in self.records:
+            self.records[fault] = self.size, shown
+            self.size += 1 + shown
+        return self._code.offset(Value("ptr", "%random"), integer(self.records[fault][0]))
+
+    def copy_out(self) -> None:
+        """The outputs that were kept on the stack."""
+        for name in self._routine.outputs:
+            source, target = self.locate(name).pointer, Value("ptr", self._shared[name].name)
+            if source != target:
+                size = integer(8 * self.size_of(name))
+                self._code.call("void", "llvm.memcpy.p0.p0.i64", target, source, size, Value("i1", "false"))
+
+    def fill(self, array: str, value: float) -> None:
+        pointer, size = self.locate(array).pointer, self.size_of(array)
+        with self._code.counting(integer(0), integer(size)) as position:
+            self._code.store(real(value), self._code.offset(pointer, position))
+
+    def _allocate(self, array: str) -> Value:
+        size = self.size_of(array)
+        if size <= LARGEST_ON_STACK and array not in self._routine.inputs:
+            return self._code.slot(f"[{size} x double]")
+        if array in self._shared:
+            return Value("ptr", self._shared[array].name)
+        start = -(-self.size // LANES) * LANES
+        self.size = start + size
+        return Value("ptr", self._parameter("work", start).name)
+
+    def _constant(self, values: Floats) -> Value:
+        copy = aligned(values.size)
+        copy.reshape(values.shape)[...] = values
+        return Value("ptr", self._parameter(copy).name)
+
+    def _parameter(self, buffer: str | Floats, offset: int = 0) -> Parameter:
+        self.parameters.append(Parameter(f"%a{len(self.parameters)}", buffer, offset))
+        return self.parameters[-1]

@@ -1,0 +1,68 @@
+"""A routine, compiled to machine code."""
+
+import ctypes
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.evaluate.faults import FaultLog
+from ppl.evaluate.target import Streams
+from ppl.ir.statements import UNDEFINED, Routine
+from ppl.native import jit
+from ppl.native.derivative import with_gradient
+from ppl.native.module import module_of
+from ppl.native.storage import aligned
+
+_POINTER, _INTEGER = ctypes.c_void_p, ctypes.c_int64
+_BATCH = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, _INTEGER, _INTEGER, _INTEGER, _POINTER)
+
+
+class NativeFunction:
+    """The twin of `NumpyFunction`."""
+
+    def __init__(self, routine: Routine, gradient: bool = False) -> None:
+        self.source = routine
+        routine = with_gradient(routine) if gradient else routine
+        module = module_of(routine)
+        self._storage = module.storage  # it owns the constants, whose addresses are in the code
+        self.library = jit.Library(jit.compile_object(module.text), module.addresses)
+        self._batch = _BATCH(self.library.address("batch"))
+        self._widths = routine.size(routine.inputs), routine.size(routine.outputs)
+
+    def __call__(
+        self, inputs: Floats, faults: FaultLog, streams: Streams | None = None, kept: int | None = None
+    ) -> Floats:
+        streams = streams or Streams(0, np.zeros(len(inputs), dtype=int))
+        inputs, numbers = np.ascontiguousarray(inputs, dtype=float), np.ascontiguousarray(streams.numbers, np.int64)
+        if inputs.shape != (len(numbers), self._widths[0]):
+            raise ValueError(f"expected inputs of shape {(len(numbers), self._widths[0])}, not {inputs.shape}")
+        kept = self._widths[1] if kept is None else min(kept, self._widths[1])
+        outputs, workspace = np.empty(len(inputs) * kept + self._widths[1]), self.workspace()
+        buffers = (each.ctypes.data for each in (workspace, inputs, outputs))
+        self._batch(*buffers, kept, len(inputs), streams.seed, numbers.ctypes.data)
+        self.report(workspace, faults)
+        if self.source.partial:
+            outputs[outputs == UNDEFINED] = np.nan
+        return outputs[: len(inputs) * kept].reshape(len(inputs), kept)
+
+    def workspace(self) -> Floats:
+        return aligned(self._storage.size)
+
+    def report(self, workspace: Floats, faults: FaultLog) -> None:
+        """Moves the records of faults from a workspace to the log."""
+        for fault, (start, shown) in self._storage.records.items():
+            if count := int(workspace[start]):
+                faults.record(fault, workspace[start + 1 : start + 1 + shown].tolist(), count)
+                workspace[start] = 0
+
+    def kernel(self, faults: FaultLog) -> "NativeKernel":
+        return NativeKernel(self, faults)
+
+
+class NativeKernel:
+    def __init__(self, function: NativeFunction, faults: FaultLog) -> None:
+        self._function, self._faults = function, faults
+        self.address, self.workspace = function.library.address("once"), function.workspace()
+
+    def check(self) -> None:
+        self._function.report(self.workspace, self._faults)

@@ -1,0 +1,142 @@
+"""Draws become terms of a log-density, and unknowns become functions of a vector."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from ppl.ir.expressions import ZERO, Expr, Fault, Law, Read, Require, Table
+from ppl.ir.statements import Add, Check, Draw, Equation, Factor, Let
+from ppl.library import transforms
+from ppl.library.functions import floor, is_finite, square
+from ppl.library.laws import distribution, with_valid_arguments, within_support
+from ppl.passes.draft import Draft
+from ppl.passes.layout import Layout, Slots
+from ppl.passes.masks import Conditioned
+
+LOG_DENSITY = Read(":log_density", ())
+
+
+def density(model: Conditioned, layout: Layout, *, unconstrained: bool) -> Draft:
+    """On the natural scale, or on an unconstrained one with its Jacobian. Discrete entries are floored on both."""
+    draft = model.draft
+    slots = Slots(layout, draft)
+    draft.shapes[LOG_DENSITY.array] = ()
+    equations: list[Equation] = []
+    sometimes: dict[str, Equation] = {}
+    for equation in draft.equations:
+        match equation.action:
+            case Draw(target, law) if target.array in layout.arrays:
+                free = slots.of(target)
+                value, term = _unknown(equation, law, free, unconstrained)
+                if unconstrained and not draft.known.is_certain(equation.scopes):
+                    sometimes[free.array] = equation
+                equations += [replace(equation, action=Let(target, value)), _adding(equation, term)]
+            case Draw():
+                pass
+            case Factor(value):
+                equations.append(_adding(equation, value))
+            case _:
+                equations.append(equation)
+    equations += _stand_in_priors(draft, slots, sometimes)
+    equations += [_adding(each, _observed(each)) for each in model.observations]
+    return replace(draft.with_equations(equations), inputs=tuple(slots.arrays.values()), outputs=(LOG_DENSITY.array,))
+
+
+def from_vector(draft: Draft, layout: Layout) -> Draft:
+    """These unknowns come from a vector on the natural scale, in place of their draws."""
+    slots = Slots(layout, draft)
+
+    def read(equation: Equation) -> Equation:
+        if not isinstance(draw := equation.action, Draw) or draw.target.array not in layout.arrays:
+            return equation
+        return replace(equation, action=Let(draw.target, _natural(draw.value, slots.of(draw.target))))
+
+    return replace(draft.with_equations(map(read, draft.equations)), inputs=tuple(slots.arrays.values()))
+
+
+def naming_zeros(draft: Draft) -> Draft:
+    """A term that is not finite becomes a fault, so that its line can be named."""
+
+    def checked(equation: Equation) -> Equation:
+        if not isinstance(equation.action, Add):
+            return equation
+        term = equation.action.value
+        return _adding(
+            equation, Require(Fault("zero-probability", _describe, equation.place), is_finite(term), term, (term,))
+        )
+
+    return draft.with_equations(map(checked, draft.equations))
+
+
+def _describe(term: float) -> str:
+    return "this has probability zero" if term == -math.inf else f"the log-density of this is {term}"
+
+
+def checks(model: Conditioned) -> Draft:
+    """Every `Require` of the model, for the fold to settle those that it can."""
+
+    def check(equation: Equation, observed: bool) -> Equation:
+        if not isinstance(draw := equation.action, Draw):
+            return equation
+        value = _supported(equation, draw.value, draw.target, ZERO) if observed else ZERO
+        return replace(equation, action=Check(with_valid_arguments(draw.value, value)))
+
+    draft = model.draft
+    unknowns = [check(each, observed=False) for each in draft.equations if isinstance(each.action, Draw)]
+    return draft.with_equations([*draft.equations, *unknowns, *(check(each, True) for each in model.observations)])
+
+
+def _adding(equation: Equation, term: Expr) -> Equation:
+    return replace(equation, action=Add(LOG_DENSITY, term))
+
+
+def _natural(law: Law, entry: Expr) -> Expr:
+    return entry if law.family.kind == "real" else floor(entry)
+
+
+def _unknown(equation: Equation, law: Law, free: Expr, unconstrained: bool) -> tuple[Expr, Expr]:
+    """An unknown's value, and its term."""
+    if law.family.kind != "real" or not unconstrained:
+        value = _natural(law, free)
+        return value, _term(equation, law, value)
+    support = distribution(law).span()
+    value = transforms.constrain(free, support)
+    return value, with_valid_arguments(
+        law, distribution(law).log_density(value) + transforms.log_jacobian(free, support)
+    )
+
+
+def _observed(equation: Equation) -> Expr:
+    assert isinstance(equation.action, Draw)
+    return _term(equation, equation.action.value, equation.action.target)
+
+
+def _term(equation: Equation, law: Law, x: Expr) -> Expr:
+    # Where `x` indexes an argument, the check goes with it, wherever a later pass moves that read.
+    safe = _supported(equation, law, x, x) if any(isinstance(each, Table) for each in law.arguments) else x
+    return with_valid_arguments(law, _supported(equation, law, x, distribution(law).log_density(safe)))
+
+
+def _supported(equation: Equation, law: Law, x: Expr, value: Expr) -> Expr:
+    assert isinstance(equation.action, Draw)
+    target = equation.action.target
+    return within_support(law, x, value, target.index, partial(_element, target.array), equation.place)
+
+
+def _element(array: str, index: Sequence[float]) -> str:
+    return array.partition("@")[0] + (f"[{', '.join(f'{each:.0f}' for each in index)}]" if index else "")
+
+
+def _stand_in_priors(draft: Draft, slots: Slots, sometimes: dict[str, Equation]) -> Iterator[Equation]:
+    """An entry whose branch is not taken would be free to drift, so it is standard normal then."""
+
+    def standard_normal(x: Expr) -> Expr:
+        return -0.5 * square(x) - 0.5 * math.log(2 * math.pi)
+
+    for array, equation in sometimes.items():
+        loops, entry = draft.whole(array)
+        yield _adding(replace(equation, scopes=loops), standard_normal(entry))
+    for equation in draft.equations:
+        if isinstance(equation.action, Draw) and slots.arrays.get(equation.action.target.array) in sometimes:
+            yield _adding(equation, -standard_normal(slots.of(equation.action.target)))

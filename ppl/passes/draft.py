@@ -1,0 +1,59 @@
+"""A routine in the making."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ppl.evaluate.known import Known
+from ppl.ir.expressions import ZERO, Read, as_expr, fresh, fresh_name
+from ppl.ir.model import Equations
+from ppl.ir.statements import Equation, For
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Passes replace the equations, and add to the arrays as they go."""
+
+    equations: tuple[Equation, ...]
+    shapes: dict[str, tuple[int, ...]]
+    known: Known
+    mutable: set[str]
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+    def with_equations(self, equations: Iterable[Equation]) -> "Draft":
+        return replace(self, equations=tuple(equations))
+
+    def giving(self, outputs: Iterable[str]) -> "Draft":
+        """These arrays alone, with no conditions and no factors."""
+        return replace(self.with_equations(each for each in self.equations if each.defines), outputs=tuple(outputs))
+
+    def temporary(self, stem: str, shape: Sequence[int]) -> str:
+        name = fresh_name(stem)
+        self.shapes[name] = tuple(shape)
+        return name
+
+    def whole(self, array: str) -> tuple[tuple[For, ...], Read]:
+        """Loops over every element of an array, and that element."""
+        loops = tuple(For(fresh("i"), ZERO, as_expr(size)) for size in self.shapes[array])
+        return loops, Read(array, tuple(loop.symbol for loop in loops))
+
+    def dependents(self, arrays: Iterable[str]) -> set[str]:
+        """These arrays, and all that depend on them."""
+        found, size = set(arrays), -1
+        while size < (size := len(found)):
+            for equation in self.equations:
+                if equation.defines and not equation.reads.isdisjoint(found):
+                    found.add(equation.defines)
+        return found
+
+
+def draft_of(model: Equations) -> Draft:
+    """Observed data are not yet known in it."""
+    variables = model.variables
+    observed = {name for name, variable in variables.items() if variable.role == "observed"}
+    return Draft(
+        model.equations,
+        {name: variable.shape for name, variable in variables.items() if variable.role != "input"},
+        Known({name: values for name, values in model.given.items() if name not in observed}),
+        {name for name, variable in variables.items() if variable.mutable},
+    )

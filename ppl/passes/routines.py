@@ -1,0 +1,120 @@
+"""Each question that is put to a model, as a routine."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ppl.arrays import Bools, Floats
+from ppl.ir.expressions import ONE, Read
+from ppl.ir.model import Equations
+from ppl.ir.statements import Equation, Let, Routine
+from ppl.passes import density, simulation
+from ppl.passes.draft import Draft, draft_of
+from ppl.passes.fold import fold
+from ppl.passes.layout import Layout, layout_of
+from ppl.passes.masks import Conditioned, condition, reach
+from ppl.passes.pipeline import finish
+from ppl.passes.prune import prune
+from ppl.passes.schedule import schedule
+
+
+def verify(model: Equations) -> None:
+    """Raises every error that the data alone decide."""
+    fold(density.checks(posterior(model)))
+    schedule(draft_of(model))
+
+
+def posterior(model: Equations) -> Conditioned:
+    return _given(model, {name: model.given[name] for name in observed(model)})
+
+
+def observed(model: Equations) -> list[str]:
+    return [name for name, variable in model.variables.items() if variable.role == "observed"]
+
+
+def unknowns(model: Equations) -> Layout:
+    return layout_of(posterior(model).draft)
+
+
+def log_density(model: Equations, layout: Layout, *, unconstrained: bool, naming_zeros: bool = False) -> Routine:
+    draft = density.density(posterior(model), layout, unconstrained=unconstrained)
+    return finish(density.naming_zeros(draft) if naming_zeros else draft, totals=draft.outputs)
+
+
+def constrained(model: Equations, layout: Layout) -> Routine:
+    """The unconstrained vector -> the arrays that hold the unknowns."""
+    return finish(density.density(posterior(model), layout, unconstrained=True).giving(layout.arrays))
+
+
+def starts(model: Equations, layout: Layout) -> Routine:
+    """Draws the unconstrained vector from the prior."""
+    draft = simulation.into_vector(posterior(model).draft, layout, unconstrained=True)
+    return finish(simulation.simulation(draft.giving(draft.outputs)))
+
+
+def derived(model: Equations, name: str, at_hand: Collection[str]) -> Routine:
+    """Those of the arrays at hand that it needs -> one array."""
+    draft = posterior(model).draft
+    draft = prune(draft.with_equations(each for each in draft.equations if each.defines not in at_hand).giving([name]))
+    inputs = [each for each in at_hand if any(each in equation.reads for equation in draft.equations)]
+    return finish(replace(draft, inputs=tuple(inputs)))
+
+
+def simulated(model: Equations, fixed: Mapping[str, Floats], outputs: Collection[str]) -> Routine:
+    """The first output is 1, so that a run that failed can be told from one that computed NaN."""
+    draft = _generative(model, fixed, outputs)
+    succeeded = Read(draft.temporary("succeeded", ()), ())
+    marks = [Equation((), Let(succeeded, ONE), each.place) for each in list(model.variables.values())[:1]]
+    draft = replace(draft.with_equations([*marks, *draft.equations]), outputs=(succeeded.array, *outputs))
+    return finish(simulation.simulation(draft))
+
+
+def prior(model: Equations, parameters: Collection[str]) -> Draft:
+    """The part of a model that draws these unknowns and nothing else."""
+    draft = draft_of(model)
+    others = draft.dependents({*observed(model), *layout_of(draft).arrays, *draft.mutable} - {*parameters})
+    return draft.with_equations(each for each in draft.equations if others.isdisjoint({*each.reads, each.defines}))
+
+
+def prior_draws(model: Equations, layout: Layout) -> Routine:
+    return finish(
+        simulation.simulation(simulation.into_vector(prior(model, layout.arrays), layout, unconstrained=False))
+    )
+
+
+def log_prior(model: Equations, layout: Layout) -> Routine:
+    draft = density.density(Conditioned(prior(model, layout.arrays), ()), layout, unconstrained=False)
+    return finish(draft, totals=draft.outputs)
+
+
+def simulated_from(model: Equations, layout: Layout, outputs: Collection[str]) -> Routine:
+    """The vector of parameters -> these arrays."""
+    return finish(simulation.simulation(density.from_vector(_generative(model, {}, outputs), layout)))
+
+
+def drawn_elements(model: Equations, name: str) -> Bools:
+    draft = draft_of(model)
+    reached = [reach(equation, draft) for equation in model.equations if equation.defines == name]
+    return np.any([np.zeros(model.variables[name].shape, dtype=bool), *reached], axis=0)
+
+
+def _given(model: Equations, values: Mapping[str, Floats], outputs: Collection[str] = ()) -> Conditioned:
+    draft = replace(draft_of(model), outputs=tuple(outputs))
+    return condition(draft, values, {name: model.variables[name].place for name in values})
+
+
+def _generative(model: Equations, fixed: Mapping[str, Floats], outputs: Collection[str]) -> Draft:
+    """Observed data are drawn afresh, but where no draw reaches them they keep their given values."""
+    values = {name: np.where(drawn_elements(model, name), np.nan, model.given[name]) for name in observed(model)}
+    for name, array in fixed.items():
+        values[name] = np.where(np.isnan(array), values.get(name, np.nan), array)
+    draft = _given(model, values, outputs).draft
+    unsure = {each.defines for each in draft.equations if not draft.known.is_certain(each.scopes)}
+    defaults = []
+    for name in filter(unsure.__contains__, observed(model)):
+        loops, element = draft.whole(name)
+        given = Read(draft.known.add(name, model.given[name]), element.index)
+        defaults.append(Equation(loops, Let(element, given), model.variables[name].place))
+        draft.mutable.add(name)
+    return draft.with_equations([*defaults, *draft.equations])

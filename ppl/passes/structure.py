@@ -1,0 +1,71 @@
+"""What stands between a model and each thing that a method may need of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ppl.errors import Place
+from ppl.ir.model import Equations
+from ppl.ir.statements import Draw, Factor
+from ppl.passes.draft import draft_of
+from ppl.passes.layout import Layout
+from ppl.passes.masks import draws
+
+Need = Literal["density", "gradient", "simulator"]
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: str
+    place: Place | None
+
+
+def obstacles(model: Equations, layout: Layout) -> dict[Need, Obstacle]:
+    """The first for each need that cannot be met. `layout` has the unknowns once the data are given."""
+    found: dict[Need, Obstacle] = {}
+    for need, reason, place in _obstacles(model, layout):
+        found.setdefault(need, Obstacle(reason, place))
+    return found
+
+
+def _obstacles(model: Equations, layout: Layout) -> Iterator[tuple[Need, str, Place | None]]:
+    variables = model.variables
+    for comparison in model.comparisons:
+        yield "density", f"`{comparison.data}` comes from a simulator, so it has no likelihood", comparison.place
+    for variable in variables.values():
+        if variable.mutable:
+            yield "density", "a simulator with `var`, `while` or a loop of random length has no density", variable.place
+    for name, free in layout.arrays.items():
+        if free.discrete.any():
+            yield "gradient", f"`{name}` is discrete, so it has no gradient", variables[name].place
+
+    for equation in model.equations:
+        if isinstance(equation.action, Factor):
+            yield "simulator", "a `factor` cannot be simulated", equation.place
+        if isinstance(draw := equation.action, Draw):
+            if not draw.value.family.proper:
+                yield (
+                    "simulator",
+                    f"`{draw.target.array}` has an improper prior, which cannot be drawn from",
+                    equation.place,
+                )
+            if model.comparisons and variables[draw.target.array].role == "observed":
+                yield "simulator", "an observed simulator beside a likelihood is not implemented yet", equation.place
+    if len({comparison.has_distance for comparison in model.comparisons}) > 1:
+        yield "simulator", "some observed simulators name a distance and others do not", model.comparisons[-1].place
+    if not any(variable.role == "observed" for variable in variables.values()):
+        yield "simulator", "no data are observed", None
+    if not parameters(model):
+        yield "simulator", "no unknown is drawn outside the simulators", None
+
+
+def parameters(model: Equations) -> set[str]:
+    """The unknowns that ABC proposes: those with a prior of their own. The rest are drawn in each simulation."""
+    draft = draft_of(model)
+    drawn = {draw.target.array for _, draw in draws(draft)}
+    irregular = {draw.target.array for each, draw in draws(draft) if not draft.known.is_certain(each.scopes)}
+    roles = {name: variable.role for name, variable in model.variables.items()}
+    noise = irregular | {
+        name for name in roles if roles[name] == "observed" or (name in drawn and roles[name] != "unknown")
+    }
+    return drawn - draft.dependents(noise)
