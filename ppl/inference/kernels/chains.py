@@ -42,13 +42,15 @@ class Metric:
 class Draws:
     points: Floats  # (chain, draw, size)
     statistics: AnyArray  # (chain, draw) of `STATISTICS`
+    brinks: Floats  # (size,): the sum of the last positions reached before divergences
     gradients: Floats | None = None
 
     def __len__(self) -> int:
         return int(self.points.shape[1])
 
     def followed_by(self, more: "Draws") -> "Draws":
-        return Draws(np.hstack([self.points, more.points]), np.hstack([self.statistics, more.statistics]))
+        points, statistics = np.hstack([self.points, more.points]), np.hstack([self.statistics, more.statistics])
+        return Draws(points, statistics, self.brinks + more.brinks)
 
 
 class Chains:
@@ -109,8 +111,8 @@ class Chains:
         records = self.records
         points = np.empty((self.count, length, self.size)) if points is None else points
         slopes = np.empty_like(points) if gradients else None
-        statistics = np.zeros((self.count, length), STATISTICS)
-        records["points"], records["statistics"] = _rows(points), _rows(statistics)
+        statistics, brinks = np.zeros((self.count, length), STATISTICS), np.zeros((self.count, self._width))
+        records["points"], records["statistics"], records["brinks"] = _rows(points), _rows(statistics), _rows(brinks)
         records["gradients"] = 0 if slopes is None else _rows(slopes)
         records["done"] = done = 0
         while done < length and not self.run.stop.is_set():
@@ -123,10 +125,14 @@ class Chains:
             self._evaluations_per_draw = max(1.0, (self.evaluations - before) / (count * self.count))
             done = min(records["done"].tolist())
             self.run.progress(stage, done, length)
-        return Draws(points[:, :done], statistics[:, :done], None if slopes is None else slopes[:, :done])
+        slopes = None if slopes is None else slopes[:, :done]
+        return Draws(points[:, :done], statistics[:, :done], brinks.sum(axis=0)[: self.size], slopes)
 
     def _call(self, count: int) -> None:
-        if count * self.work_per_draw < THREAD_WORK:
+        # Nothing can stop a call in this thread, so its worst case must be short too.
+        most_evaluations = max(2 ** int(self.records["max_depth"][0]), int(self.records["thinning"][0]))
+        worst = count * self.count * most_evaluations * self._cost
+        if count * self.work_per_draw < THREAD_WORK and worst < 2 * SLICE_WORK:
             for address in self._addresses:
                 self._entry(address)
             return

@@ -20,6 +20,8 @@ _INTEGERS = (
     "scale directions stretches discrete "
     # addresses: a row for each draw. `gradients` is 0 if they are not wanted
     "points gradients statistics "
+    # address: the sum of the last positions reached before divergences
+    "brinks "
     # a call makes the draws from `done` up to `until`, unless `stop` is set meanwhile
     "done until stop "
     "size width rank evaluations adapting max_depth halvings thinning single_moves"

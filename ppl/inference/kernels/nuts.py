@@ -10,6 +10,7 @@ from ppl.inference.kernels.intrinsics import (
     Chain,
     Pointer,
     chain_at,
+    floats_at,
     load,
     native,
     splat,
@@ -18,9 +19,21 @@ from ppl.inference.kernels.intrinsics import (
     store,
     total,
 )
-from ppl.inference.kernels.layout import ENERGY, HEADER, LANES, LOG_DENSITY, MOMENTUM
+from ppl.inference.kernels.layout import ENERGY, HEADER, LANES, LOG_DENSITY, MOMENTUM, POSITION
 from ppl.inference.kernels.leapfrog import DIVERGENCE, TOLERANCE, find_force, leapfrog, refine
-from ppl.inference.kernels.vectors import adapted, copy, dot, evaluate, fill_normal, loose, part, record, state, uniform
+from ppl.inference.kernels.vectors import (
+    adapted,
+    add,
+    copy,
+    dot,
+    evaluate,
+    fill_normal,
+    loose,
+    part,
+    record,
+    state,
+    uniform,
+)
 
 
 @native
@@ -121,6 +134,8 @@ def _transition(chain: Chain) -> None:
             weight += new_weight
             ended = _merge(stack, width)
     copy(chosen, state(chain, 0), length)
+    if diverging:
+        add(floats_at(chain.brinks), 1.0, part(spare, POSITION, width), floats_at(chain.brinks), width)
 
     row = statistics_at(chain.statistics, chain.done)
     row.lp, row.energy, row.acceptance_rate = chosen[LOG_DENSITY], chosen[ENERGY], accepted / steps

@@ -45,18 +45,20 @@ def sample(chains: Chains, estimate: Estimate, draws: int | None, warmup: int | 
     if not len(kept):
         raise loader.interrupted()
     interrupted = chains.run.stop.is_set()
-    verdict, repairs, may_retune = judge(kept, chains), 0, warmup is None
+    verdict, repairs, may_retune = judge(kept, chains), STEP_REPAIRS, warmup is None and draws is None
     budget = max(BUDGET, 0 if verdict.rhat > 1.1 else 4 * chains.work)
     while not interrupted:
         room = (budget - chains.work) / chains.work_per_draw
-        if verdict.rhat > 1.1 and may_retune and draws is None and room > 2 * len(kept):
+        if verdict.rhat > 1.05 and may_retune and room > 2 * len(kept):
             may_retune = False
             warmed += len(kept) + warm_up(chains, estimate, None, budget, gradients=gradients, patience=4)
             fresh = _draw(chains, draws)
-        elif verdict.wants_shorter_steps and repairs < STEP_REPAIRS and room > 2 * len(kept):
-            repairs += 1
+        elif verdict.roughness and repairs and room > 2 * len(kept):
             chains.records["step_size"] /= 2
             fresh = chains.advance(len(kept), "sampling with shorter steps")
+            # Shorter steps do not help at a hard limit, where trajectories diverge as often as before.
+            at_limit = fresh.statistics["diverging"].mean() > max(0.02, 0.7 * verdict.roughness)
+            repairs = 0 if at_limit else repairs - 1
         elif draws is None and (more := _more_draws(kept, verdict, room)):
             fresh = kept.followed_by(chains.advance(more, "sampling further"))
         else:
@@ -103,14 +105,15 @@ def _draw(chains: Chains, draws: int | None) -> Draws:
 
 
 def _more_draws(kept: Draws, verdict: Verdict, room: float) -> int:
-    """How many to add to each chain: none if the checks pass, or if the budget cannot hold enough."""
+    """How many to add to each chain: none if the checks pass, or if more would not be enough."""
     length = len(kept)
-    if verdict.converged and length >= FIRST_DRAWS:
+    promising = verdict.rhat < 1.1
+    if length < FIRST_DRAWS:
+        return FIRST_DRAWS - length if promising else 0
+    if verdict.converged or (verdict.rhat > 1.5 and length >= 4 * FIRST_DRAWS):
         return 0
     # R-hat's excess over 1 falls, and the effective size grows, in proportion to the length.
     shortfall = max(LEAST_ESS / min(verdict.ess_bulk, verdict.ess_tail), (verdict.rhat - 1) / (MOST_RHAT - 1))
-    wanted = max(FIRST_DRAWS, length * (1 if verdict.converged else min(max(1.2 * shortfall, 1.5), 4)))
-    nearly_there = verdict.rhat < 1.1 and wanted <= 4 * FIRST_DRAWS
-    most = min(MOST_DRAWS, MOST_VALUES // kept.points[:, 0].size, np.inf if nearly_there else length + room)
-    more = int(min(wanted, most) - length) // 50 * 50 if wanted > FIRST_DRAWS else FIRST_DRAWS - length
-    return more if more >= min(length / 4, FIRST_DRAWS - length) and length + more <= most and more > 0 else 0
+    affordable = max(length + room, 4 * FIRST_DRAWS if promising else 0)
+    total = min(length * np.clip(1.2 * shortfall, 1.5, 4), affordable, MOST_DRAWS, MOST_VALUES / kept.points[:, 0].size)
+    return int(total) // 100 * 100 - length if total >= 1.25 * length else 0

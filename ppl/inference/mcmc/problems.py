@@ -14,7 +14,7 @@ from ppl.results.convergence import convergence
 MOST_RHAT, LEAST_ESS = 1.01, 400
 LEAST_BFMI = 0.3
 MOST_SATURATED = 0.05
-MOST_IRREVERSIBLE = 0.05
+MOST_IRREVERSIBLE = 0.3
 HURRIED_VALUES = 2**22  # an interrupted fit judges no more than this many
 REWRITE = "write a group as `mu + tau * offset` with `offset ~ Normal(0, 1)`"
 
@@ -26,7 +26,7 @@ class Verdict:
     rhat: float
     ess_bulk: float
     ess_tail: float
-    wants_shorter_steps: bool
+    roughness: float  # the share of trajectories that diverged or, if very many were, that were cut short
 
     @property
     def converged(self) -> bool:
@@ -45,8 +45,8 @@ def judge(kept: Draws, chains: Chains) -> Verdict:
     rhats = np.where(np.isnan(rhats), np.where(certain, 1.0, np.inf), rhats)
     unjudged = np.where(certain, points.shape[0] * points.shape[1], 1.0)
     bulk, tail = (np.where(np.isnan(ess), unjudged, ess) for ess in (bulk, tail))
-    rough = kept.statistics["diverging"].any() or kept.statistics["irreversible"].mean() > MOST_IRREVERSIBLE
-    return Verdict(rhats, np.minimum(bulk, tail), float(rhats.max()), float(bulk.min()), float(tail.min()), bool(rough))
+    roughness = float(_rough(kept).mean())
+    return Verdict(rhats, np.minimum(bulk, tail), float(rhats.max()), float(bulk.min()), float(tail.min()), roughness)
 
 
 def mixing_problems(kept: Draws, verdict: Verdict, density: Density) -> list[str]:
@@ -92,12 +92,10 @@ def mixing_problems(kept: Draws, verdict: Verdict, density: Density) -> list[str
 def trajectory_problems(kept: Draws, density: Density, max_depth: int) -> list[str]:
     """What only Hamiltonian trajectories can show."""
     statistics, problems = kept.statistics, []
-    diverging, irreversible = statistics["diverging"], statistics["irreversible"]
-    if diverging.any() or irreversible.mean() > MOST_IRREVERSIBLE:
-        flagged = diverging if diverging.any() else irreversible
-        what = "diverged" if diverging.any() else "were cut short by sharp curvature"
+    if (flagged := _rough(kept)).any():
+        what = "diverged" if statistics["diverging"].any() else "were cut short by sharp curvature"
         problems.append(
-            f"{flagged.sum():,} of {flagged.size:,} trajectories {what}{_whereabouts(kept.points, flagged, density)}, "
+            f"{flagged.sum():,} of {flagged.size:,} trajectories {what}{_whereabouts(kept, flagged, density)}, "
             f"so the draws may miss part of the posterior. Raise `target_accept`, {REWRITE}, or state a hard limit as "
             "the bound of a prior."
         )
@@ -120,6 +118,11 @@ def trajectory_problems(kept: Draws, density: Density, max_depth: int) -> list[s
     return problems
 
 
+def _rough(kept: Draws) -> Bools:
+    diverging, irreversible = kept.statistics["diverging"], kept.statistics["irreversible"]
+    return irreversible if irreversible.mean() > MOST_IRREVERSIBLE and not diverging.any() else diverging
+
+
 def _name(density: Density, position: int | np.integer) -> str:
     coordinate = density.coordinate(int(position))
     return f"`{coordinate.element}` ({coordinate.place})"
@@ -130,9 +133,12 @@ def _standard(values: Floats) -> Floats:
         return np.asarray(np.nan_to_num((values - values.mean(axis=(0, 1))) / values.std(axis=(0, 1))))
 
 
-def _whereabouts(points: Floats, flagged: Bools, density: Density) -> str:
-    """The coordinate in which the flagged draws differ most from the rest."""
-    shifts = _standard(points)[flagged].mean(axis=0)
+def _whereabouts(kept: Draws, flagged: Bools, density: Density) -> str:
+    """The coordinate in which the places of the trouble differ most from the draws."""
+    points = kept.points
+    centre = kept.brinks / flagged.sum() if kept.statistics["diverging"].any() else points[flagged].mean(axis=0)
+    with np.errstate(all="ignore"):
+        shifts = np.nan_to_num((centre - points.mean(axis=(0, 1))) / points.std(axis=(0, 1)), posinf=0, neginf=0)
     position = np.abs(shifts).argmax()
     if abs(shifts[position]) * flagged.sum() ** 0.5 < 2:
         return f", perhaps because of {_name(density, position)}"

@@ -1,0 +1,55 @@
+"""Each kind of trouble is reported, with the element that it concerns."""
+
+import numpy as np
+import pytest
+
+from ppl.inference.mcmc import driver, mh, nuts
+from ppl.inference.protocols import Run
+from tests.inference.densities import funnel, gaussian, two_modes, walled, with_precision
+
+RUN = Run(seed=1, cores=2)
+both = pytest.mark.parametrize("method", [nuts, mh])
+
+
+@pytest.fixture(autouse=True)
+def small_budget(monkeypatch):
+    monkeypatch.setattr(driver, "BUDGET", 2e9)
+
+
+def reports(fit, *words):
+    return any(all(word in problem for word in words) for problem in fit.problems)
+
+
+@both
+def test_different_modes(method):
+    assert reports(method.fit(two_modes(0), RUN), "different modes", "`x[0]` (target.pml:1:1)")
+
+
+@both
+def test_improper_posterior(method):
+    assert reports(method.fit(with_precision([0, 0], np.diag([1, 0])), RUN), "improper", "`x[1]`")
+
+
+@both
+def test_unknowns_that_cannot_be_told_apart(method):
+    fit = method.fit(with_precision([0, 0, 0], [[1, 0, 1], [0, 1, 0], [1, 0, 1]]), RUN)
+    assert reports(fit, "cannot tell", "`x[0]`", "`x[2]`")
+
+
+@both
+def test_too_few_effective_draws(method):
+    assert reports(method.fit(gaussian([0], [1]), RUN, draws=60), "effective sample size", "`x[0]`")
+
+
+def test_divergences():
+    fit = nuts.fit(walled(3, wall=-1.5), RUN, draws=1000)
+    assert fit.diagnostics["divergences"] == fit.statistics["diverging"].sum() > 0
+    assert reports(fit, "diverged", "`x[2]`", "small")
+
+
+def test_saturated_depth():
+    assert reports(nuts.fit(gaussian([0, 0], [1, 1], 0.999), RUN, metric="diagonal", max_depth=3), "depth limit of 3")
+
+
+def test_slow_movement_between_energies():
+    assert reports(nuts.fit(funnel(20), RUN, draws=1000), "E-BFMI", "`x[0]`")
