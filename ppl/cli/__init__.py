@@ -3,11 +3,12 @@
 import importlib
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 
 from ppl.cli.arguments import parse
 from ppl.cli.output import Status, tell
-from ppl.errors import Error
+from ppl.errors import Error, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,7 +16,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
-        return int(importlib.import_module(f"ppl.cli.{arguments.command}").run(arguments))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {printable(str(message))}")
+            return int(importlib.import_module(f"ppl.cli.{arguments.command}").run(arguments))
     except Error as error:
         tell(str(error))
         return Status.REFUSED

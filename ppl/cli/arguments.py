@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from ppl.errors import OptionError, did_you_mean
 
 METHOD_FLAG = re.compile(r"--[A-Za-z][\w-]*(?==|$)")
+NOT_OPTIONS = ("--self", "--progress")  # parameters of `Model.fit` that no method has
 SLIP = 0.75  # a flag this like one of the command's own is taken for a slip, unless a method has it
 
 
@@ -139,7 +140,7 @@ def _add_method_flags(parser: Parser, words: Sequence[str]) -> list[str]:
     flags = dict.fromkeys(found[0] for word in words if (found := METHOD_FLAG.match(word)) and found[0] not in own)
     for flag in flags:
         near = difflib.get_close_matches(flag[2:], [each[2:] for each in own], 1, SLIP)
-        if flag == "--progress" or (near and not any(flag in known for known in _method_flags().values())):
+        if flag in NOT_OPTIONS or (near and not any(flag in known for known in _method_flags().values())):
             parser.refuse(flag)
         destination = f"option {_keyword(flag)}"
         parser.add_argument(flag, dest=destination, type=value_of, nargs="?", const=True, help=argparse.SUPPRESS)

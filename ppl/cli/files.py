@@ -14,7 +14,7 @@ def open_model(arguments: Namespace) -> Model:
     program = load(arguments.model)
     if arguments.out is not None:
         check_writable(arguments.out)
-        out, model = Path(arguments.out).expanduser(), Path(arguments.model)
+        out, model = Path(arguments.out).expanduser(), Path(arguments.model).resolve()
         imports = [model.parent / name for name in list(program.sources)[1:]]
         for source in [model, *imports, *map(Path, arguments.data)]:
             if out.exists() and source.exists() and out.samefile(source):
