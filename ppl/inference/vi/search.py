@@ -23,6 +23,7 @@ STALE = 1.5  # a change in a log standard deviation that ends a round early
 RUNAWAY = 1e9  # times wider than the start
 MOST_CLIMBS = 4
 APART = 2.0  # standard deviations between distinct modes
+VALLEY = 0.5  # nats below both
 NEGLIGIBLE = 5.0  # nats of ELBO below the best
 SETTLED = 0.1  # the most that fresh draws may move a mean, in standard deviations, or a log standard deviation
 CHEAP_WORK, MOST_WORK = 1e6, 2e10  # for one value of the objective, in the units of `Density.cost`
@@ -53,9 +54,14 @@ class Search:
         rivals = tuple(
             other.gaussian
             for other in others
-            if other.elbo > best.elbo - NEGLIGIBLE and distance(other.gaussian, best.gaussian).max() > APART
+            if other.elbo > best.elbo - NEGLIGIBLE and self._separate(other.gaussian, best.gaussian)
         )
         return replace(self._refine(best), rivals=rivals)
+
+    def _separate(self, first: Gaussian, second: Gaussian) -> bool:
+        """Far apart with a valley between, unlike two places on one ridge."""
+        heights = self._joint.log_density(np.linspace(first.mean, second.mean, 9))
+        return bool(distance(first, second).max() > APART and heights.min() < min(heights[0], heights[-1]) - VALLEY)
 
     def _explore(self, base: Floats) -> list[Optimum]:
         """Climb from each start that no earlier climb accounts for. The best comes first."""
