@@ -12,7 +12,7 @@ import numpy as np
 from ppl.errors import OptionError
 from ppl.inference.abc.sampler import Generation
 
-BUDGET, BUDGET_FOR_TOLERANCE, BUDGET_PER_DRAW = 1_500_000, 10_000_000, 100
+BUDGET, BUDGET_FOR_TOLERANCE, BUDGET_PER_DRAW = 1_000_000, 10_000_000, 100
 FIRST_RATIO = 8  # simulations to a particle, in the first generation
 SETTLED_RATIO = 100  # fewer, and an answer that holds still may be on a plateau
 SETTLED_DRIFT = 0.02

@@ -11,7 +11,7 @@ from ppl.inference.abc.sampler import Generation, Sampler
 from ppl.inference.abc.workers import Stopped
 from ppl.results.posterior import Posterior
 
-MOST_DRIFT = 0.15  # posterior sds
+MOST_DRIFT = 0.1  # posterior sds
 MOST_REJECTED = 0.05
 LOW_ESS, LOWEST_ESS = 400, 100
 
@@ -36,7 +36,6 @@ def conclude(
         findings = Findings(last.draws, interrupted=True)
     diagnostics = {
         "simulations": sampler.simulations,
-        "rejected": sampler.rejected,
         "tolerance": last.tolerance,
         "tolerances": list(tolerances),
         "generations": len(tolerances),

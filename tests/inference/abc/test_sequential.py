@@ -83,14 +83,16 @@ def test_summaries_are_learned_for_an_exchangeable_sample():
 
 
 def test_summaries_are_learned_for_a_series():
-    def moving_average(theta, noise):
-        return noise[:, 1:] + theta * noise[:, :-1]
+    def autoregression(theta, noise):
+        for time in range(1, noise.shape[1]):
+            noise[:, time] += theta[:, 0] * noise[:, time - 1]
+        return noise
 
-    data = moving_average(0.4, np.random.default_rng(1).normal(size=(1, 41)))[0]
-    grid, beside = np.linspace(-0.6, 0.6, 121), np.eye(40, k=1) + np.eye(40, k=-1)
-    likelihood = [stats.multivariate_normal.pdf(data, cov=(1 + each**2) * np.eye(40) + each * beside) for each in grid]
-    posterior = sequential.fit(Double([uniform(-0.6, 0.6)], moving_average, data, noises=41), run())
-    assert_close(posterior, *moments(grid, likelihood), slack=0.5)
+    data = autoregression(np.array([[0.4]]), np.random.default_rng(1).normal(size=(1, 40)))[0]
+    grid = np.linspace(-0.9, 0.9, 361)
+    likelihood = stats.norm.pdf(data[1:], grid[:, None] * data[:-1]).prod(axis=1)
+    posterior = sequential.fit(Double([uniform(-0.9, 0.9)], autoregression, data, noises=40), run())
+    assert_close(posterior, *moments(grid, likelihood), slack=0.3)
 
 
 def test_adjustment_removes_the_width_that_the_tolerance_adds():
