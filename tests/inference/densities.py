@@ -43,7 +43,7 @@ class Target:
     """A `Density` over `x`. `function(x, gradient, constants)` fills in the gradient and returns the value."""
 
     def __init__(self, function, size, constants=(), *, discrete=(), prior=None):
-        self.size, self.cost = size, 10.0 * size + 2 * len(constants)
+        self.size, self.cost = size, 100.0 * size + 20 * len(constants)
         self.discrete = np.isin(np.arange(size), discrete)
         self._address, self._prior = _compile(function).address, prior
         self._workspace = np.array([size, len(constants), *constants], float)

@@ -14,7 +14,8 @@ from ppl.inference.protocols import Density, Run
 from ppl.native import jit
 
 MAX_DEPTH = 20
-# Work is counted in the units of `Density.cost`, of which a core does a few thousand million in a second.
+# Work is counted in rough processor cycles, of which a core has a few thousand million in a second.
+OPERATIONS_PER_CYCLE = 8  # of those that `Density.cost` counts
 SLICE_WORK = 1e9  # between two reports of progress
 THREAD_WORK = 1e7  # less is not worth handing to threads
 
@@ -65,7 +66,7 @@ class Chains:
         self._discrete = density.discrete.astype(float)
         vectors = 2 + 3 * (MAX_DEPTH + 2) if kernel == "nuts" else 4 + 2 * HISTORY
         self._memory = _aligned(count, STATES * (HEADER + 4 * width) + vectors * width)
-        self._cost = density.cost + 200 + 20 * width
+        self.step_work = density.cost / OPERATIONS_PER_CYCLE + 250 + 7 * width  # a call of the model, and our share
         self._evaluations_per_draw = 10.0
 
         self.records = records = np.zeros(count, CHAIN)
@@ -84,12 +85,12 @@ class Chains:
 
     @property
     def work(self) -> float:
-        return self.evaluations * self._cost
+        return self.evaluations * self.step_work
 
     @property
     def work_per_draw(self) -> float:
         """For one draw from every chain, going by the latest."""
-        return self.count * self._evaluations_per_draw * self._cost
+        return self.count * self._evaluations_per_draw * self.step_work
 
     def move_to(self, points: Floats) -> None:
         first = HEADER + POSITION * self._width
@@ -131,7 +132,7 @@ class Chains:
     def _call(self, count: int) -> None:
         # Nothing can stop a call in this thread, so its worst case must be short too.
         most_evaluations = max(2 ** int(self.records["max_depth"][0]), int(self.records["thinning"][0]))
-        worst = count * self.count * most_evaluations * self._cost
+        worst = count * self.count * most_evaluations * self.step_work
         if count * self.work_per_draw < THREAD_WORK and worst < 2 * SLICE_WORK:
             for address in self._addresses:
                 self._entry(address)

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ppl.inference.kernels.layout import CHAIN, LANES, STATISTICS
+from ppl.inference.kernels.layout import CHAIN, LANES, STATISTICS, STOP_WORD
 
 Pointer = Any  # to doubles or integers; it can be indexed, and moved with `+`
 Chain = Any  # a `CHAIN` record
@@ -90,7 +90,7 @@ def statistics_at(builder: Any, address: Any, row: Any) -> Any:
 def stopped(builder: Any, chain: Any) -> Any:
     """Another thread sets the flag, so the load must be atomic."""
     words = builder.bitcast(chain, _WORD.as_pointer())
-    return builder.load_atomic(builder.gep(words, [_WORD(numba.from_dtype(CHAIN).offset("stop") // 8)]), "monotonic", 8)
+    return builder.load_atomic(builder.gep(words, [_WORD(STOP_WORD)]), "monotonic", 8)
 
 
 def _call(builder: Any, returns: Any, address: Any, *values: Any) -> Any:

@@ -36,6 +36,7 @@ CHAIN = np.dtype(
     },
     align=True,
 )
+STOP_WORD = _NAMES.index("stop")
 
 STATISTICS = np.dtype(
     [

@@ -14,7 +14,7 @@ from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
 FIRST_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 1000, 100, 64_000
-BUDGET = 2e10  # of work, in the units of `Density.cost`; past it, only a fit that is nearly there runs on
+BUDGET = 2e10  # of work, as `Chains` counts it; past it, only a fit that is nearly there runs on
 MOST_VALUES = 2**26  # running on stops before the draws hold more
 STEP_REPAIRS = 3
 COPIES = 3  # of the draws that may be held at once

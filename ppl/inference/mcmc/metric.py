@@ -24,8 +24,8 @@ def diagonal(window: Draws, previous: Metric) -> Metric:
     return Metric(np.clip(np.where(spread > 0, scale, previous.scale / 2), 1e-100, 1e100))
 
 
-def with_directions(window: Draws, base: Metric, cost: float | None) -> Metric:
-    """Correct a diagonal metric along the directions that repay it in gradients of that cost. With none, along all."""
+def with_directions(window: Draws, base: Metric, step_work: float | None) -> Metric:
+    """Correct a diagonal metric along the directions that repay it in steps of that work. With none, along all."""
     assert window.gradients is not None
     points, gradients = _centred(window.points) / base.scale, _centred(window.gradients) * base.scale
     count, size = points.shape
@@ -43,12 +43,12 @@ def with_directions(window: Draws, base: Metric, cost: float | None) -> Metric:
     ridge = RIDGE if enough else 1e-5
     of_points, of_gradients = _covariance(points, ridge), _covariance(gradients, ridge)
     variances, directions = _geometric_mean(of_points, of_gradients)
-    if cost is not None:
+    if step_work is not None:
         # The further from Gaussian the posterior is, the noisier are the variances.
         agreement = -np.einsum("ni,ni->", points, gradients) / len(points)
         misfit = max(0.0, 1 - agreement / (np.einsum("ij,ij->j", directions, of_points @ directions) / variances).sum())
         noise = 5 * np.sqrt(misfit * size / count) if enough else np.log(3)
-        keep = _worth_keeping(np.log(variances), noise, cost, size)
+        keep = _worth_keeping(np.log(variances), noise, step_work, size)
         variances, directions = variances[keep], directions[:, keep]
     return Metric(base.scale, (directions if basis is None else basis @ directions).T, variances)
 
@@ -83,13 +83,13 @@ def _whiten(rows: Floats, metric: Metric, power: float) -> Floats:
     return np.asarray(rows + amounts @ metric.directions)
 
 
-def _worth_keeping(log_variances: Floats, noise: float, cost: float, size: int) -> Ints:
+def _worth_keeping(log_variances: Floats, noise: float, step_work: float, size: int) -> Ints:
     """A trajectory's length goes with the ratio of the widest to the narrowest direction that is left uncorrected."""
     order = np.argsort(-np.abs(log_variances))
     ranked = np.append(log_variances[order], 0.0)
     widest, narrowest = np.maximum.accumulate(ranked[::-1])[::-1], np.minimum.accumulate(ranked[::-1])[::-1]
     ranks = np.arange(1 + (np.abs(ranked) > noise).sum())
-    work = np.exp((widest - narrowest)[ranks] / 2) * (cost + 200 + 20 * size + ranks * (2 * size + 20))
+    work = np.exp((widest - narrowest)[ranks] / 2) * (step_work + ranks * (size + 15))
     return order[: work.argmin()]
 
 
@@ -109,7 +109,8 @@ def _covariance(rows: Floats, ridge: float) -> Floats:
 
 def _centred(values: Floats) -> Floats:
     """About each chain's own mean, so that chains in different modes do not inflate the metric."""
-    return (values - values.mean(axis=1, keepdims=True)).reshape(-1, values.shape[2])
+    means = np.einsum("cdi->ci", values)[:, None] / values.shape[1]
+    return np.reshape(values - means, (-1, values.shape[2]))
 
 
 def _spread(values: Floats) -> Floats:

@@ -25,7 +25,7 @@ def fit(
     group = driver.make_chains("metropolis", density, run, chains, draws, warmup)
     size, records = density.size, group.records
     # At best, a random walk takes about three steps for each unknown to forget where it was.
-    thin = thin or max(1, min(3 * size + 3, int(DRAW_WORK / (density.cost + 20 * size))))
+    thin = thin or max(1, min(3 * size + 3, int(DRAW_WORK / group.step_work)))
     records["thinning"], records["single_moves"] = thin, density.discrete.any()
     records["step_size"], records["target_accept"] = 2.38 / size**0.5, 0.234 + 0.2 / size
     outcome = driver.sample(group, partial(_estimate, group, thin), draws, warmup, gradients=False)

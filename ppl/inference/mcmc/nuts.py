@@ -48,10 +48,10 @@ def _estimate(chains: Chains, form: str, window: Draws) -> Metric:
         return with_directions(window, base, None)
     # Directions are sought only if the algebra is cheap beside the warm-up itself.
     count = chains.count * len(window)
-    algebra = 1e6 + 30 * min(chains.size, 2 * count) ** 3 + 4 * count * chains.size * min(chains.size, 2 * count)
+    algebra = 1e6 + 10 * min(chains.size, 2 * count) ** 3 + count * chains.size * min(chains.size, 2 * count)
     if chains.metric.form == "diagonal" and algebra > chains.work + 2 * len(window) * chains.work_per_draw:
         return base
-    return with_directions(window, base, chains.density.cost)
+    return with_directions(window, base, chains.step_work)
 
 
 def _check_options(density: Density, metric: str, target_accept: float, max_depth: int) -> None:

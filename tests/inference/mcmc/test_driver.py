@@ -59,7 +59,7 @@ def stopping_at(wanted):
 @both
 def test_a_stop_returns_the_draws_so_far(method):
     target = gaussian([0], [1])
-    target.cost = 1e6
+    target.cost = 1e7
     fit = method.fit(target, stopping_at("sampling"), draws=100_000)
     assert fit.interrupted
     assert "interrupted" in fit.problems[0]
