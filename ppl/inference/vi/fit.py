@@ -20,7 +20,7 @@ from ppl.results.posterior import Posterior
 
 DRAWS = 4000
 STARTS = 8
-HURRIED_VALUES = 2**22  # an interrupted fit draws no more than this many
+HURRIED_VALUES = 2**21  # an interrupted fit draws no more than this many
 INTERRUPTED = "The fit was stopped early, so the approximation is unfinished and unchecked. Let it run to the end."
 
 

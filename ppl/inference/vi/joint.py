@@ -55,10 +55,13 @@ class Joint:
         heights = np.array([self.log_density(centre + reach * moves) for reach in reaches])
         return np.asarray((heights >= top - LEAST_FALL).all(axis=0) & np.isfinite(top))
 
+    def heed_stop(self) -> None:
+        if self.run.stop.is_set():
+            raise interrupted()
+
     def _in_slices(self, function: Callable[[Floats], Result], points: Floats) -> list[Result]:
         def evaluate(first: int) -> Result:
-            if self.run.stop.is_set():
-                raise interrupted()
+            self.heed_stop()
             with np.errstate(all="ignore"):
                 return function(np.ascontiguousarray(points[first : first + rows]))
 

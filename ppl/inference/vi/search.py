@@ -28,6 +28,7 @@ NEGLIGIBLE = 5.0  # nats of ELBO below the best
 SETTLED = 0.1  # the most that fresh draws may move a mean, in standard deviations, or a log standard deviation
 CHEAP_WORK, MOST_WORK = 1e6, 2e10  # for one value of the objective, in the units of `Density.cost`
 MOST_CHEAP_PAIRS, DOUBLINGS = 256, 6
+MOST_VALUES = 5e6  # in base draws that may still be doubled
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Search:
             change = _change(before.gaussian, optimum.gaussian)
             if change.max() < SETTLED:
                 return optimum
-            if optimum.draws * self._pair_work > MOST_WORK:
+            if optimum.draws * self._pair_work > MOST_WORK or optimum.draws * self._size > MOST_VALUES:
                 break
         return replace(optimum, state="overfitted", unrest=change) if optimum.state == "converged" else optimum
 
