@@ -110,7 +110,7 @@ class Fit:
         return {outcome: _plain(totals[outcome]) for outcome in sorted(totals)}
 
     def summary(self, names: str | Iterable[str] | None = None) -> Summary:
-        """A table of these names, or else of the unknowns, the empty cells and the derived values."""
+        """A table of these names, or else of the unknowns, the derived values and then the empty cells."""
         if names is not None:
             sections = [self._section(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
             return Summary(self._title(), sections, self.posterior, [], self.problems, NAMED_ARRAY)
@@ -118,7 +118,7 @@ class Fit:
         notes = [f"`{name}` could not be computed: {error.message}" for name, error in failures.items()]
         if others := [name for name in self if name not in kept and name not in failures]:
             notes.append(f"Not shown, but there by name: {', '.join(others)}.")
-        sections = [self._section(name) for name in kept]
+        sections = [self._section(name) for name in sorted(kept, key=lambda name: name in self._given)]
         return Summary(self._title(), sections, self.posterior, notes, self.problems, SHORT_ARRAY)
 
     def to_arviz(self) -> "xarray.DataTree":

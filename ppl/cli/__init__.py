@@ -12,6 +12,7 @@ from ppl.errors import Error, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # a closed one is None
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from ppl.api.fit import Fit
@@ -11,7 +12,7 @@ from ppl.api.interrupts import Interrupted
 from ppl.cli.files import open_model
 from ppl.cli.output import Status, show, strict_json, tell
 from ppl.cli.progress import progress_bar
-from ppl.errors import printable
+from ppl.errors import Error, printable
 
 
 def run(arguments: Namespace) -> Status:
@@ -24,20 +25,25 @@ def run(arguments: Namespace) -> Status:
         if interruption.fit is None:
             raise
         _rescue(interruption.fit, arguments)
-        _print(interruption.fit, arguments)
+        with suppress(KeyboardInterrupt):
+            _print(interruption.fit, arguments)
         return Status.INTERRUPTED
     try:
-        try:
-            if arguments.out is not None:
-                fit.save(arguments.out)
-        except Exception:
-            _print(fit, arguments)  # the figures, at least, outlive a full disk
-            raise
+        _save(fit, arguments)
         _print(fit, arguments)
     except KeyboardInterrupt:
         _rescue(fit, arguments)
         return Status.INTERRUPTED
     return Status.PROBLEMS if fit.problems else Status.DONE
+
+
+def _save(fit: Fit, arguments: Namespace) -> None:
+    try:
+        if arguments.out is not None:
+            fit.save(arguments.out)
+    except Error:
+        _print(fit, arguments)  # the figures, at least, outlive a full disk
+        raise
 
 
 def _print(fit: Fit, arguments: Namespace) -> None:
@@ -61,9 +67,11 @@ def _rescue(fit: Fit, arguments: Namespace) -> None:
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # people press Ctrl-C twice
     try:
         fit.save(path)
+        tell(f"interrupted: the work so far is saved in {printable(path)}")
+    except Error as error:
+        tell(str(error))
     finally:
         signal.signal(signal.SIGINT, handler)
-    tell(f"interrupted: the work so far is saved in {printable(path)}")
 
 
 def _fresh_name(stem: str) -> str:

@@ -31,19 +31,23 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> Record:
+    # Given a stream, HDF5 takes no lock, so ArviZ may have the same file open.
+    with _open(path) as stream:
+        if stream.read(len(SIGNATURE)) != SIGNATURE:
+            raise _foreign(path)
+        try:
+            with h5py.File(stream, "r") as file:
+                return _read(file, path)
+        except (OSError, LookupError, TypeError, ValueError, RuntimeError, OverflowError) as error:
+            hint = "it was cut short or changed after it was saved: fetch another copy, or fit again"
+            raise DataError("unreadable-fit", f"{path} is damaged", hint=hint) from error
+
+
+def _open(path: str | os.PathLike[str]) -> io.BufferedReader:
     try:
-        with Path(path).expanduser().open("rb") as file:
-            signature = file.read(len(SIGNATURE))
+        return Path(path).expanduser().open("rb")
     except OSError as error:
         raise DataError("unreadable-fit", f"cannot read {path}: {error.strerror}") from None
-    if signature != SIGNATURE:
-        raise _foreign(path)
-    try:
-        with h5py.File(Path(path).expanduser(), "r", locking=False) as file:
-            return _read(file, path)
-    except (OSError, LookupError, TypeError, ValueError, RuntimeError, OverflowError) as error:
-        hint = "it was cut short or changed after it was saved: fetch another copy, or fit again"
-        raise DataError("unreadable-fit", f"{path} is damaged", hint=hint) from error
 
 
 def _image(record: Record) -> io.BytesIO:

@@ -2,6 +2,7 @@
 
 import html
 import math
+import shutil
 import textwrap
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -90,9 +91,8 @@ def _html_row(row: Sequence[str], columns: int) -> str:
 
 
 def _wrap(text: str) -> str:
-    return textwrap.fill(
-        printable(text), PROSE_WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
+    room = min(shutil.get_terminal_size((PROSE_WIDTH, 0)).columns, PROSE_WIDTH)
+    return textwrap.fill(printable(text), room, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
 def _escape(text: str) -> str:

@@ -1,6 +1,7 @@
 """The commands, from files to text and exit status."""
 
 import csv
+import errno
 import io
 import json
 import os
@@ -108,10 +109,20 @@ def test_ctrl_c_saves_the_draws_so_far_to_a_fresh_file(run, monkeypatch):
 
     monkeypatch.setattr("ppl.cli.fit.progress_bar", lambda: nullcontext(press))
     Path("m-interrupted.nc").write_text("earlier")
-    status, out, err = run(f"{FIT} --method nuts --chains 2 --draws 2e6")
+    status, out, err = run(f"{FIT} --method nuts --chains 1 --draws 2e6")
     assert (status, "m-interrupted-2.nc" in err, "interrupted" in out) == (130, True, True)
     assert 100 <= ppl.open_fit("m-interrupted-2.nc")["level"].shape[1] < 2e6
     assert Path("m-interrupted.nc").read_text() == "earlier"
+
+
+def test_the_summary_outlives_a_save_that_fails(run, monkeypatch):
+    def fail(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run(FIT)
+    monkeypatch.setattr(os, "fsync", fail)
+    status, out, err = run(f"{FIT} --out fit.nc")
+    assert (status, "level[=1+1]" in out, "No space left" in err) == (2, True, True)
 
 
 def test_check_shows_shapes_and_methods(run):

@@ -114,6 +114,13 @@ def test_arviz_reads_the_file(path):
         assert table.loc["theta[Exeter]", figure] == pytest.approx(ours[figure], rel=0.01)
 
 
+def test_a_file_that_xarray_holds_open_can_be_opened_and_replaced(path):
+    with xarray.open_datatree(path, engine="h5netcdf") as tree:
+        assert open_fit(path).mean("mu") == pytest.approx(float(tree["posterior"]["mu"].mean()))
+        scalar_fit([[1]]).save(path)
+        assert open_fit(path).mean("x") == 1
+
+
 def test_arviz_gets_equally_weighted_draws():
     fit = school_fit(weighted=True)
     tree = fit.to_arviz()
