@@ -109,6 +109,8 @@ def test_ctrl_c_saves_the_draws_so_far_to_a_fresh_file(run, monkeypatch):
 
     monkeypatch.setattr("ppl.cli.fit.progress_bar", lambda: nullcontext(press))
     Path("m-interrupted.nc").write_text("earlier")
+    Path("m.pml").write_text(MODEL.replace("y ~ Normal(", "y ~ Cauchy("))
+    Path("d.csv").write_text("town,y\n" + "".join(f"a,{y}\n" for y in np.linspace(-1, 1, 2000)))  # so draws are dear
     status, out, err = run(f"{FIT} --method nuts --chains 1 --draws 2e6")
     assert (status, "m-interrupted-2.nc" in err, "interrupted" in out) == (130, True, True)
     assert 100 <= ppl.open_fit("m-interrupted-2.nc")["level"].shape[1] < 2e6
