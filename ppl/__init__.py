@@ -30,7 +30,10 @@ __all__ = [
 # Imported when first used, so that `ppl --help` does not wait for the compiler.
 _HOMES = {
     **dict.fromkeys(["Program", "load", "parse"], "program"),
-    "Model": "model", "Fit": "fit", "Interrupted": "interrupts", "open_fit": "saved",
+    "Model": "model",
+    "Fit": "fit",
+    "Interrupted": "interrupts",
+    "open_fit": "saved",
 }
 
 

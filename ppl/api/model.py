@@ -86,7 +86,7 @@ class Model:
         fixed: Mapping[str, Any] | None = None,
         target: Target = "native",
     ) -> dict[str, AnyArray]:
-        """Draws from the prior and data from those, each (draw, *shape). `fixed` sets values in place of their definitions."""
+        """Draws from the prior, and data from those, each (draw, *shape). `fixed` overrides definitions."""
         settable = [name for name, variable in self.variables.items() if variable.role != "input"]
         values = arrays_for(fixed or {}, self.variables, settable)
         return simulate(

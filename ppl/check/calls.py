@@ -7,12 +7,11 @@ from dataclasses import replace
 from ppl.check.arguments import match_arguments
 from ppl.check.builtins import BUILTINS, TAKES_LABELS, Site, parameters_of
 from ppl.check.context import Context, Definition, definitions_in, not_yet
+from ppl.check.laws import OF_A_LAW, Evaluate, function_of_law
 from ppl.check.laws import PLANNED as PLANNED_DISTRIBUTIONS
-from ppl.check.laws import Evaluate, law
-from ppl.check.tensors import Tensor, elementwise, number
+from ppl.check.tensors import Tensor, number
 from ppl.errors import Error, ModelError, Place, did_you_mean
 from ppl.library.catalogue import FAMILIES
-from ppl.library.laws import log_density_anywhere
 from ppl.syntax import nodes
 
 PLANNED = {
@@ -46,10 +45,8 @@ def call(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
     name = node.function.name
     if name in context.functions and not context.functions[name].is_simulator:
         return inline(context.functions[name], arguments_of(node, context, evaluate), context, node.place)
-    if name == "log_density":
-        given = match_arguments(node, ["distribution", "x"])
-        operands = law(given["distribution"], context, evaluate), number(evaluate(given["x"], context), node.place)
-        return elementwise(log_density_anywhere, "real", operands, node.place)
+    if name in OF_A_LAW:
+        return function_of_law(node, context, evaluate)
     if name in context.functions or name not in BUILTINS:
         raise _not_a_function(node.function, context)
     parameters = parameters_of(BUILTINS[name])
@@ -108,5 +105,5 @@ def _not_a_function(name: nodes.Name, context: Context) -> Error:
     elif name.name in FOREIGN:
         hint = f"write `{FOREIGN[name.name]}`"
     else:
-        hint = did_you_mean(name.name, [*BUILTINS, *PLANNED, *context.functions, "log_density"])
+        hint = did_you_mean(name.name, [*BUILTINS, *PLANNED, *context.functions, *OF_A_LAW])
     return ModelError("unknown-name", f"unknown function `{name.name}`", name.place, hint)

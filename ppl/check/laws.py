@@ -4,16 +4,18 @@ from collections.abc import Callable
 
 from ppl.check.arguments import match_arguments
 from ppl.check.context import Context, not_yet
-from ppl.check.tensors import Tensor, build, common_axes, number, of_kind
+from ppl.check.tensors import Tensor, build, common_axes, elementwise, number, of_kind
 from ppl.errors import Error, ModelError, did_you_mean
 from ppl.ir.expressions import Expr, Law
 from ppl.ir.rewriting import table
 from ppl.library.catalogue import FAMILIES
 from ppl.library.distribution import Distribution, Parameter
+from ppl.library.laws import log_density_anywhere
 from ppl.syntax import nodes
 
 Evaluate = Callable[[nodes.Expression, Context], Tensor]
 
+OF_A_LAW = {"log_density": log_density_anywhere}
 PLANNED = {
     *("MvNormal", "MvStudentT", "Dirichlet", "Multinomial", "LKJ", "Wishart"),
     *("Truncated", "Censored", "Mixture", "ZeroInflated", "Ordered"),
@@ -58,6 +60,12 @@ def law(node: nodes.Expression, context: Context, evaluate: Evaluate) -> Tensor:
     arguments = [_argument(each, given.get(each.name), family, context, evaluate) for each in family.parameters]
     axes = common_axes([argument.axes for argument in arguments], node.place)
     return Tensor(Law(family, tuple(argument.element for argument in arguments), places), family.kind, axes)
+
+
+def function_of_law(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
+    given = match_arguments(node, ["distribution", "x"])
+    operands = law(given["distribution"], context, evaluate), number(evaluate(given["x"], context), node.place)
+    return elementwise(OF_A_LAW[node.function.name], "real", operands, node.place)
 
 
 def _parameterisation(call: nodes.Call) -> type[Distribution]:

@@ -86,7 +86,8 @@ def same_axis(a: Axis, b: Axis, place: Place, context: str = "") -> Axis:
 
 def common_axes(shapes: Sequence[Sequence[Axis]], place: Place) -> tuple[Axis, ...]:
     """The longest shape, of which each other must be a tail."""
-    axes = list(max(shapes, key=len, default=()))
+    longest: Sequence[Axis] = max(shapes, key=len, default=())
+    axes = list(longest)
     context = ", in the shapes " + " and ".join(f"[{', '.join(map(str, shape))}]" for shape in shapes if shape)
     for shape in shapes:
         for position in range(-len(shape), 0):

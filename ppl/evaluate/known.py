@@ -80,7 +80,9 @@ class Known:
             return expression
         reached = np.zeros(shape, dtype=bool)
         reached[index] = True
-        distinct = {symbol: each + lows[symbol] for symbol, each in zip(points, np.nonzero(reached), strict=True)}
+        distinct = {
+            symbol: each.astype(float) + lows[symbol] for symbol, each in zip(points, np.nonzero(reached), strict=True)
+        }
         table = np.zeros(shape)
         table[reached] = self.at(expression, distinct)
         return Read(self.add("table", table), tuple(symbol - low for symbol, low in lows.items()))

@@ -92,4 +92,4 @@ class NumpyKernel:
 
 
 def _vector(address: int, size: int) -> Floats:
-    return np.frombuffer((ctypes.c_double * size).from_address(address))
+    return np.ctypeslib.as_array((ctypes.c_double * size).from_address(address))

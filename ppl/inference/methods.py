@@ -59,7 +59,7 @@ def choose(obstacles: Mapping[Need, Obstacle]) -> tuple[str, str]:
         if (obstacle := METHODS[name].obstacle(obstacles)) is None:
             return name, reason
         reasons, reason = f"{reason}, and {obstacle.reason}", obstacle.reason
-    raise ModelError("no-method", f"no method applies: {reasons}", obstacle and obstacle.place)
+    raise ModelError("no-method", f"no method applies: {reasons}", obstacle.place if obstacle else None)
 
 
 def method_named(name: object, obstacles: Mapping[Need, Obstacle]) -> Method:

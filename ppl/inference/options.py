@@ -1,11 +1,11 @@
 """Checks options against the signatures of the methods, so that none is ignored or misread."""
 
 import inspect
-import math
-import numbers
 from collections.abc import Mapping
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
+
+import numpy as np
 
 from ppl.errors import OptionError, did_you_mean
 
@@ -34,8 +34,8 @@ def checked(name: str, value: Any, annotation: Any) -> Any:
             return value
         wanted = " or ".join(f"`{choice}`" for choice in get_args(annotation))
     else:
-        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and -math.inf < value < 2**63
-        in_range = is_number and (value >= 0 if name in MAY_BE_ZERO else value > 0)
+        is_number = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+        in_range = is_number and value < 2**63 and (value >= 0 if name in MAY_BE_ZERO else value > 0)
         if in_range and (annotation is float or value == int(value)):
             return annotation(value)
         wanted = f"a {'whole ' * (annotation is int)}number, {'zero or more' if name in MAY_BE_ZERO else 'above zero'}"

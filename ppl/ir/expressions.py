@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ppl.errors import Error, ModelError, Place
 
 
 class _Interned(type):
-    _nodes: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
+    _nodes: ClassVar[weakref.WeakValueDictionary[Any, Any]] = weakref.WeakValueDictionary()
     _lock = threading.RLock()
 
     def __call__(cls, *fields: Any) -> Any:

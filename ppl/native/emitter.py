@@ -94,9 +94,9 @@ class Emitter:
         self.mask = outer
 
     def loop(self, loop: For, body: Callable[[], None]) -> None:
-        with self.code.counting(self.whole(loop.start), self.whole(loop.stop)) as position:
-            with self.binding(loop.symbol, position):
-                body()
+        start, stop = self.whole(loop.start), self.whole(loop.stop)
+        with self.code.counting(start, stop) as position, self.binding(loop.symbol, position):
+            body()
 
     def vector_loop(self, loop: For, body: Callable[[], None]) -> VectorLoop:
         """Whole vectors, and then what is left under a mask."""

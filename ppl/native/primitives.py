@@ -12,7 +12,10 @@ ARITHMETIC = {"+": "fadd contract", "-": "fsub contract", "*": "fmul contract", 
 COMPARISONS = {"<": "fcmp olt", "<=": "fcmp ole", "==": "fcmp oeq"}
 INTRINSICS = {
     **{name: name for name in ("sqrt", "floor", "ceil")},
-    "abs": "fabs", "round": "roundeven", "min": "minimum", "max": "maximum",
+    "abs": "fabs",
+    "round": "roundeven",
+    "min": "minimum",
+    "max": "maximum",
 }
 PURE = "nounwind willreturn memory(none)"
 SCIPY = "scipy:"

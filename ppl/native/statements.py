@@ -118,7 +118,7 @@ def _noise(noise: Noise, emitter: Emitter) -> Value:
         assert isinstance(weights, Table)
         return _categorical(weights, emitter)
     emitter.addresses[generator.c_function] = jit.numpy_sampler(generator.c_function)
-    result, *types = generator.c_types
+    result, *types = list(generator.c_types)
     arguments: list[Expr] = list(noise.arguments)
     values = [
         code.offset(RANDOM, integer(random.SCRATCH_AT))

@@ -96,7 +96,7 @@ def simulated_from(model: Equations, layout: Layout, outputs: Collection[str]) -
 def drawn_elements(model: Equations, name: str) -> Bools:
     draft = draft_of(model)
     reached = [reach(equation, draft) for equation in model.equations if equation.defines == name]
-    return np.any([np.zeros(model.variables[name].shape, dtype=bool), *reached], axis=0)
+    return np.asarray(np.any([np.zeros(model.variables[name].shape, dtype=bool), *reached], axis=0))
 
 
 def _given(model: Equations, values: Mapping[str, Floats], outputs: Collection[str] = ()) -> Conditioned:
