@@ -6,7 +6,7 @@ import numpy as np
 
 from ppl.inference.kernels import loader
 from ppl.inference.kernels.chains import Chains, Draws, Metric
-from ppl.inference.mcmc.problems import LEAST_ESS, MOST_RHAT, Verdict, judge
+from ppl.inference.mcmc.problems import LEAST_ESS, MOST_RHAT, Verdict, find_problems, judge
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
 from ppl.inference.protocols import Density, Run
 from ppl.inference.start import find_starts
@@ -44,10 +44,9 @@ def sample(chains: Chains, estimate: Estimate, draws: int | None, warmup: int | 
     kept = _draw(chains, draws)
     if not len(kept):
         raise loader.interrupted()
-    interrupted = chains.run.stop.is_set()
     verdict, repairs, may_retune = judge(kept, chains), STEP_REPAIRS, warmup is None and draws is None
     budget = max(BUDGET, 0 if verdict.rhat > 1.1 else 4 * chains.work)
-    while not interrupted:
+    while not chains.run.stop.is_set():
         room = (budget - chains.work) / chains.work_per_draw
         if verdict.rhat > 1.05 and may_retune and room > 2 * len(kept):
             may_retune = False
@@ -64,17 +63,17 @@ def sample(chains: Chains, estimate: Estimate, draws: int | None, warmup: int | 
         else:
             break
         # A repair that was cut short has too few draws to replace the old ones.
-        if not (interrupted := chains.run.stop.is_set()):
+        if not chains.run.stop.is_set():
             kept, verdict = fresh, judge(fresh, chains)
-    return Outcome(kept, verdict, warmed, starts.gradients, interrupted)
+    return Outcome(kept, verdict, warmed, starts.gradients, chains.run.stop.is_set())
 
 
-def to_posterior(
-    chains: Chains, outcome: Outcome, problems: list[str], statistics: tuple[str, ...], **diagnostics: float
-) -> Posterior:
+def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], **diagnostics: float) -> Posterior:
     kept, verdict = outcome.draws, outcome.verdict
     if outcome.interrupted:
-        problems = [f"The fit was interrupted after {len(kept):,} draws in each chain.", *problems]
+        problems = [f"The fit was interrupted after {len(kept):,} draws in each chain, before it was checked."]
+    else:
+        problems = find_problems(kept, verdict, chains.density, int(chains.records["max_depth"][0]))
     figures = {
         "ess": verdict.ess_bulk,
         "ess_tail": verdict.ess_tail,

@@ -5,7 +5,6 @@ from functools import partial
 from ppl.inference.kernels.chains import Chains, Draws, Metric
 from ppl.inference.mcmc import driver
 from ppl.inference.mcmc.metric import diagonal, from_covariance
-from ppl.inference.mcmc.problems import mixing_problems
 from ppl.inference.protocols import Density, Run
 from ppl.results.posterior import Posterior
 
@@ -29,11 +28,9 @@ def fit(
     records["thinning"], records["single_moves"] = thin, density.discrete.any()
     records["step_size"], records["target_accept"] = 2.38 / size**0.5, 0.234 + 0.2 / size
     outcome = driver.sample(group, partial(_estimate, group, thin), draws, warmup, gradients=False)
-    problems = mixing_problems(outcome.draws, outcome.verdict, density)
     return driver.to_posterior(
         group,
         outcome,
-        problems,
         STATISTICS,
         gradients=outcome.start_gradients,
         evaluations=group.evaluations,

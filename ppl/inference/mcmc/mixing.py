@@ -9,6 +9,7 @@ from ppl.inference.protocols import Run
 from ppl.results.convergence import convergence, normal_scores_by_rank
 
 BLOCK_VALUES = 2**16
+HURRIED_VALUES = 2**22  # once the run is stopped, draws that hold more are not judged
 
 
 def mixing(draws: Floats, run: Run) -> tuple[Floats, Floats, Floats]:
@@ -21,6 +22,8 @@ def mixing(draws: Floats, run: Run) -> tuple[Floats, Floats, Floats]:
         table, scratch = normal_scores_by_rank(count), np.zeros(5 * count + halves * RANKING_GAP)
         rows, width = draws.reshape(count, columns), max(8, BLOCK_VALUES // count)
         for first in range(0, columns, width):
+            if run.stop.is_set() and draws.size > HURRIED_VALUES:
+                return np.full(columns, np.nan), np.full(columns, np.nan), np.full(columns, np.nan)
             block = np.ascontiguousarray(rows[:, first : first + width].T)
             arrays = (block, block.argsort(), table, slot_of, figures[first:], scratch)
             arguments = np.array([len(block), halves, half, *(array.ctypes.data for array in arrays)], np.int64)

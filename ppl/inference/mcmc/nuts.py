@@ -7,7 +7,6 @@ from ppl.errors import OptionError, did_you_mean
 from ppl.inference.kernels.chains import MAX_DEPTH, Chains, Draws, Metric
 from ppl.inference.mcmc import driver
 from ppl.inference.mcmc.metric import DENSE_LIMIT, diagonal, with_directions
-from ppl.inference.mcmc.problems import mixing_problems, trajectory_problems
 from ppl.inference.protocols import Density, Run
 from ppl.results.posterior import Posterior
 
@@ -33,11 +32,7 @@ def fit(
     records["target_accept"], records["max_depth"], records["halvings"] = target_accept, max_depth, HALVINGS
     records["step_size"] = density.size**-0.25
     outcome = driver.sample(group, partial(_estimate, group, metric), draws, warmup, gradients=True)
-    problems = mixing_problems(outcome.draws, outcome.verdict, density)
-    problems += trajectory_problems(outcome.draws, density, max_depth)
-    return driver.to_posterior(
-        group, outcome, problems, STATISTICS, gradients=group.evaluations + outcome.start_gradients
-    )
+    return driver.to_posterior(group, outcome, STATISTICS, gradients=group.evaluations + outcome.start_gradients)
 
 
 def _estimate(chains: Chains, form: str, window: Draws) -> Metric:

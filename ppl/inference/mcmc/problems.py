@@ -15,7 +15,7 @@ MOST_RHAT, LEAST_ESS = 1.01, 400
 LEAST_BFMI = 0.3
 MOST_SATURATED = 0.05
 MOST_IRREVERSIBLE = 0.3
-HURRIED_VALUES = 2**22  # an interrupted fit judges no more than this many
+SUSPECTS = 50  # the worst coordinates, among which a cause is sought
 REWRITE = "write a group as `mu + tau * offset` with `offset ~ Normal(0, 1)`"
 
 
@@ -34,14 +34,12 @@ class Verdict:
 
 
 def judge(kept: Draws, chains: Chains) -> Verdict:
-    discrete, points = chains.density.discrete, kept.points
+    discrete, points = chains.density.discrete, kept.points[:, len(kept) % 2 :]
     if discrete.any():
         points = np.where(discrete, np.floor(points), points)
-    if chains.run.stop.is_set():
-        points = points[:, :: -(-points.size // HURRIED_VALUES)]
     rhats, bulk, tail = mixing(points, chains.run)
     # The data may leave an integer no doubt at all, but a real number that never moved is stuck.
-    certain = discrete & (len(kept) >= 4)
+    certain = discrete & (len(kept) >= 4) & (not chains.run.stop.is_set())
     rhats = np.where(np.isnan(rhats), np.where(certain, 1.0, np.inf), rhats)
     unjudged = np.where(certain, points.shape[0] * points.shape[1], 1.0)
     bulk, tail = (np.where(np.isnan(ess), unjudged, ess) for ess in (bulk, tail))
@@ -49,55 +47,61 @@ def judge(kept: Draws, chains: Chains) -> Verdict:
     return Verdict(rhats, np.minimum(bulk, tail), float(rhats.max()), float(bulk.min()), float(tail.min()), roughness)
 
 
-def mixing_problems(kept: Draws, verdict: Verdict, density: Density) -> list[str]:
-    """The likeliest reason why the chains have not converged, if they have not."""
+def find_problems(kept: Draws, verdict: Verdict, density: Density, max_depth: int) -> list[str]:
+    """A fault of the model comes alone, since the rest would be its symptoms. `max_depth` is 0 for a random walk."""
     if len(kept) < 4:
         return ["There are too few draws to check that the chains have converged. Leave `draws` unset."]
+    failing = np.flatnonzero((verdict.rhats > MOST_RHAT) | (verdict.sizes < LEAST_ESS))
+    failing = failing[np.argsort(-verdict.rhats[failing] if verdict.rhat > MOST_RHAT else verdict.sizes[failing])]
     with np.errstate(all="ignore"):
-        drifting = _drifting(kept.points, verdict, density)
-        if verdict.converged and drifting is None:
-            return []
-        failing = np.flatnonzero((verdict.rhats > MOST_RHAT) | (verdict.sizes < LEAST_ESS))
-        failing = failing[np.argsort(-verdict.rhats[failing] if verdict.rhat > MOST_RHAT else verdict.sizes[failing])]
-        twins = _twins(kept.points, failing[:50]) if verdict.rhat > 1.05 else None
-        apart = _apart(kept.points, failing[:50])
-    if twins is not None:
-        return [
+        if fault := _model_fault(kept.points, verdict, failing[:SUSPECTS], density):
+            return [fault]
+        problems = [_slow_mixing(kept.points, verdict, failing, density)] if len(failing) else []
+        return problems + (_trajectory_problems(kept, density, max_depth) if max_depth else [])
+
+
+def _model_fault(points: Floats, verdict: Verdict, suspects: Ints, density: Density) -> str | None:
+    if verdict.rhat > 1.05 and (twins := _twins(points, suspects)):
+        return (
             f"The data cannot tell {_name(density, twins[0])} and {_name(density, twins[1])} apart: only a combination "
             f"of them is pinned down, and the chains have not converged (R-hat {verdict.rhat:.2f}). "
             "Remove one of them, or give them narrower priors."
-        ]
-    if drifting is not None:
-        return [
+        )
+    if (drifting := _drifting(points, verdict, density)) is not None:
+        return (
             f"The posterior seems to be improper: {_name(density, drifting)} drifts without bound. "
             "Give it a proper prior, or add data that bear on it."
-        ]
-    if apart is not None:
-        return [
+        )
+    return None
+
+
+def _slow_mixing(points: Floats, verdict: Verdict, failing: Ints, density: Density) -> str:
+    if (apart := _apart(points, failing[:SUSPECTS])) is not None:
+        return (
             f"The chains are in different modes of {_name(density, apart)} (R-hat {verdict.rhats[apart]:.2f}), so the "
             "weight of each mode is unknown. If labels or signs can be swapped, order or constrain them."
-        ]
+        )
     worst = failing[0]
     others = f" and {len(failing) - 1:,} more" if len(failing) > 1 else ""
     figures = (
         f"R-hat is {verdict.rhats[worst]:.3f} (at most {MOST_RHAT} is wanted) and the effective sample size is "
         f"{verdict.sizes[worst]:.0f} (at least {LEAST_ESS} is wanted)"
     )
-    return [
+    return (
         f"The chains have not converged for {_name(density, worst)}{others}: {figures}. "
         "Take more `draws` or a longer `warmup`, or narrow the priors."
-    ]
+    )
 
 
-def trajectory_problems(kept: Draws, density: Density, max_depth: int) -> list[str]:
+def _trajectory_problems(kept: Draws, density: Density, max_depth: int) -> list[str]:
     """What only Hamiltonian trajectories can show."""
     statistics, problems = kept.statistics, []
     if (flagged := _rough(kept)).any():
         what = "diverged" if statistics["diverging"].any() else "were cut short by sharp curvature"
         problems.append(
             f"{flagged.sum():,} of {flagged.size:,} trajectories {what}{_whereabouts(kept, flagged, density)}, "
-            f"so the draws may miss part of the posterior. Raise `target_accept`, {REWRITE}, or state a hard limit as "
-            "the bound of a prior."
+            f"so the draws may miss part of the posterior. Raise `target_accept`, or {REWRITE}. If the density "
+            "drops to zero there, make that limit a bound of the prior, or use the method `mh`."
         )
     saturated = (statistics["tree_depth"] >= max_depth).mean()
     if saturated > MOST_SATURATED:
@@ -107,8 +111,7 @@ def trajectory_problems(kept: Draws, density: Density, max_depth: int) -> list[s
         )
     if len(kept) >= 100:
         energy = statistics["energy"]
-        with np.errstate(all="ignore"):
-            bfmi = ((np.diff(energy) ** 2).mean(axis=1) / energy.var(axis=1)).min()
+        bfmi = ((np.diff(energy) ** 2).mean(axis=1) / energy.var(axis=1)).min()
         if bfmi < LEAST_BFMI:
             link = np.abs(np.einsum("cd,cdi->i", _standard(energy), _standard(kept.points)))
             problems.append(
@@ -129,16 +132,14 @@ def _name(density: Density, position: int | np.integer) -> str:
 
 
 def _standard(values: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        return np.asarray(np.nan_to_num((values - values.mean(axis=(0, 1))) / values.std(axis=(0, 1))))
+    return np.asarray(np.nan_to_num((values - values.mean(axis=(0, 1))) / values.std(axis=(0, 1))))
 
 
 def _whereabouts(kept: Draws, flagged: Bools, density: Density) -> str:
     """The coordinate in which the places of the trouble differ most from the draws."""
     points = kept.points
     centre = kept.brinks / flagged.sum() if kept.statistics["diverging"].any() else points[flagged].mean(axis=0)
-    with np.errstate(all="ignore"):
-        shifts = np.nan_to_num((centre - points.mean(axis=(0, 1))) / points.std(axis=(0, 1)), posinf=0, neginf=0)
+    shifts = np.nan_to_num((centre - points.mean(axis=(0, 1))) / points.std(axis=(0, 1)), posinf=0, neginf=0)
     position = np.abs(shifts).argmax()
     if abs(shifts[position]) * flagged.sum() ** 0.5 < 2:
         return f", perhaps because of {_name(density, position)}"
@@ -150,7 +151,7 @@ def _drifting(points: Floats, verdict: Verdict, density: Density) -> int | None:
     last = points[:, -1]
     if any(not (np.abs(values) < 1e150).all() for values in density.constrain(last).values()):
         return int(np.abs(last).max(axis=0).argmax())
-    if verdict.converged:
+    if verdict.converged or points.shape[1] < 50:
         return None
     suspects = np.argsort(verdict.sizes)[:8]
     probes = np.tile(last[0], (len(suspects), 2, 1))
@@ -180,5 +181,5 @@ def _apart(points: Floats, suspects: Ints) -> int | None:
     chosen = points[:, :, suspects]
     low, high = np.quantile(chosen, [0.05, 0.95], axis=1)
     settled = np.nan_to_num([convergence(chain[None]).rhat for chain in chosen], nan=1.0).max(axis=0) < 1.2
-    apart = settled & (low.max(axis=0) > high.min(axis=0))
+    apart = settled & (points.shape[1] >= 50) & (low.max(axis=0) > high.min(axis=0))
     return int(suspects[apart.argmax()]) if apart.any() else None
