@@ -85,10 +85,12 @@ class Fit:
         return list(self)
 
     def mean(self, name: str) -> float | Floats:
-        """The posterior mean, from the weights where there are any."""
+        """The posterior mean: exact where the method gives it, or else from the draws and any weights."""
         self._quantity(name)
         if self._is_given(name):
             return _plain(np.array(self._given[name]))
+        if (exact := self.posterior.exact_mean(name)) is not None:
+            return _plain(np.array(exact))
         return _plain(sum(weighted_sum(values, weights) for values, weights in self._blocks(name)))
 
     def probabilities(self, name: str) -> dict[int, float | Floats]:
@@ -97,6 +99,10 @@ class Fit:
         if quantity.kind == "real":
             hint = f'probabilities are for ints and bools; try `(fit["{name}"] > 0).mean()`'
             raise OptionError("not-finite", f"`{name}` is a real number", hint=hint)
+        if exact := self.posterior.probabilities.get(name):
+            taken = exact.table.reshape(len(exact.table), -1).any(axis=1)
+            keys = in_own_type(exact.values[taken], quantity.kind).tolist()
+            return dict(zip(keys, map(_plain, exact.table[taken]), strict=True))
         totals: dict[int, Any] = {}
         for values, weights in self._blocks(name):
             live = values[:, weights > 0]
@@ -159,9 +165,9 @@ class Fit:
     def _picks(self) -> Ints | None:
         return None if self.posterior.weights is None else resample(self.posterior.weights, self.seed)
 
-    @cached_property
+    @property
     def _layout(self) -> tuple[int, ...]:
-        return next((values.shape[:2] for values in self.posterior.draws.values()), (1, 1))
+        return self.posterior.shape
 
     def _quantity(self, name: str) -> Quantity:
         if isinstance(name, str) and name in self._quantities:
@@ -187,7 +193,7 @@ class Fit:
             return self._computed[name]
         chains, length = self._layout
         reserve(8 * chains * length * self._quantities[name].size, f"the draws of `{name}`")
-        values = self.model.derive(name, self.posterior.draws)
+        values = self._derive(name, slice(None))
         if self._is_modest(name):
             self._computed[name] = values
         return values
@@ -202,8 +208,14 @@ class Fit:
             return
         step = max(1, MODEST_VALUES // (chains * self._quantities[name].size))
         for first in range(0, length, step):
-            draws = {key: values[:, first : first + step] for key, values in self.posterior.draws.items()}
-            yield self.model.derive(name, draws), weights[first : first + step]
+            yield self._derive(name, slice(first, first + step)), weights[first : first + step]
+
+    def _derive(self, name: str, part: slice) -> Floats:
+        """Each draw has a number, so that what is drawn afterwards does not depend on the slicing."""
+        chains, length = self._layout
+        numbers = length * np.arange(chains)[:, None] + np.arange(*part.indices(length))
+        draws = {key: values[:, part] for key, values in self.posterior.draws.items()}
+        return self.model.derive(name, draws, seed=self.seed, numbers=numbers)
 
     def _keep(self, names: Iterable[str]) -> tuple[dict[str, Floats], dict[str, Error]]:
         """Those of modest size. A derived value that fails must not cost the user the rest of the fit."""

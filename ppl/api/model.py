@@ -15,7 +15,7 @@ from ppl.api.interrupts import Interrupted, setting_on_interrupt
 from ppl.api.simulate import simulate
 from ppl.api.values import arrays_for
 from ppl.api.views import DensityView, SimulatorView
-from ppl.arrays import AnyArray, Floats
+from ppl.arrays import AnyArray, Floats, Ints
 from ppl.check.program import Checked
 from ppl.errors import DataError, InferenceError, ModelError
 from ppl.evaluate.faults import FaultLog
@@ -134,7 +134,7 @@ class Model:
         """The model as ABC sees it."""
         return SimulatorView(self._equations, self._parameters, self.dataset.dimensions, self._functions(target))
 
-    def derive(self, name: str, draws: Mapping[str, Floats]) -> Floats:
+    def derive(self, name: str, draws: Mapping[str, Floats], *, seed: int = 0, numbers: Ints | None = None) -> Floats:
         """Any variable, (chain, draw, *shape), from draws of the unknowns."""
         leading = next((values.shape[:2] for values in draws.values()), (1, 1))
         shape, runs = (*leading, *self.variables[name].shape), leading[0] * leading[1]

@@ -12,7 +12,7 @@ import numpy as np
 
 from ppl.arrays import AnyArray, Floats
 from ppl.data.dataset import Dataset, Dimension
-from ppl.results.posterior import Posterior
+from ppl.results.posterior import Outcomes, Posterior
 from ppl.results.quantities import Quantity
 from ppl.results.record import Record
 
@@ -40,6 +40,12 @@ def describe(record: Record, store: Callable[[str, AnyArray], Reference]) -> str
         "log_evidence": posterior.log_evidence,
         "is_markov_chain": posterior.is_markov_chain,
         "interrupted": posterior.interrupted,
+        "length": posterior.length,
+        "means": stored(posterior.means),
+        "probabilities": {
+            name: {"first": each.first, "table": store(name, each.table)}
+            for name, each in posterior.probabilities.items()
+        },
         "data": stored(record.dataset.arrays),
         "given": stored(record.given),
         "draws": stored(posterior.draws),
@@ -81,6 +87,12 @@ def rebuild(text: bytes, fetch: Callable[[Reference], AnyArray]) -> Record:
         statistics={name: fetch(reference) for name, reference in manifest["statistics"].items()},
         log_evidence=manifest["log_evidence"],
         interrupted=manifest["interrupted"],
+        means=floats("means"),
+        probabilities={
+            name: Outcomes(each["first"], np.asarray(fetch(each["table"]), dtype=np.float64))
+            for name, each in manifest["probabilities"].items()
+        },
+        length=manifest["length"],
     )
     return Record(
         sources={source["name"]: source["text"] for source in manifest["sources"]},

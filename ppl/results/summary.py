@@ -75,8 +75,11 @@ class Summary(Mapping[str, dict[str, float]]):
     def _rows(self, section: Section, positions: Ints) -> Iterator[tuple[str, dict[str, float]]]:
         chains, length, _ = section.values.shape
         width = max(1, BLOCK_VALUES // (chains * length))
+        exact = self.posterior.exact_mean(section.name)
         for first in range(0, len(positions), width):
             block = positions[first : first + width]
             figures = estimates(section.values[:, :, block], self.posterior)
+            if exact is not None:
+                figures["mean"] = exact.reshape(-1)[block]
             for position, row in zip(block.tolist(), np.transpose(list(figures.values())).tolist(), strict=True):
                 yield element_name(section.name, section.labels, position), dict(zip(figures, row, strict=True))

@@ -5,6 +5,7 @@ import pytest
 
 import ppl
 from ppl.api import fit as fit_module
+from ppl.results.posterior import Outcomes
 from tests.results.doubles import StandIn, fit_of, scalar_fit, school_fit
 
 
@@ -71,6 +72,25 @@ def test_probabilities():
     np.testing.assert_allclose(fit.probabilities("positive")[True], (fit["theta"] > 0).mean(axis=(0, 1)))
     with pytest.raises(ppl.OptionError, match="`mu` is a real number"):
         fit.probabilities("mu")
+
+
+def test_exact_values_are_preferred_to_the_draws_and_are_saved(tmp_path):
+    tables = {"count": Outcomes(2, np.array([0.25, 0, 0.75])), "positive": Outcomes(0, np.array([[1.0] * 3, [0] * 3]))}
+    fit = school_fit(means={"mu": np.array(7.0), "y": np.array([0.5, 9, 2.5])}, probabilities=tables)
+    fit.save(tmp_path / "fit.nc")
+    for each in (fit, ppl.open_fit(tmp_path / "fit.nc")):
+        assert (each.mean("mu"), each.mean("count"), each.probabilities("count")) == (7, 3.5, {2: 0.25, 4: 0.75})
+        assert [key is False for key in each.probabilities("positive")] == [True]
+        assert [each.summary()[row]["mean"] for row in ("mu", "count", "y[Deerfield]")] == [7, 3.5, 9]
+
+
+def test_draws_keep_their_numbers_however_they_are_sliced(monkeypatch):
+    monkeypatch.setattr(fit_module, "MODEST_VALUES", 700)
+    formulas = {"wide": lambda draws: draws["number"][..., None] + np.zeros(100)}
+    model = StandIn({"wide": ("unknown", "real", (100,))}, formulas=formulas)
+    for fit in (fit_of(model, {"x": np.zeros((3, 20))}), fit_of(model, {}, length=60)):
+        np.testing.assert_array_equal(fit["wide"][..., 0].ravel(), np.arange(60))
+        np.testing.assert_allclose(fit.mean("wide"), 29.5)
 
 
 def test_a_large_array_is_averaged_a_few_draws_at_a_time(monkeypatch):

@@ -20,6 +20,7 @@ def test_a_file_of_format_1_opens_whole():
     assert fit.mean("β") == pytest.approx([3.339913358868804, 1.7967202752449332], rel=1e-12)
     assert fit["β"][0, -1].tolist() == [3.8300283984215615, 0.994535744472661]
     assert (fit["high"].dtype, fit["y"][0, 0, :2].tolist()) == (bool, [1, 4])
+    assert (fit.mean("draw").tolist(), list(fit.posterior.probabilities)) == ([6.5, 3.5], ["high"])
     assert list(fit.summary())[:2] == ["β[York]", "β[Ås]"]
 
 

@@ -35,8 +35,8 @@ class StandIn:
         self.program = SimpleNamespace(sources=SOURCES)
         self.formulas, self.derived = formulas or {}, []
 
-    def derive(self, name, draws):
-        values = self.formulas[name](draws) if name in self.formulas else draws[name]
+    def derive(self, name, draws, *, seed, numbers):
+        values = self.formulas[name]({**draws, "number": numbers}) if name in self.formulas else draws[name]
         self.derived.append((name, values.size))
         return values
 
