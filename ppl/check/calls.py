@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ppl.check.arguments import match_arguments
-from ppl.check.builtins import BUILTINS, TAKES_LABELS, Site, parameters_of
+from ppl.check.builtins import BUILTINS, TAKES_LABELS
 from ppl.check.context import Context, Definition, definitions_in, not_yet
 from ppl.check.laws import OF_A_LAW, Evaluate, function_of_law
 from ppl.check.laws import PLANNED as PLANNED_DISTRIBUTIONS
+from ppl.check.sites import Site, parameters_of
 from ppl.check.tensors import Tensor, number
 from ppl.errors import Error, ModelError, Place, did_you_mean
 from ppl.library.catalogue import FAMILIES

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ppl.check.builder import Array
-from ppl.check.builtins import Site, all_, sum_
 from ppl.check.context import Branches, Context, Definition
 from ppl.check.definitions import anticipate, declare_var, define, pieces_of
 from ppl.check.draws import draw
 from ppl.check.expressions import either_of, evaluate, range_of, truth
+from ppl.check.reductions import all_, sum_
+from ppl.check.sites import Site
 from ppl.check.tensors import Tensor, number
 from ppl.errors import Error, ModelError
 from ppl.ir.expressions import ZERO, Const, Expr, Fault, Require, select

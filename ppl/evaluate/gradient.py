@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 from autograd import make_vjp
-from autograd.extend import defvjp, defvjp_argnum, primitive
+from autograd.extend import defvjp, defvjp_argnum, defvjp_argnums, primitive
 from autograd.tracer import getval
 
 from ppl.arrays import Floats, Ints
 from ppl.evaluate.lanes import Lanes
 from ppl.evaluate.machine import Machine, at_points
 from ppl.ir.expressions import Expr, Primitive, Symbol, as_expr, fresh
+from ppl.ir.procedures import Failure
+from ppl.ir.statements import Call
 
 
 def _put(array: Floats, offsets: Ints, values: Floats | float) -> Floats:
@@ -54,7 +56,35 @@ def _traced(function: Primitive) -> Any:
     return traced
 
 
+def _traced_call(call: Call) -> Any:
+    def pullback(wanted: tuple[int, ...], results: Floats, arguments: tuple[Floats, ...], _: Any) -> Any:
+        def spread(adjoints: Floats) -> list[Floats]:
+            assert call.procedure.pullback
+            found = [np.zeros(each.shape) for each in arguments]
+            for row in np.flatnonzero(adjoints[:, :-1].any(axis=1) & (results[:, -1] == 0)):
+                try:
+                    own = call.procedure.pullback(adjoints[row, :-1], results[row, :-1], *(a[row] for a in arguments))
+                except Failure as failure:
+                    if call.fault and call.fault.fatal:
+                        raise call.fault.error([failure.status]) from None
+                    own = [np.array(np.nan)] * len(found)
+                for total, each in zip(found, own, strict=True):
+                    total[row] = each
+            return [found[position] for position in wanted]
+
+        return spread
+
+    traced = primitive(lambda *arguments: Machine({}).invoke(call, *arguments))
+    defvjp_argnums(traced, pullback)
+    return traced
+
+
 class TracingMachine(Machine):
+    def invoke(self, call: Call, *arguments: Any) -> Any:
+        if call.procedure.pullback is None:
+            return super().invoke(call, *map(getval, arguments))
+        return _traced_call(call)(*arguments)
+
     def apply(self, primitive: Primitive, *arguments: Any) -> Any:
         if primitive.partials is None:
             return super().apply(primitive, *map(getval, arguments))

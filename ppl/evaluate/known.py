@@ -10,7 +10,7 @@ from ppl.arrays import Floats
 from ppl.evaluate.machine import Machine, at_points
 from ppl.ir.expressions import Const, Expr, Read, Symbol, fresh_name
 from ppl.ir.rewriting import collected
-from ppl.ir.statements import For, Scope, When, While, operands
+from ppl.ir.statements import Call, For, Scope, When, While, operands
 from ppl.memory import reserve
 
 
@@ -20,12 +20,12 @@ class Known:
     def __init__(self, constants: Mapping[str, Floats]) -> None:
         self.constants = dict(constants)
 
-    def scopes(self, scopes: Iterable[Scope]) -> list[For | When]:
+    def scopes(self, scopes: Iterable[Scope]) -> list[Scope]:
         """Those that depend on data alone."""
-        known: list[For | When] = []
+        known: list[Scope] = []
         symbols: set[Symbol] = set()
         for scope in scopes:
-            if isinstance(scope, For | When) and all(self._within(each, symbols) for each in operands(scope)):
+            if isinstance(scope, For | When | Call) and all(self._within(each, symbols) for each in operands(scope)):
                 known.append(scope)
                 symbols |= {scope.symbol} if isinstance(scope, For) else set()
         return known
@@ -37,7 +37,11 @@ class Known:
 
     def is_certain(self, scopes: Sequence[Scope]) -> bool:
         """Whether every point that `points` gives is really reached."""
-        return len(self.scopes(scopes)) == sum(isinstance(scope, For | When | While) for scope in scopes)
+        return {scope for scope in scopes if isinstance(scope, For | When | While)} <= set(self.scopes(scopes))
+
+    def is_fixed(self, scopes: Sequence[Scope]) -> bool:
+        """Whether data alone are enough to enter them all."""
+        return len(self.scopes(scopes)) == len(scopes)
 
     def points(self, scopes: Iterable[Scope], symbols: Iterable[Symbol]) -> dict[Symbol, Floats] | None:
         """The values that the symbols take together, with those that they rest on. None if they are never reached."""
@@ -96,10 +100,12 @@ class Known:
         return expression.arrays <= self.constants.keys() and expression.symbols <= symbols
 
 
-def _relevant(scopes: list[For | When], needed: set[Symbol]) -> list[For | When]:
+def _relevant(scopes: list[Scope], needed: set[Symbol]) -> list[For | When]:
     """Leaves out the loops that would only repeat the same points."""
     kept: list[For | When] = []
     for scope in reversed(scopes):
+        if not isinstance(scope, For | When):
+            continue
         match scope:
             case For(symbol, Const(start), Const(stop)) if symbol not in needed and start < stop:
                 continue

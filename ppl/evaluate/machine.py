@@ -11,6 +11,7 @@ from ppl.evaluate.lanes import Lanes
 from ppl.ir.expressions import (
     Apply,
     Const,
+    Entry,
     Expr,
     Fault,
     Primitive,
@@ -23,7 +24,8 @@ from ppl.ir.expressions import (
     fresh,
 )
 from ppl.ir.plates import is_plate
-from ppl.ir.statements import UNDEFINED, Add, Bind, Block, Check, For, Let, Noise, Statement, When, While
+from ppl.ir.procedures import Failure, shape_of, unpacked
+from ppl.ir.statements import UNDEFINED, Add, Bind, Block, Call, Check, For, Let, Noise, Statement, When, While
 
 
 class Machine:
@@ -36,6 +38,7 @@ class Machine:
         self.failures: dict[int, tuple[Fault, list[float]]] = {}
         self.memory: dict[str, Any] = {}  # flat, one run after another
         self.shapes: dict[str, tuple[int, ...]] = {}
+        self._results: dict[Expr, Any] = {}  # of calls: flat, and each lane's symbol says where its own starts
 
     def allocate(self, shapes: Mapping[str, tuple[int, ...]], summed: Collection[str] = ()) -> None:
         self.shapes |= shapes
@@ -77,7 +80,7 @@ class Machine:
         for fault, shown in self.failures.values():
             raise fault.error(shown)
 
-    # The gradient overrides these four.
+    # The gradient overrides these five.
 
     def apply(self, primitive: Primitive, *arguments: Any) -> Any:
         if primitive.numpy:
@@ -85,6 +88,16 @@ class Machine:
         assert primitive.formula
         symbols = {fresh("x"): argument for argument in arguments}
         return at_points(primitive.formula(*symbols), symbols)
+
+    def invoke(self, call: Call, *arguments: Any) -> Any:
+        """Each argument has a row for each lane, and so has the result."""
+        results = np.zeros((len(arguments[0]), call.size + 1))
+        for row, *values in zip(results, *arguments, strict=True):
+            try:
+                row[:-1] = np.ravel(call.procedure.numpy(*values))
+            except Failure as failure:
+                row[-1] = failure.status
+        return results
 
     def put(self, array: Any, offsets: Ints, values: Any) -> Any:
         array[offsets] = values
@@ -111,12 +124,23 @@ class Machine:
                     lanes.known.clear()
             case Bind(symbol, value):
                 yield lanes.naming(symbol, self.value(value, lanes))
+            case Call(symbol, _, arguments, size) as call:
+                values = [self._argument(argument, lanes) for argument in arguments]
+                if len(rows := np.flatnonzero(self.alive[lanes.run])):
+                    self._results[symbol] = self.invoke(call, *(each[rows] for each in values)).flatten()
+                    yield lanes.take(rows).naming(symbol, np.arange(len(rows)) * (size + 1.0))
             case Noise(symbol, generator, arguments):
                 values = [self.value(argument, lanes) for argument in arguments]
                 alive = self.alive[lanes.run]
                 if alive.any():
                     drawn = generator.numpy(self.rng, alive.sum(), *(each[alive] for each in values))
                     yield lanes.where(alive).naming(symbol, drawn.astype(float))
+
+    def _argument(self, argument: Expr, lanes: Lanes) -> Any:
+        (loops, element), shape, inner = unpacked(argument), shape_of(argument), lanes
+        for loop, size in zip(loops, shape, strict=True):
+            inner = inner.all_passes(loop.symbol, np.zeros(len(inner)), np.full(len(inner), size))[1]
+        return self.value(element, inner).reshape((len(lanes), *shape))
 
     def _compute(self, node: Expr, lanes: Lanes) -> Any:
         match node:
@@ -127,6 +151,8 @@ class Machine:
             case Read(array):
                 memory = self.memory[array] if array in self.memory else self.constants[array].reshape(-1)
                 return memory[self._offsets(node, lanes)] if len(memory) else np.full(len(lanes), np.nan)
+            case Entry(result, position):
+                return self._results[result][(self.value(result, lanes) + self.value(position, lanes)).astype(int)]
             case Apply(primitive, arguments):
                 return self.apply(primitive, *[self.value(argument, lanes) for argument in arguments])
             case Select(condition, then, otherwise):

@@ -212,7 +212,7 @@ class Require(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Table(Expr):
-    """A vector as the argument of a distribution: `item` for each `symbol` below `size`."""
+    """A vector as the argument of a distribution or a procedure: `item` for each `symbol` below `size`."""
 
     symbol: Symbol
     size: Expr
@@ -224,6 +224,21 @@ class Table(Expr):
 
     def with_children(self, *children: Expr) -> Expr:
         return Table(self.symbol, *children)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry(Expr):
+    """One number of the flat result that a `Call` names."""
+
+    result: Expr
+    position: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.result, self.position
+
+    def with_children(self, *children: Expr) -> Expr:
+        return Entry(*children)
 
 
 @dataclass(frozen=True, eq=False)

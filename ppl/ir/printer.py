@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ppl.ir.expressions import Apply, Const, Expr, Law, Read, Reduce, Require, Select, Symbol, Table
+from ppl.ir.expressions import Apply, Const, Entry, Expr, Law, Read, Reduce, Require, Select, Symbol, Table
 from ppl.ir.model import Equations
 from ppl.ir.statements import (
     Add,
     Bind,
     Block,
+    Call,
     Check,
     Draw,
     Factor,
@@ -77,6 +78,8 @@ def show(node: Expr, context: int = 0, room: int = LONGEST_LINE) -> str:
             text = f"require({inner(condition)}; {inner(value)})"
         case Table(symbol, size, entry):
             text = f"[{inner(entry)} for {symbol.name} in 0:{inner(size, 6)}]"
+        case Entry(result, position):
+            text = f"{inner(result)}[{inner(position)}]"
         case Law(family, arguments):
             named = zip(family.parameters, arguments, strict=True)
             text = f"{family.name}({', '.join(f'{parameter.name}={inner(each)}' for parameter, each in named)})"
@@ -95,6 +98,8 @@ def _heading(scope: Scope) -> str:
             return f"while {show(condition)}"
         case Bind(symbol, value):
             return f"with {symbol.name} = {show(value)}"
+        case Call(symbol, procedure, arguments):
+            return f"with {symbol.name} = {procedure.name}({', '.join(map(show, arguments))})"
         case Noise(symbol, generator, arguments):
             return f"with {symbol.name} ~ {generator.name}({', '.join(map(show, arguments))})"
 

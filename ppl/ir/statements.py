@@ -8,13 +8,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from ppl.arrays import Floats
 from ppl.errors import Place
-from ppl.ir.expressions import Const, Expr, Law, Read, Reduce, Require, Select, Symbol, Table, as_expr
+from ppl.ir.expressions import Const, Expr, Fault, Law, Read, Reduce, Require, Select, Symbol, Table, as_expr
 from ppl.ir.rewriting import collected
 
 # What an element holds before it is defined. It is not NaN, which a program may compute.
@@ -71,7 +71,28 @@ class Noise:
     arguments: tuple[Expr, ...]
 
 
-Scope = For | When | While | Bind | Noise
+@dataclass(frozen=True, eq=False)
+class Procedure:
+    """A function of whole arrays. The native target has a version of its own for each name."""
+
+    name: str
+    numpy: Callable[..., Floats]
+    pullback: Callable[..., Sequence[Floats]] | None = None  # (flat adjoint, flat result, *arguments) -> one each
+    subject: Any = None  # what else both targets need, such as the equations to solve
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """Runs a procedure on scalars and nested `Table`s of fixed size, and names the result. See `procedures`."""
+
+    symbol: Symbol
+    procedure: Procedure
+    arguments: tuple[Expr, ...]
+    size: int
+    fault: Fault | None
+
+
+Scope = For | When | While | Bind | Noise | Call
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +188,7 @@ def operands(part: Scope | Action) -> tuple[Expr, ...]:
             return start, stop
         case When(condition) | While(condition):
             return (condition,)
-        case Noise(_, _, arguments):
+        case Noise(_, _, arguments) | Call(_, _, arguments):
             return arguments
         case Let(target, value) | Add(target, value) | Draw(target, value):
             return *target.index, value
@@ -183,8 +204,8 @@ def map_scope(scope: Scope, change: Callable[[Expr], Expr]) -> Scope:
             return type(scope)(change(condition))
         case Bind(symbol, value):
             return Bind(symbol, change(value))
-        case Noise(symbol, generator, arguments):
-            return Noise(symbol, generator, tuple(map(change, arguments)))
+        case Noise(_, _, arguments) | Call(_, _, arguments):
+            return replace(scope, arguments=tuple(map(change, arguments)))
 
 
 def map_action(action: Action, change: Callable[[Expr], Expr]) -> Action:
