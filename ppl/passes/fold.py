@@ -7,7 +7,7 @@ import numpy as np
 from ppl.errors import Error
 from ppl.evaluate.known import Known
 from ppl.evaluate.machine import Machine
-from ppl.ir.expressions import ONE, Apply, Const, Expr, Law, Reduce, Require, Table, multiply
+from ppl.ir.expressions import ONE, Apply, Const, Expr, Law, Reduce, Require, Select, Table, multiply
 from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import Check, Equation, Let, Scope, map_equations, scoped_children, under
 from ppl.passes.draft import Draft
@@ -63,6 +63,8 @@ class _Folder:
         is_known = self._known.knows(node, scopes) and not isinstance(node, Law | Table)
         if isinstance(node, Require) and self._always_holds(node, scopes):
             return self.fold(node.value, scopes, inside_known)
+        if isinstance(node, Select) and (taken := self._always_taken(node, scopes)) is not None:
+            return self.fold(taken, scopes, inside_known)
         children = [
             self.fold(child, (*scopes, scope) if scope else scopes, is_known) for child, scope in scoped_children(node)
         ]
@@ -73,6 +75,15 @@ class _Folder:
         ):
             return self._attempt(node, scopes)
         return node
+
+    def _always_taken(self, node: Select, scopes: Scopes) -> Expr | None:
+        if not self._known.knows(node.condition, scopes):
+            return None
+        condition = self.fold(node.condition, scopes, inside_known=True)
+        if _has_open_check(condition):
+            return None
+        holds = self._known.values(condition, scopes) != 0
+        return node.then if holds.all() else None if holds.any() else node.otherwise
 
     def _always_holds(self, node: Require, scopes: Scopes) -> bool:
         if not self._known.knows(node.condition, scopes):
@@ -88,8 +99,11 @@ class _Folder:
         return True
 
     def _attempt(self, node: Expr, scopes: Scopes) -> Expr:
-        has_open_check = any(isinstance(each, Require) for each in subexpressions(node))
-        return node if has_open_check or isinstance(node, Const) else self._known.tabulate(node, scopes)
+        return node if _has_open_check(node) or isinstance(node, Const) else self._known.tabulate(node, scopes)
+
+
+def _has_open_check(root: Expr) -> bool:
+    return any(isinstance(node, Require) for node in subexpressions(root))
 
 
 def _is_worth_a_table(root: Expr) -> bool:

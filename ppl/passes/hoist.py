@@ -117,19 +117,20 @@ class _Hoister:
         if not set(kept) <= set(known.scopes(outer)):
             return None
         guard: Expr = ONE
+        searches = False
         for scope in reversed(crossed):
             if isinstance(scope, When):
                 guard = scope.condition if guard is ONE else select(scope.condition, guard, ZERO)
             elif isinstance(scope, For) and scope not in kept:
                 if scope.symbol in guard.symbols:
-                    guard = Reduce("sum", scope.symbol, scope.start, scope.stop, guard) > 0
+                    guard, searches = Reduce("sum", scope.symbol, scope.start, scope.stop, guard) > 0, True
                 elif not scope.passes:
                     guard = select(scope.start < scope.stop, guard, ZERO)
         if guard.symbols & left_behind:
             return None
         if known.knows(guard, outer) and not _has(Require, guard):
             return guard if isinstance(guard, Const) else known.tabulate(guard, outer)
-        return guard if _has(Reduce, node) or not _has(Reduce, guard) else None
+        return guard if _has(Reduce, node) or not searches else None
 
     def _temporary(self, scopes: Sequence[Scope]) -> Read:
         """It has an element for each pass of the loops round it, so that the gradient finds every value again."""

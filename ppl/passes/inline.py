@@ -20,7 +20,8 @@ def inline(draft: Draft, always: Collection[str] = ()) -> Draft:
     for equation in draft.equations:
         for node in subexpressions(*(each for part in (*equation.scopes, equation.action) for each in operands(part))):
             if isinstance(node, Read):
-                reads[node.array].append(node)
+                # A scan cannot be vectorised, so nothing costly should move into one.
+                reads[node.array] += [node] * (2 if equation.defines in equation.reads else 1)
     definitions = Counter(equation.defines for equation in draft.equations)
     formulas: dict[str, Let] = {}
 

@@ -1,0 +1,26 @@
+"""Unknowns on which nothing observed depends. They say nothing about the rest, so they are drawn afterwards."""
+
+from collections.abc import Collection
+
+from ppl.passes.masks import Conditioned, draws
+
+
+def predictions(model: Conditioned, kept: Collection[str] = ()) -> frozenset[str]:
+    """The drawn arrays that can be left out, if those in `kept` stay."""
+    draft = model.draft
+    needed = {*kept, *(draw.target.array for _, draw in draws(draft) if not draw.value.family.proper)}
+    for equation in model.observations:
+        needed |= equation.reads
+    size = -1
+    while size < (size := len(needed)):
+        for equation in reversed(draft.equations):
+            if equation.defines is None or equation.defines in needed:
+                needed |= equation.reads
+    return frozenset(draw.target.array for _, draw in draws(draft)) - needed
+
+
+def leaving_out(model: Conditioned, predicted: Collection[str]) -> Conditioned:
+    gone = model.draft.dependents(predicted)
+    return Conditioned(
+        model.draft.with_equations(e for e in model.draft.equations if e.defines not in gone), model.observations
+    )

@@ -1,0 +1,1 @@
+"""Summing out finite unknowns. The result is ordinary equations, so both targets and the gradient follow."""

@@ -1,0 +1,197 @@
+"""The terms of a log-density that depend on states, each as a function of the states that it reads."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from ppl.errors import Place
+from ppl.ir.expressions import INFINITY, ONE, ZERO, Apply, Expr, Read, Reduce, Require, Select, equal, multiply, select
+from ppl.ir.rewriting import linear_terms, rewrite, subexpressions, substitute
+from ppl.ir.statements import Add, Check, Equation, For, Let, Scope, When, map_equations
+from ppl.passes.density import LOG_DENSITY
+from ppl.passes.draft import Draft
+from ppl.passes.fold import fold
+from ppl.passes.graphs import components
+from ppl.passes.inversion import invert
+from ppl.passes.prune import prune
+from ppl.passes.summing.states import CannotSum
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Its scopes depend on data alone, and wherever they reach, its reads of states are in range."""
+
+    scopes: tuple[Scope, ...]
+    value: Expr
+    place: Place
+
+    def reads(self, states: Collection[str]) -> list[Read]:
+        return [node for node in subexpressions(self.value) if isinstance(node, Read) and node.array in states]
+
+    def given(self, values: dict[Expr, Expr]) -> Expr:
+        """Its value with these nodes replaced."""
+        return replaced(self.value, values)
+
+
+def replaced(root: Expr, values: dict[Expr, Expr]) -> Expr:
+    done = dict(values)
+    for node in subexpressions(root):
+        if node not in done:
+            children = tuple(done[child] for child in node.children)
+            done[node] = node if children == node.children else node.with_children(*children)
+    return done[root]
+
+
+def separate(draft: Draft, states: Collection[str], kept: Collection[str]) -> tuple[Draft, list[Term]]:
+    """The equations that do not depend on the states, among them those of the `kept` arrays, and the terms that do."""
+    draft = fold(prune(replace(draft, outputs=(*draft.outputs, *kept))))
+    draft = _inlined(draft, states)
+    others, terms = [], []
+    for equation in draft.equations:
+        if equation.reads.isdisjoint(states):
+            others.append(equation)
+        elif isinstance(equation.action, Check) or equation.defines == LOG_DENSITY.array:
+            terms += _terms_of(equation, draft, states)
+    return replace(draft.with_equations(others), outputs=(LOG_DENSITY.array,)), terms
+
+
+def _inlined(draft: Draft, states: Collection[str]) -> Draft:
+    """Every array that depends on the states becomes one formula, and that is put wherever it is read."""
+    moving = draft.dependents(states) - {*states, LOG_DENSITY.array}
+    defining = {name: [each for each in draft.equations if each.defines == name] for name in sorted(moving)}
+    names = list(defining)
+    needs = {
+        n: {names.index(read) for each in defining[name] for read in each.reads & moving}
+        for n, name in enumerate(names)
+    }
+    formulas: dict[str, Let] = {}
+
+    def expand(node: Expr) -> Expr:
+        if not isinstance(node, Read) or node.array not in formulas:
+            return node
+        formula = formulas[node.array]
+        return substitute(formula.value, dict(zip(formula.target.index, node.index, strict=True)))  # type: ignore[arg-type]
+
+    def expanded(equations: Sequence[Equation]) -> list[Equation]:
+        return map_equations(
+            equations, lambda each, _: each if each.arrays.isdisjoint(formulas) else rewrite(each, expand)
+        )
+
+    definitions = []
+    for number, *others in components(range(len(names)), needs):
+        name, place = names[number], defining[names[number]][0].place
+        loops, element = draft.whole(name)
+        value = None if others or number in needs[number] else _piecewise(expanded(defining[name]), element)
+        if value is None:
+            raise CannotSum(f"`{name.partition(chr(39))[0]}` carries their effect from step to step", place)
+        definitions.append(Equation(loops, Let(element, value), place))
+        if not value.arrays.isdisjoint(states):
+            formulas[name] = Let(element, value)
+    return draft.with_equations([*definitions, *expanded([e for e in draft.equations if e.defines not in moving])])
+
+
+def _piecewise(equations: Sequence[Equation], element: Read) -> Expr | None:
+    """Every element that is read is defined, so the last piece needs no condition."""
+    result = None
+    for equation in reversed(equations):
+        if not isinstance(action := equation.action, Let):
+            return None
+        if (inverse := invert(action.target.index, equation.scopes, element.index)) is None:
+            return None
+        value = substitute(action.value, inverse[0])
+        result = value if result is None or result is value else select(inverse[1], value, result)
+    return result
+
+
+def _terms_of(equation: Equation, draft: Draft, states: Collection[str]) -> Iterator[Term]:
+    assert isinstance(equation.action, Add | Check)
+    certain, value = draft.known.scopes(equation.scopes), equation.action.value
+    for scope in reversed(equation.scopes):
+        if isinstance(scope, When) and scope not in certain:
+            value = select(scope.condition, value, ZERO)
+    for term in _opened(Term(tuple(certain), value, equation.place), draft, states):
+        yield from in_range(replace(term, value=_faults_as_zeros(_checks_outside(term.value, states))), draft, states)
+
+
+def _opened(term: Term, draft: Draft, states: Collection[str], weight: Expr = ONE) -> Iterator[Term]:
+    """A sum is taken apart, so that each piece reads fewer states."""
+    reads = term.reads(states)
+    parts, constant = linear_terms(term.value)
+    match term.value:
+        case _ if len(reads) < 2 and all(draft.known.knows(at, term.scopes) for read in reads for at in read.index):
+            pass
+        case Reduce("sum", symbol, start, stop, body) if draft.known.knows(stop - start, term.scopes):
+            yield from _opened(Term((*term.scopes, For(symbol, start, stop)), body, term.place), draft, states, weight)
+            return
+        case Apply(primitive, (a, b)) if primitive is multiply and not (a.arrays & {*states} and b.arrays & {*states}):
+            scale, rest = (a, b) if a.arrays.isdisjoint(states) else (b, a)
+            yield from _opened(replace(term, value=rest), draft, states, weight * scale)
+            return
+        case _ if list(parts) != [term.value]:
+            for part, factor in [*parts.items(), (ONE, constant)]:
+                yield from _opened(replace(term, value=part), draft, states, weight * factor)
+            return
+    yield replace(term, value=weight * term.value)
+
+
+def _checks_outside(root: Expr, states: Collection[str]) -> Expr:
+    """A read of a state is about to be replaced, and the check of its index must not go with it."""
+
+    def lift(node: Expr) -> Expr:
+        if isinstance(node, Read) and node.array in states:
+            for axis, position in enumerate(node.index):
+                if isinstance(position, Require):
+                    inner = lift(node.with_children(*node.index[:axis], position.value, *node.index[axis + 1 :]))
+                    return position.with_children(position.condition, inner, *position.shown)
+        return node
+
+    return rewrite(root, lift)
+
+
+def _faults_as_zeros(root: Expr) -> Expr:
+    """A fault now rules out one state, and not the whole point."""
+
+    def plain(node: Expr) -> Expr:
+        return rewrite(node, lambda each: each.value if isinstance(each, Require) and not each.fault.fatal else each)
+
+    def and_then(first: Expr, second: Expr) -> Expr:
+        return first if second is ONE else select(first, second, ZERO)
+
+    @cache
+    def is_valid(node: Expr) -> Expr:
+        match node:
+            case Require(fault, condition, value):
+                rest = is_valid(value)
+                return and_then(is_valid(condition), rest if fault.fatal else and_then(plain(condition), rest))
+            case Select(condition, then, otherwise):
+                branches = is_valid(then), is_valid(otherwise)
+                return and_then(
+                    is_valid(condition), ONE if branches == (ONE, ONE) else select(plain(condition), *branches)
+                )
+            case Reduce(_, symbol, start, stop, body) if is_valid(body) is not ONE:
+                everywhere = equal(Reduce("sum", symbol, plain(start), plain(stop), ~is_valid(body)), 0)
+                return and_then(is_valid(start) & is_valid(stop), everywhere)
+        valid: Expr = ONE
+        for child in dict.fromkeys(map(is_valid, node.children)):
+            valid &= child
+        return valid
+
+    return select(is_valid(root), plain(root), -INFINITY)
+
+
+def in_range(term: Term, draft: Draft, states: Collection[str]) -> Iterator[Term]:
+    """A read that is out of range in some passes is not reached in them, and those become a term without it."""
+    known = draft.known
+    if known.points(term.scopes, ()) is None:
+        return
+    for read in term.reads(states):
+        inside: Expr = ONE
+        for position, size in zip(read.index, draft.shapes[read.array], strict=True):
+            inside &= (position >= 0) & (position < size)
+        if known.knows(inside, term.scopes) and not known.values(inside, term.scopes).all():
+            yield from in_range(
+                Term((*term.scopes, When(~inside)), term.given({read: ZERO}), term.place), draft, states
+            )
+            yield from in_range(replace(term, scopes=(*term.scopes, When(inside))), draft, states)
+            return
+    yield term
