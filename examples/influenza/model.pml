@@ -1,0 +1,8 @@
+import "sir.pml"
+
+data in_bed: int[Day]       # of 763 boys, on each of 14 days
+
+contact ~ Uniform(0, 5)     # infectious contacts for each case and day
+recovery ~ Uniform(0, 1)    # the chance of recovering on a given day
+r0 = contact / recovery
+in_bed ~ sir(contact, recovery, 763, Day) with distance=euclidean
