@@ -13,9 +13,12 @@ from ppl.arrays import Floats
 from ppl.inference.abc import linear
 
 FEWEST_PARENTS, MOST_PARENTS = 64, 256
-NEIGHBOURHOODS = (1 / 12, 1 / 3)  # as shares of the particles
+NEIGHBOURHOODS = (1 / 8, 1 / 3)  # as shares of the particles
+LOCAL_INFLATION = 2.5  # Narrower normals make a lumpy proposal, and so uneven weights.
 INFLATIONS = (2.0, 6.0)  # of the global covariance. Twice is the best for a normal posterior under a vague prior.
-LEAST_SHARE = 0.02  # of each family. That of the prior bounds the weights, and can find a mode that was lost.
+# Of each neighbourhood, each inflation and the prior. The widest normal covers tails that the particles do not show.
+# The prior bounds the weights, and can find a mode that was lost.
+LEAST_SHARES = (0.02, 0.02, 0.02, 0.12, 0.02)
 THINNEST = 1e-10  # variance, against the whole population's
 
 
@@ -99,7 +102,7 @@ def _best_shares(densities: Floats, weights: Floats) -> Floats:
     for _ in range(12):
         proposal = np.einsum("nf,f->n", densities, shares)
         shares = shares * linear.mean(densities, weights * densities[:, -1] / proposal**2) ** 0.75
-        shares = np.maximum(shares / shares.sum(), LEAST_SHARE)
+        shares = np.maximum(shares / shares.sum(), LEAST_SHARES)
     return np.asarray(shares / shares.sum())
 
 
@@ -109,7 +112,7 @@ def _local_covariances(centres: Floats, white: Floats) -> list[Floats]:
     order = linear.squared_separations(centres, white).argsort(axis=1)
     sizes = [min(count, max(int(share * count), 8 * rank)) for share in NEIGHBOURHOODS]
     steps = white.take(order[:, : max(sizes)], axis=0) - centres[:, None]
-    return [steps[:, :size].mT @ (steps[:, :size] / size) for size in sizes]
+    return [steps[:, :size].mT @ (steps[:, :size] * (LOCAL_INFLATION / size)) for size in sizes]
 
 
 def _exponentials(logs: Floats) -> tuple[Floats, Floats]:

@@ -14,7 +14,8 @@ from ppl.inference.protocols import Run, Simulator
 from ppl.memory import reserve
 
 BATCH_ROWS, BATCH_CELLS, FIRST_BATCH = 2**14, 2**20, 2**10
-TRAINING_ROWS, TRAINING_CELLS = 2**13, 2**22
+TRIAL_ROWS = 2**12  # If all of these first ones are rejected, that is an error.
+TRAINING_ROWS, TRAINING_CELLS = 40_000, 2**22  # the noise of a regression biases the last generation
 PROPOSALS_PER_SIMULATION = 50  # ends a generation whose proposals nearly all fall outside the prior
 WEIGHED_AT_ONCE = 2**8
 GRACE_SECONDS = 0.5
@@ -83,17 +84,18 @@ class Sampler:
     def reserve(self, count: int) -> None:
         reserve(8 * 6 * count * self._width, f"{count:,} ABC particles")
 
-    def generation(self, mixture: Mixture | None, count: int, simulations: int, at_least: int) -> Generation:
+    def generation(self, mixture: Mixture | None, count: int, simulations: int, at_least: int = 0) -> Generation:
         """The nearest `count` of so many simulations from the mixture, or else from the prior.
 
         It ends early once `count` are within the tolerance. Failing that, if `at_least` are, it keeps those alone.
+        It gives up where even that is out of the question.
         """
         self.reserve(count)
         began, rejected_before = self.simulations, self.rejected
-        gap = self._gap(mixture, min(simulations // 3, simulations - count))
-        particles, distances = self._nearest(mixture, gap, count, began + simulations)
+        gap = self._gap(mixture, min(simulations // 3, simulations // 8 + 4000, simulations - count))
+        particles, distances = self._nearest(mixture, gap, count, began + simulations, at_least)
         within = distances <= (self.tolerance or 0)
-        if within.sum() >= at_least:
+        if within.sum() >= at_least > 0:
             particles, distances = particles[within], distances[within]
         spent = self.simulations - began
         self.worst_rejected_share = max(self.worst_rejected_share, (self.rejected - rejected_before) / max(spent, 1))
@@ -139,13 +141,17 @@ class Sampler:
         with np.errstate(over="ignore", invalid="ignore"):
             return distance.chosen(self.simulator, training.points, training.features)
 
-    def _nearest(self, mixture: Mixture | None, gap: distance.Gap, count: int, end: int) -> tuple[Particles, Floats]:
+    def _nearest(
+        self, mixture: Mixture | None, gap: distance.Gap, count: int, end: int, at_least: int
+    ) -> tuple[Particles, Floats]:
         """Distances count as no less than the tolerance and ties go to the earliest, so all within it fare alike."""
         floor, cutoff, began = self.tolerance or 0.0, np.inf, self.simulations
         last_proposal = self.proposals + PROPOSALS_PER_SIMULATION * (end - began)
         kept, distances, hits = self.simulate(np.empty((0, self.simulator.size))), np.empty(0), 0
         while hits < count and self.simulations < end and self.proposals < last_proposal:
             spent = self.simulations - began
+            if self.tolerance is not None and len(kept) == count and _is_hopeless(hits, at_least, spent, end - began):
+                break
             needed = (count - hits) * spent // (hits + 1) + FIRST_BATCH // 4 if spent else max(count, FIRST_BATCH)
             rows = min(needed, end - self.simulations, BATCH_ROWS, max(64, BATCH_CELLS // self._width))
             try:
@@ -169,6 +175,8 @@ class Sampler:
 
     def _batch(self, mixture: Mixture | None, rows: int) -> Particles:
         is_first = self.simulations == 0
+        if is_first and rows > TRIAL_ROWS:
+            return self._batch(mixture, TRIAL_ROWS) + self._batch(mixture, rows - TRIAL_ROWS)
         batch = self.simulate(self._propose(mixture, rows))
         if is_first and not len(batch):
             raise self._all_rejected(rows)
@@ -211,3 +219,8 @@ class Sampler:
             f"none of {count:,} simulations gave finite values",
             hint="look for an overflow or a division by zero in the simulator and its summary, or narrow the priors",
         )
+
+
+def _is_hopeless(hits: int, wanted: int, spent: int, allowed: int) -> bool:
+    """Even the highest likely rate of hits would fall short. A tenth is spent regardless, on a nearer answer."""
+    return 10 * spent >= allowed and (hits + 4 * hits**0.5 + 8) * allowed < wanted * spent

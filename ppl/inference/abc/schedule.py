@@ -17,7 +17,7 @@ FIRST_RATIO = 8  # simulations to a particle, in the first generation
 SETTLED_RATIO = 100  # fewer, and an answer that holds still may be on a plateau
 SETTLED_DRIFT = 0.02
 NEAR_ENOUGH = 0.4  # the share of a pilot within a given tolerance that makes it a good proposal
-AIMED_ESS, ENOUGH_ESS = 1500, 1000
+AIMED_ESS, ENOUGH_ESS = 2000, 1000
 MOST_PARTICLES = 20_000
 FEWEST = 100  # particles within the tolerance that are a better answer than more beyond it
 
@@ -70,7 +70,7 @@ class Schedule:
 
     def after_whole(self, step: Step, whole: Generation, drift: float, left: int) -> Step | None:
         """None to stop."""
-        if left < 2 * whole.simulations:
+        if left < 2 * whole.simulations or (self.tolerance is not None and whole.tolerance > self.tolerance):
             return None
         if self.draws is None and whole.ess < ENOUGH_ESS and step.count < MOST_PARTICLES:
             simulations = left if self.tolerance is not None else 2 * step.simulations

@@ -42,7 +42,7 @@ def _generations(sampler: Sampler, draws: int | None) -> Iterator[Generation]:
     mixture, latest, log_width = None, None, np.inf
     while step is not None and not sampler.run.stop.is_set():
         if step.is_pilot:
-            yield (latest := sampler.generation(mixture, step.count, step.simulations, at_least=step.count))
+            yield (latest := sampler.generation(mixture, step.count, step.simulations))
             mixture = _proposal(sampler.simulator, latest) or mixture
             before, log_width = log_width, mixture.log_width if mixture else 0.0
             step = plan.after_pilot(step, latest, np.exp(log_width - before), budget - sampler.simulations)

@@ -87,8 +87,9 @@ def _problems(sampler: Sampler, last: Generation, findings: Findings, draws: int
         )
     elif sampler.tolerance is not None and last.tolerance > sampler.tolerance:
         yield (
-            f"The budget ran out after {spent}, at tolerance {last.tolerance:.4g} and not {sampler.tolerance:.4g}. "
-            f"The nearest simulation was at {last.distances.min():.4g}. Raise `tolerance` or `simulations`."
+            f"Tolerance {sampler.tolerance:.4g} was not reached, and a budget of {sampler.budget:,} simulations is too "
+            f"small for it. The draws are at tolerance {last.tolerance:.4g}, and the nearest is at "
+            f"{last.distances.min():.4g}. Raise `tolerance` or `simulations`."
         )
     elif draws is not None and count < draws:
         yield f"Only {count:,} of {draws:,} draws were found in {spent}. Raise `simulations`."

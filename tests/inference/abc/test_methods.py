@@ -83,9 +83,11 @@ def test_the_budget_holds_and_is_counted(fit, budget, tolerance):
 
 
 def test_a_tolerance_that_is_not_reached_is_a_problem(fit):
-    posterior = fit(shifted(), run(), tolerance=0, simulations=50_000)
+    posterior = fit(shifted(), run(), tolerance=0, simulations=500_000)
     assert posterior.diagnostics["tolerance"] > 0
-    assert [problem[:18] for problem in posterior.problems] == ["The budget ran out"]
+    assert posterior.diagnostics["simulations"] < 250_000
+    (problem,) = posterior.problems
+    assert problem.startswith("Tolerance 0 was not reached")
 
 
 @pytest.mark.parametrize("has_distance", [False, True])
@@ -136,10 +138,10 @@ def test_impossible_requests_are_refused_before_any_simulation(fit):
 
 def test_memory_does_not_grow_with_the_budget(fit):
     tracemalloc.start()
-    fit(shifted(), run(), tolerance=0, simulations=1_500_000)
+    posterior = fit(shifted(), run(), tolerance=0, simulations=15_000_000)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 12e6  # the distances alone would take that
+    assert peak < 8 * posterior.diagnostics["simulations"]  # the distances alone would take that
 
 
 def test_a_stop_returns_what_there_is(fit):
