@@ -1,0 +1,54 @@
+"""The generated code as a whole: its size, its portability and its lifetime."""
+
+import gc
+import platform
+import random
+
+import numpy as np
+import pytest
+
+import ppl
+from ppl.native import jit
+from ppl.native.derivative import with_gradient
+from ppl.native.module import module_of
+from tests.passes.programs import Program
+from tests.passes.test_random_programs import compare
+
+MODEL = """
+data X: real[N, D]
+data g: G[N]
+data y: real[N]
+beta[D] ~ Normal(0, 1)
+a[G] ~ Normal(0, 1)
+level[0] ~ Normal(0, 1)
+for n in range(1, N) { level[n] ~ Normal(0.9 * level[n - 1], 1) }
+y ~ StudentT(4, X @ beta + a[g] + cumsum(level), 1)
+"""
+
+
+def test_the_code_does_not_grow_with_the_data():
+    def lines(rows):
+        rng = np.random.default_rng(0)
+        y = np.where(np.arange(rows) % 7, rng.normal(size=rows), np.nan)
+        model = ppl.parse(MODEL).given(X=rng.normal(size=(rows, 24)), g=np.arange(rows) % (rows // 10), y=y)
+        return module_of(with_gradient(model.density("numpy")._density(gradient=True).source)).text.count("\n")
+
+    assert lines(32_000) == lines(320)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the code must run here")
+@pytest.mark.filterwarnings("ignore:Output seems independent of input")
+@pytest.mark.parametrize(("processor", "seed"), [("x86-64", 0), ("x86-64", 1), ("x86-64", 5), ("x86-64-v2", 7)])
+def test_a_processor_without_avx_gives_the_same_values(monkeypatch, processor, seed):
+    triple = jit.processor()[0]
+    monkeypatch.setattr(jit, "processor", lambda: (triple, processor, ""))
+    compare(Program(random.Random(seed)), unconstrained=True)
+
+
+def test_code_in_a_reference_cycle_is_freed_safely():
+    for answer in range(5):
+        cycle = [jit.Library(jit.compile_object(f"define i32 @f() {{ ret i32 {answer} }}"), {})]
+        assert cycle[0].address("f")
+        cycle.append(cycle)
+    del cycle
+    assert gc.collect()
