@@ -33,8 +33,8 @@ def test_each_error_code_has_one_entry_and_each_entry_a_code():
     text = "\n".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs/errors").glob("*.md"))
     entries, codes = Counter(re.findall(r"^## `(.*)`$", text, re.MULTILINE)), raised_codes()
     assert not [code for code in codes if not re.fullmatch(CODE, code)]
-    assert not codes - entries.keys(), "raised, with no entry"
-    assert not entries.keys() - codes, "never raised"
+    assert sorted(codes - entries.keys()) == [], "raised, with no entry"
+    assert sorted(entries.keys() - codes) == [], "never raised"
     assert not [code for code, count in entries.items() if count > 1]
 
 
