@@ -14,7 +14,7 @@ from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
 from ppl.inference.protocols import Coordinate, Kernel
 from ppl.ir.cost import cost
-from ppl.ir.model import Equations
+from ppl.ir.model import Equations, owner
 from ppl.memory import reserve
 from ppl.passes import routines
 from ppl.passes.layout import Layout
@@ -37,7 +37,8 @@ class View:
         self.faults = FaultLog()
 
     def coordinate(self, position: int) -> Coordinate:
-        name, index = self._layout.locate(position)
+        part, index = self._layout.locate(position)
+        name = owner(part)
         variable = self._model.variables[name]
         axes = [self._dimensions[each].labels if each else None for each in variable.dimensions]
         labels = ",".join(str(each[at] if each else at) for each, at in zip(axes, index, strict=True))

@@ -27,8 +27,13 @@ def pieces_of(target: nodes.Target, context: Context) -> list[Piece]:
     ]
 
 
-def define(target: nodes.Target, pieces: Sequence[Piece], value: Tensor, context: Context, *, drawn: bool) -> Tensor:
-    """Define the elements that the target names, and return them. A simulator's result is drawn, but is no `Law`."""
+def define(
+    target: nodes.Target, pieces: Sequence[Piece], value: Tensor, context: Context, *, drawn: bool, event: int = 0
+) -> Tensor:
+    """Define the elements that the target names, and return them. A simulator's result is drawn, but is no `Law`.
+
+    The value's last `event` axes are those of one draw, which only a bare `:` in the brackets stands for.
+    """
     builder, name, place = context.builder, target.name.name, target.place
     found = context.find(name)
     if isinstance(found, Array) and (found.is_var or found.by_index):
@@ -38,7 +43,7 @@ def define(target: nodes.Target, pieces: Sequence[Piece], value: Tensor, context
         if not (pieces or drawn or name in context.shared) and context.is_local:
             context.define(target.name, builder.snapshot(value, place))
             return value
-        array = _new(target, pieces, value, context)
+        array = _new(target, pieces, value, context, event)
     if drawn and array.role in ("derived", "hidden") and not context.calls:
         array.role = "unknown"
     if value.labels_of != array.labels_of and not drawn:
@@ -88,7 +93,7 @@ def _existing(array: Array, target: nodes.Target, context: Context, drawn: bool)
     return array
 
 
-def _new(target: nodes.Target, pieces: Sequence[Piece], value: Tensor, context: Context) -> Array:
+def _new(target: nodes.Target, pieces: Sequence[Piece], value: Tensor, context: Context, event: int = 0) -> Array:
     builder, name = context.builder, target.name.name
     branches = None if pieces else context.shared.get(name)
     if branches and branches.array:
@@ -98,6 +103,8 @@ def _new(target: nodes.Target, pieces: Sequence[Piece], value: Tensor, context: 
         context.define(target.name, branches.array)
         return branches.array
     spanned = sum(isinstance(piece, Dimension) or isinstance(piece.value, Span) for piece in pieces)
+    whole = sum(not isinstance(piece, Dimension) and piece.value == Span(None, None) for piece in pieces)
+    spanned = min(spanned, value.rank - event + whole)
     sides = [Side() for _ in pieces] + [builder.side(axis, target.place) for axis in value.axes[spanned:]]
     role: Role = "simulated" if context.in_simulator else "derived"
     if (context.calls and not context.in_simulator) or (branches and branches.is_local and not context.calls):

@@ -5,19 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppl.check.builder import Array
-from ppl.check.builtins import Site, sum_
 from ppl.check.calls import arguments_of, inline
 from ppl.check.context import Context, not_yet
 from ppl.check.definitions import Piece, define, pieces_of
 from ppl.check.expressions import evaluate
 from ppl.check.indexing import Index
 from ppl.check.laws import law
+from ppl.check.reductions import sum_
+from ppl.check.sites import Site
 from ppl.check.tensors import Axis, Tensor, loops_over, of_rank
 from ppl.data.dataset import Dimension
 from ppl.errors import ModelError, Place, did_you_mean
-from ppl.ir.expressions import ZERO, Expr, Law, Read, as_expr, equal, select
+from ppl.ir.expressions import ZERO, Expr, Read, as_expr, equal, select
 from ppl.ir.model import Comparison
 from ppl.ir.rewriting import rewrite
+from ppl.library.distribution import Distribution
 from ppl.library.functions import absolute
 from ppl.syntax import nodes
 
@@ -38,13 +40,12 @@ def draw(node: nodes.Draw, context: Context) -> None:
         raise not_yet("`gillespie`", source.function.place, "write the events as a `while` loop")
     laws = law(source, context, evaluate)
     if observed and observed.labels_of:
-        assert isinstance(laws.element, Law)
-        _check_label_outcome(context.builder.dimensions[observed.labels_of], laws.element, node.target)
-    define(node.target, pieces_of(node.target, context), laws, context, drawn=True)
+        _check_label_outcome(context.builder.dimensions[observed.labels_of], laws.distribution, node.target)
+    define(node.target, pieces_of(node.target, context), laws.tensor(), context, drawn=True, event=len(laws.event))
 
 
-def _check_label_outcome(dimension: Dimension, outcome: Law, target: nodes.Target) -> None:
-    name, family = target.name.name, outcome.family.name
+def _check_label_outcome(dimension: Dimension, outcome: Distribution, target: nodes.Target) -> None:
+    name, family = target.name.name, outcome.name
     is_text = any(isinstance(label, str) for label in dimension.labels or ())
     if family not in ("Categorical", "OrderedLogistic", "Bernoulli"):
         hint = "declare it `int` if it holds numbers, or draw it from `Categorical`"
@@ -52,7 +53,7 @@ def _check_label_outcome(dimension: Dimension, outcome: Law, target: nodes.Targe
     if family != "Categorical" and is_text and dimension.sorted_from_data:
         hint = f'give their order, as in `dim {dimension.name} = ["low", "high"]`'
         raise ModelError("label-as-number", f"`{family}` needs the labels of `{name}` in order", target.place, hint)
-    if outcome.family(*outcome.arguments).support().upper is not as_expr(dimension.size - 1):
+    if outcome.support().upper is not as_expr(dimension.size - 1):
         message = f"`{dimension.name}` has {dimension.size} labels, and this `{family}` has another number of outcomes"
         raise ModelError("size-mismatch", message, target.place)
 

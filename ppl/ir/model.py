@@ -30,6 +30,11 @@ class Variable:
     mutable: bool = False  # written more than once in a run, so its equations keep the order of the text
 
 
+def owner(array: str) -> str:
+    """The variable that a hidden part, such as `share@cut`, belongs to. Any other array is its own owner."""
+    return array.partition("@")[0]
+
+
 @dataclass(frozen=True)
 class Comparison:
     """An observed simulator. The features of the real and the simulated data are two arrays of one shape."""

@@ -1,13 +1,15 @@
 """The random numbers that samplers are made of. NumPy supplies them on both targets."""
 
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from ppl.arrays import Floats
 from ppl.errors import Place
-from ppl.ir.expressions import Expr, Fault, Operand, Table, as_expr, fresh, require
-from ppl.ir.statements import Generator, Noise
+from ppl.ir.expressions import Expr, Fault, Operand, Symbol, Table, as_expr, fresh, require
+from ppl.ir.statements import Bind, Generator, Noise
 from ppl.library.functions import log, maximum, minimum
 
 
@@ -40,11 +42,22 @@ def kept_positive(draw: Expr, largest: float = sys.float_info.max) -> Expr:
     return minimum(maximum(draw, sys.float_info.min), largest)
 
 
+@dataclass(frozen=True)
+class Search:
+    """Names the least value above `start`, and at most `end`, that `is_past`. If the ends meet, it is that value."""
+
+    symbol: Symbol
+    start: Expr
+    end: Expr
+    is_past: Callable[[Expr], Expr]
+    whole: bool
+
+
 class Randomness:
     """Records the random numbers that one draw takes. NumPy's C samplers check nothing: give them valid arguments."""
 
     def __init__(self, place: Place) -> None:
-        self.scopes: list[Noise] = []
+        self.scopes: list[Noise | Bind | Search] = []
         self._place = place
 
     def uniform(self) -> Expr:
@@ -84,6 +97,19 @@ class Randomness:
     def categorical(self, weights: Table) -> Expr:
         """A position, with probability in proportion to its weight."""
         return self._draw(CATEGORICAL, weights)
+
+    def named(self, value: Expr) -> Expr:
+        """The value, computed once."""
+        self.scopes.append(Bind(fresh("value"), value))
+        return self.scopes[-1].symbol
+
+    def search(self, start: Expr, end: Expr, is_past: Callable[[Expr], Expr], whole: bool) -> Expr:
+        self.scopes.append(Search(fresh("found"), start, end, is_past, whole))
+        return self.scopes[-1].symbol
+
+    def given(self, condition: Expr, value: Expr, otherwise: str) -> Expr:
+        """A simulation is rejected unless the condition holds."""
+        return require(Fault("zero-probability", lambda: otherwise, self._place), condition, value)
 
     def _below(self, limit: float, value: Expr, what: str) -> Expr:
         def describe(found: float) -> str:

@@ -236,3 +236,13 @@ class Flat(Distribution):
 
     def log_density(self, x: Expr) -> Expr:
         return ZERO
+
+
+class FlatCount(Distribution, listed=False):
+    """An element of a vector of counts, whose density a `Factor` gives."""
+
+    kind = "int"
+    proper = False
+
+    def log_density(self, x: Expr) -> Expr:
+        return ZERO

@@ -1,15 +1,16 @@
 """Draws become terms of a log-density, and unknowns become functions of a vector."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from ppl.ir.expressions import ZERO, Expr, Fault, Law, Read, Require, Table
+from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import Add, Check, Draw, Equation, Factor, Let
 from ppl.library import transforms
 from ppl.library.functions import floor, is_finite, square
-from ppl.library.laws import distribution, with_valid_arguments, within_support
+from ppl.library.laws import distribution, element_name, kind_of, with_valid_arguments, within_support
 from ppl.passes.draft import Draft
 from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import Conditioned
@@ -92,12 +93,12 @@ def _adding(equation: Equation, term: Expr) -> Equation:
 
 
 def _natural(law: Law, entry: Expr) -> Expr:
-    return entry if law.family.kind == "real" else floor(entry)
+    return entry if kind_of(law) == "real" else floor(entry)
 
 
 def _unknown(equation: Equation, law: Law, free: Expr, unconstrained: bool) -> tuple[Expr, Expr]:
     """An unknown's value, and its term."""
-    if law.family.kind != "real" or not unconstrained:
+    if kind_of(law) != "real" or not unconstrained:
         value = _natural(law, free)
         return value, _term(equation, law, value)
     support = distribution(law).span()
@@ -114,18 +115,14 @@ def _observed(equation: Equation) -> Expr:
 
 def _term(equation: Equation, law: Law, x: Expr) -> Expr:
     # Where `x` indexes an argument, the check goes with it, wherever a later pass moves that read.
-    safe = _supported(equation, law, x, x) if any(isinstance(each, Table) for each in law.arguments) else x
+    safe = _supported(equation, law, x, x) if any(isinstance(each, Table) for each in subexpressions(law)) else x
     return with_valid_arguments(law, _supported(equation, law, x, distribution(law).log_density(safe)))
 
 
 def _supported(equation: Equation, law: Law, x: Expr, value: Expr) -> Expr:
     assert isinstance(equation.action, Draw)
     target = equation.action.target
-    return within_support(law, x, value, target.index, partial(_element, target.array), equation.place)
-
-
-def _element(array: str, index: Sequence[float]) -> str:
-    return array.partition("@")[0] + (f"[{', '.join(f'{each:.0f}' for each in index)}]" if index else "")
+    return within_support(law, x, value, target.index, partial(element_name, target.array), equation.place)
 
 
 def _stand_in_priors(draft: Draft, slots: Slots, sometimes: dict[str, Equation]) -> Iterator[Equation]:

@@ -7,6 +7,7 @@ from ppl.evaluate.known import Known
 from ppl.ir.expressions import ZERO, Read, as_expr, fresh, fresh_name
 from ppl.ir.model import Equations
 from ppl.ir.statements import Equation, For
+from ppl.passes.expansion import Form, expanded
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ class Draft:
         return found
 
 
-def draft_of(model: Equations) -> Draft:
-    """Observed data are not yet known in it."""
+def draft_of(model: Equations, form: Form = "generative") -> Draft:
+    """Every draw in it is of one scalar. Observed data are not yet known in it."""
+    model = expanded(model, form)
     variables = model.variables
     observed = {name for name, variable in variables.items() if variable.role == "observed"}
     return Draft(

@@ -7,6 +7,7 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.ir.expressions import Read
+from ppl.library.laws import kind_of
 from ppl.passes.draft import Draft
 from ppl.passes.masks import draws, reach
 
@@ -56,7 +57,7 @@ def layout_of(draft: Draft, arrays: Collection[str] | None = None) -> Layout:
         if (reached := reach(equation, draft)).any():
             name = draw.target.array
             masks[name] = masks.get(name, False) | reached
-            discrete[name] = discrete.get(name, False) | (reached & (draw.value.family.kind != "real"))
+            discrete[name] = discrete.get(name, False) | (reached & (kind_of(draw.value) != "real"))
     return Layout({name: Free(np.asarray(mask), np.asarray(discrete[name])[mask]) for name, mask in masks.items()})
 
 

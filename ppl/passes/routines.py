@@ -7,10 +7,11 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.ir.expressions import ONE, Read
-from ppl.ir.model import Equations
+from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Equation, Let, Routine
 from ppl.passes import density, simulation
 from ppl.passes.draft import Draft, draft_of
+from ppl.passes.expansion import Form
 from ppl.passes.fold import fold
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.masks import Conditioned, condition, reach
@@ -25,26 +26,29 @@ def verify(model: Equations) -> None:
     schedule(draft_of(model))
 
 
-def posterior(model: Equations) -> Conditioned:
-    return _given(model, {name: model.given[name] for name in observed(model)})
+def posterior(model: Equations, natural: bool = False) -> Conditioned:
+    """If `natural`, the unknowns are the user's own arrays, and not the hidden parts that they are built from."""
+    values = {name: model.given[name] for name in observed(model)}
+    return _given(model, values, form="natural" if natural else "posterior")
 
 
 def observed(model: Equations) -> list[str]:
     return [name for name, variable in model.variables.items() if variable.role == "observed"]
 
 
-def unknowns(model: Equations) -> Layout:
-    return layout_of(posterior(model).draft)
+def unknowns(model: Equations, natural: bool = False) -> Layout:
+    return layout_of(posterior(model, natural).draft)
 
 
 def log_density(model: Equations, layout: Layout, *, unconstrained: bool, naming_zeros: bool = False) -> Routine:
-    draft = density.density(posterior(model), layout, unconstrained=unconstrained)
+    draft = density.density(posterior(model, natural=not unconstrained), layout, unconstrained=unconstrained)
     return finish(density.naming_zeros(draft) if naming_zeros else draft, totals=draft.outputs)
 
 
 def constrained(model: Equations, layout: Layout) -> Routine:
     """The unconstrained vector -> the arrays that hold the unknowns."""
-    return finish(density.density(posterior(model), layout, unconstrained=True).giving(layout.arrays))
+    owners = dict.fromkeys(map(owner, layout.arrays))
+    return finish(density.density(posterior(model), layout, unconstrained=True).giving(owners))
 
 
 def starts(model: Equations, layout: Layout) -> Routine:
@@ -99,8 +103,10 @@ def drawn_elements(model: Equations, name: str) -> Bools:
     return np.asarray(np.any([np.zeros(model.variables[name].shape, dtype=bool), *reached], axis=0))
 
 
-def _given(model: Equations, values: Mapping[str, Floats], outputs: Collection[str] = ()) -> Conditioned:
-    draft = replace(draft_of(model), outputs=tuple(outputs))
+def _given(
+    model: Equations, values: Mapping[str, Floats], outputs: Collection[str] = (), form: Form = "generative"
+) -> Conditioned:
+    draft = replace(draft_of(model, form), outputs=tuple(outputs))
     return condition(draft, values, {name: model.variables[name].place for name in values})
 
 

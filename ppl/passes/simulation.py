@@ -1,35 +1,68 @@
 """Draws become random numbers."""
 
+import sys
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ppl.errors import ModelError
-from ppl.ir.expressions import ZERO, fresh
-from ppl.ir.statements import Bind, Draw, Equation, Factor, Let, Noise, Scope
+from ppl.ir.expressions import INFINITY, ZERO, Expr, Read, fresh, select
+from ppl.ir.statements import Bind, Draw, Equation, Factor, For, Let, Noise, Scope, While
 from ppl.library import transforms
-from ppl.library.laws import distribution, sample, with_valid_arguments
-from ppl.library.noise import UNIFORM
+from ppl.library.functions import floor, maximum, minimum
+from ppl.library.laws import distribution, kind_of, sample, with_valid_arguments
+from ppl.library.noise import UNIFORM, Search
 from ppl.passes.draft import Draft
 from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import draws
 
 
 def simulation(draft: Draft) -> Draft:
-    return draft.with_equations(map(_sampled, draft.equations))
+    return draft.with_equations(step for each in draft.equations for step in _sampled(each, draft))
 
 
-def _sampled(equation: Equation) -> Equation:
+def _sampled(equation: Equation, draft: Draft) -> Iterator[Equation]:
     match equation.action:
         case Factor():
             hint = "fit the model instead, with a method that uses its density"
             raise ModelError("cannot-simulate", "a model with a `factor` cannot be simulated", equation.place, hint)
-        case Draw(_, law) if not law.family.proper:
+        case Draw(_, law) if not distribution(law).proper:
             message = f"`{law.family.name}` is improper, so nothing can be drawn from it"
             raise ModelError("cannot-simulate", message, law.places[0], "give it a proper prior, or fix its value")
         case Draw(target, law):
-            noise, value = sample(law)
-            checked = Bind(fresh("checked"), with_valid_arguments(law, ZERO))
-            return Equation((*equation.scopes, checked, *noise), Let(target, value), equation.place)
-    return equation
+            steps, value = sample(law)
+            scopes = (*equation.scopes, Bind(fresh("checked"), with_valid_arguments(law, ZERO)))
+            for step in steps:
+                if isinstance(step, Search):
+                    found, bisection = _bisection(step, scopes, draft)
+                    yield from (Equation(inner, action, equation.place) for inner, action in bisection)
+                scopes = (*scopes, Bind(step.symbol, found) if isinstance(step, Search) else step)
+            yield Equation(scopes, Let(target, value), equation.place)
+        case _:
+            yield equation
+
+
+def _bisection(
+    search: Search, scopes: tuple[Scope, ...], draft: Draft
+) -> tuple[Expr, list[tuple[tuple[Scope, ...], Let]]]:
+    """Doubles towards an infinite end, and then halves until no number lies between the two."""
+    loops = [scope for scope in draft.known.scopes(scopes) if isinstance(scope, For)]
+    shape = [draft.known.most_passes(loop, scopes[: scopes.index(loop)]) for loop in loops]
+    index = tuple(loop.symbol - loop.start for loop in loops)
+    low, high, middle, is_past = (Read(draft.temporary("search", shape), index) for _ in range(4))
+    draft.mutable.update(each.array for each in (low, high, middle, is_past))
+    halfway = floor(0.5 * low + 0.5 * high) if search.whole else 0.5 * low + 0.5 * high
+    upward = minimum(select(low < 0, 0, 2 * low + 1), sys.float_info.max)
+    downward = maximum(select(high > 0, 0, 2 * high - 1), -sys.float_info.max)
+    split = Let(middle, select(high < INFINITY, select(low > -INFINITY, halfway, downward), upward))
+    inside = (*scopes, While((low < middle) & (middle < high)))
+    start = [Let(low, search.start), Let(high, search.end), split]
+    step = [
+        Let(is_past, search.is_past(middle)),
+        Let(low, select(is_past, low, middle)),
+        Let(high, select(is_past, middle, high)),
+        split,
+    ]
+    return select(high < INFINITY, high, low), [(scopes, each) for each in start] + [(inside, each) for each in step]
 
 
 def into_vector(draft: Draft, layout: Layout, *, unconstrained: bool) -> Draft:
@@ -37,7 +70,7 @@ def into_vector(draft: Draft, layout: Layout, *, unconstrained: bool) -> Draft:
     slots, equations = Slots(layout, draft), list(draft.equations)
     for equation, draw in draws(draft, layout.arrays):
         scopes: tuple[Scope, ...] = equation.scopes
-        if draw.value.family.kind != "real":
+        if kind_of(draw.value) != "real":
             fraction = fresh("fraction")
             scopes, value = (*scopes, Noise(fraction, UNIFORM, ())), draw.target + fraction
         else:

@@ -5,19 +5,32 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ppl.errors import Place
-from ppl.ir.model import Equations
+from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Factor
+from ppl.library.laws import distribution
 from ppl.passes.draft import draft_of
 from ppl.passes.layout import Layout
 from ppl.passes.masks import draws
 
-Need = Literal["density", "gradient", "simulator"]
+Need = Literal["density", "gradient", "simulator", "solution"]
 
 
 @dataclass(frozen=True)
 class Obstacle:
     reason: str
     place: Place | None
+
+
+class Unsuitable(Exception):
+    """A model is not of the kind that a pass looks for."""
+
+    def __init__(self, reason: str, place: Place | None) -> None:
+        self.obstacle = Obstacle(reason, place)
+
+
+def called(array: str) -> str:
+    """An array as a reason names it, without the serial number that a pass or the checker gave it."""
+    return f"`{array.partition('@')[0]}`"
 
 
 def obstacles(model: Equations, layout: Layout) -> dict[Need, Obstacle]:
@@ -37,13 +50,19 @@ def _obstacles(model: Equations, layout: Layout) -> Iterator[tuple[Need, str, Pl
             yield "density", "a simulator with `var`, `while` or a loop of random length has no density", variable.place
     for name, free in layout.arrays.items():
         if free.discrete.any():
-            yield "gradient", f"`{name}` is discrete, so it has no gradient", variables[name].place
+            yield "gradient", f"`{owner(name)}` is discrete, so it has no gradient", variables[owner(name)].place
 
     for equation in model.equations:
         if isinstance(equation.action, Factor):
             yield "simulator", "a `factor` cannot be simulated", equation.place
         if isinstance(draw := equation.action, Draw):
-            if not draw.value.family.proper:
+            if not distribution(draw.value).draws_as_observed:
+                yield (
+                    "simulator",
+                    "a value that is censored by a flag cannot be simulated as it was observed",
+                    equation.place,
+                )
+            if not distribution(draw.value).proper:
                 yield (
                     "simulator",
                     f"`{draw.target.array}` has an improper prior, which cannot be drawn from",
@@ -64,7 +83,7 @@ def parameters(model: Equations) -> set[str]:
     draft = draft_of(model)
     drawn = {draw.target.array for _, draw in draws(draft)}
     irregular = {draw.target.array for each, draw in draws(draft) if not draft.known.is_certain(each.scopes)}
-    roles = {name: variable.role for name, variable in model.variables.items()}
+    roles = {name: model.variables[owner(name)].role for name in {*model.variables, *drawn}}
     noise = irregular | {
         name for name in roles if roles[name] == "observed" or (name in drawn and roles[name] != "unknown")
     }
