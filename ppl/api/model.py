@@ -13,6 +13,7 @@ from ppl.api.compiled import Compiled, Target, compile_for, quickest_target
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted, setting_on_interrupt
 from ppl.api.simulate import simulate
+from ppl.api.solutions import SolutionView, solution
 from ppl.api.values import arrays_for
 from ppl.api.views import DensityView, SimulatorView
 from ppl.arrays import AnyArray, Floats, Ints
@@ -51,11 +52,13 @@ class Model:
     ) -> Fit:
         """The posterior, by that method. The same seed gives the same draws on any number of cores."""
         self._need_data()
-        method, reason = self.choice() if method == "auto" else (method, "")
-        chosen = method_named(method, self._obstacles)
+        method, reason = choose(self._obstacle, options) if method == "auto" else (method, "")
+        chosen = method_named(method, self._obstacle)
         options = checked_options(method, chosen.options(), options)
         run = Run(_seed(seed), _cores(cores), **({"progress": progress} if progress else {}))  # type: ignore[arg-type]
         view = self.simulator(target) if "simulator" in chosen.needs else self.density(target)
+        if "solution" in chosen.needs:
+            view = self._solution  # type: ignore[assignment]
         if not view.size:
             raise ModelError(
                 "no-method", "the model has no unknowns", hint="draw one with `~`, as in `mu ~ Normal(0, 1)`"
@@ -106,12 +109,12 @@ class Model:
 
     def methods(self) -> dict[str, str | None]:
         """Each method, and why it does not apply, or None if it does."""
-        found = {name: method.obstacle(self._obstacles) for name, method in METHODS.items()}
+        found = {name: method.obstacle(self._obstacle) for name, method in METHODS.items()}
         return {name: obstacle.reason if obstacle else None for name, obstacle in found.items()}
 
     def choice(self) -> tuple[str, str]:
         """The method that `auto` takes, and why."""
-        return choose(self._obstacles)
+        return choose(self._obstacle)
 
     def show(self) -> str:
         """The equations that the program compiles to."""
@@ -161,6 +164,14 @@ class Model:
     @cached_property
     def _obstacles(self) -> dict[Need, Obstacle]:
         return obstacles(self._equations, self._layout)
+
+    @cached_property
+    def _solution(self) -> SolutionView | Obstacle:
+        return solution(self._equations)
+
+    def _obstacle(self, need: Need) -> Obstacle | None:
+        found = self._solution if need == "solution" else self._obstacles.get(need)
+        return found if isinstance(found, Obstacle) else None
 
     def _functions(self, target: Target) -> Compiled:
         return self._compiled[checked("target", target, Target)]

@@ -2,12 +2,14 @@
 
 import importlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from ppl.errors import Error, ModelError, OptionError, did_you_mean
 from ppl.passes.structure import Need, Obstacle
 from ppl.results.posterior import Posterior
+
+Obstacles = Callable[[Need], Obstacle | None]  # asked one need at a time, since some take work to settle
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,12 @@ class Method:
         parameters = inspect.signature(self.fit, eval_str=True).parameters
         return {name: each for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY}
 
-    def obstacle(self, obstacles: Mapping[Need, Obstacle]) -> Obstacle | None:
-        return next((obstacles[need] for need in self.needs if need in obstacles), None)
+    def obstacle(self, obstacles: Obstacles) -> Obstacle | None:
+        return next(filter(None, map(obstacles, self.needs)), None)
 
 
 METHODS = {
+    "exact": Method("exact.fit", ("solution",)),
     "nuts": Method("mcmc.nuts", ("density", "gradient")),
     "mh": Method("mcmc.mh", ("density",)),
     "vi": Method("vi.fit", ("density", "gradient")),
@@ -36,7 +39,6 @@ METHODS = {
     "abc-rejection": Method("abc.rejection", ("simulator",)),
 }
 PLANNED = (
-    "exact",
     "bp",
     "gibbs",
     "particle",
@@ -52,8 +54,10 @@ PLANNED = (
 PREFERRED = ("nuts", "mh", "abc")
 
 
-def choose(obstacles: Mapping[Need, Obstacle]) -> tuple[str, str]:
-    """The first that applies, and why the one before it did not."""
+def choose(obstacles: Obstacles, options: Collection[str] = ()) -> tuple[str, str]:
+    """The first that applies, and why the one before it did not. An option that `exact` lacks asks for a sampler."""
+    if all(name in METHODS["exact"].options() for name in options) and not METHODS["exact"].obstacle(obstacles):
+        return "exact", "the posterior can be computed exactly"
     reason = "every unknown is continuous, and the model has a gradient"
     for name in PREFERRED:
         if (obstacle := METHODS[name].obstacle(obstacles)) is None:
@@ -62,7 +66,7 @@ def choose(obstacles: Mapping[Need, Obstacle]) -> tuple[str, str]:
     raise ModelError("no-method", f"no method applies: {reasons}", obstacle.place if obstacle else None)
 
 
-def method_named(name: object, obstacles: Mapping[Need, Obstacle]) -> Method:
+def method_named(name: object, obstacles: Obstacles) -> Method:
     if not isinstance(name, str) or name not in METHODS:
         raise _unknown(name)
     if obstacle := METHODS[name].obstacle(obstacles):
