@@ -1,34 +1,53 @@
 """A parsed program, before it has any data."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ppl.api.model import Model
+from ppl.check.context import Host
 from ppl.check.program import check, requests_of
 from ppl.check.without_data import check_without_data
 from ppl.data.dataset import Dataset
 from ppl.data.supply import Inputs, Replay
-from ppl.errors import ModelError
+from ppl.errors import ModelError, did_you_mean
+from ppl.ir.model import Equations
+from ppl.ir.statements import Routine
+from ppl.passes.draft import draft_of
+from ppl.passes.pipeline import finish
 from ppl.passes.routines import verify
 from ppl.syntax import modules, nodes
 
 TEXT = "<program>"
+Functions = Mapping[str, Callable[..., Any]]
 
 
 class Program:
-    def __init__(self, loaded: Sequence[nodes.Module]) -> None:
-        self._modules = loaded
+    def __init__(self, loaded: Sequence[nodes.Module], functions: Functions | None = None) -> None:
+        self._modules, self._functions = loaded, {} if functions is None else functions
+        declared = (node for module in loaded for node in module.body if isinstance(node, nodes.Extern))
+        self._externs = {node.name.name: node for node in declared}
+        if not isinstance(self._functions, Mapping) or not all(map(callable, self._functions.values())):
+            raise ModelError("unbound-extern", "`functions` must map names to Python functions")
+        for name in self._functions.keys() - self._externs.keys():
+            hint = did_you_mean(str(name), self._externs) or f"declare it, as in `extern fn {name}(x) -> real`"
+            raise ModelError("unbound-extern", f"the program has no `extern fn {name}`", hint=hint)
 
     def given(self, /, *sources: object, **values: object) -> Model:
         """The model of these data: paths, mappings and data frames, and then single entries by name."""
+        for name, node in self._externs.items():
+            if name not in self._functions and not node.is_simulator:
+                hint = f'bind it in Python: `ppl.load(path, functions={{"{name}": ...}})`'
+                raise ModelError("unbound-extern", f"no Python function is bound to `{name}`", node.name.place, hint)
         return self._model(Inputs(requests_of(self._modules[0]), sources, values))
 
     def check(self) -> None:
         """Raises any error of names, types and named shapes. `given` checks these, and all that needs data."""
         with _within_depth():
-            check_without_data(self._modules)
+            check_without_data(self._modules, self._host({}))
 
     @property
     def sources(self) -> dict[str, str]:
@@ -46,27 +65,38 @@ class Program:
     def __repr__(self) -> str:
         return f"<Program {self._modules[0].source.name}>"
 
+    def _host(self, functions: Functions) -> Host:
+        return Host({name: functions.get(name, _unbound) for name in self._externs}, _routine_of)
+
     def _model(self, supply: Inputs | Replay) -> Model:
         with _within_depth():
-            checked = check(self._modules, supply)
+            checked = check(self._modules, supply, self._host(self._functions))
             supply.finish()
             verify(checked.equations)
         return Model(self, checked)
 
 
-def load(path: str | os.PathLike[str]) -> Program:
-    """The program in a `.pml` file, with the files that it imports."""
+def _unbound(*_: object) -> None:
+    raise LookupError("a saved fit holds no Python functions")
+
+
+def _routine_of(equations: Equations, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Routine:
+    return finish(replace(draft_of(equations), inputs=inputs, outputs=outputs))
+
+
+def load(path: str | os.PathLike[str], functions: Functions | None = None) -> Program:
+    """The program in a `.pml` file, with the files that it imports. `functions` binds each `extern fn`."""
     file = Path(os.path.realpath(path))
-    return Program(modules.load(file.name, modules.folder_reader(file.parent)))
+    return Program(modules.load(file.name, modules.folder_reader(file.parent)), functions)
 
 
-def parse(text: str) -> Program:
+def parse(text: str, functions: Functions | None = None) -> Program:
     """The program in a string. It has no folder, so it cannot import."""
     if not isinstance(text, str):
         raise ModelError(
             "unreadable-program", f"a program is text, not a {type(text).__name__}", hint="for a file, use `load`"
         )
-    return Program(modules.load(TEXT, {TEXT: text}.__getitem__))
+    return Program(modules.load(TEXT, {TEXT: text}.__getitem__), functions)
 
 
 def restore(sources: Mapping[str, str], dataset: Dataset) -> Model:

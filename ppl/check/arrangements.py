@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from ppl.check.indexing import at_least_zero
 from ppl.check.sites import BUILTINS, Site, builtin
 from ppl.check.tensors import Axis, Tensor, build, common_axes, of_kind, of_rank, widest
 from ppl.errors import ModelError
-from ppl.ir.expressions import ONE, ZERO, Const, Expr, Read, equal, select
+from ppl.ir.expressions import ONE, ZERO, Const, Expr, Fault, Read, equal, select
 from ppl.ir.model import Kind
 from ppl.ir.rewriting import collected
 
@@ -20,9 +21,10 @@ def len_(site: Site, x: Tensor) -> Tensor:
 
 def _axis_of_size(site: Site, size: Tensor) -> Axis:
     of_rank(0, of_kind("int", size, site.place, "a size"), site.place, "a size")
+    fault = Fault("outside-domain", lambda found: f"a size cannot be {found:.0f}", site.place, fatal=True)
     if isinstance(size.element, Const) and size.element.value < 0:
-        raise ModelError("outside-domain", f"a size cannot be {size.element.value:.0f}", site.place)
-    return Axis(size.element, size.size_of)
+        raise fault.error([size.element.value])
+    return Axis(site.builder.require(fault, size.element >= 0, size.element, size.element), size.size_of)
 
 
 def _filled(site: Site, size: Tensor, columns: Tensor | None = None, *, value: Expr) -> Tensor:
@@ -58,7 +60,7 @@ def transpose(site: Site, x: Tensor) -> Tensor:
 
 @builtin
 def diff(site: Site, x: Tensor) -> Tensor:
-    axes = [*x.axes[:-1], Axis(collected(site.array(x).axes[-1].size - 1))]
+    axes = [*x.axes[:-1], Axis(at_least_zero(collected(site.array(x).axes[-1].size - 1), site.builder))]
     return build(widest("int", x.kind), axes, lambda *index: x.at(*index[:-1], index[-1] + 1) - x.at(*index))
 
 

@@ -1,6 +1,6 @@
 """The table of the language's functions, which each of these modules adds to."""
 
-from ppl.check import arrangements, elementwise, matrices, reductions  # noqa: F401
+from ppl.check import arrangements, elementwise, matrices, ordering, reductions  # noqa: F401
 from ppl.check.reductions import sum_
 from ppl.check.sites import BUILTINS, Site
 

@@ -6,19 +6,16 @@ from dataclasses import replace
 
 from ppl.check.arguments import match_arguments
 from ppl.check.builtins import BUILTINS, TAKES_LABELS
-from ppl.check.context import Context, Definition, definitions_in, not_yet
+from ppl.check.context import Context, Definition, definitions_in
+from ppl.check.dynamics import gillespie, ode
+from ppl.check.externs import call_extern
 from ppl.check.laws import OF_A_LAW, Evaluate, function_of_law
-from ppl.check.laws import PLANNED as PLANNED_DISTRIBUTIONS
 from ppl.check.sites import Site, parameters_of
 from ppl.check.tensors import Tensor, number
 from ppl.errors import Error, ModelError, Place, did_you_mean
 from ppl.library.catalogue import FAMILIES
 from ppl.syntax import nodes
 
-PLANNED = {
-    *("median", "quantile", "sort", "cholesky", "solve", "logdet", "log_cdf", "log_survival"),
-    *("rbf", "matern32", "matern52", "periodic", "ode", "gillespie"),
-}
 FOREIGN = {
     "inv_logit": "sigmoid(x)",
     "invlogit": "sigmoid(x)",
@@ -46,6 +43,10 @@ def call(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
     name = node.function.name
     if name in context.functions and not context.functions[name].is_simulator:
         return inline(context.functions[name], arguments_of(node, context, evaluate), context, node.place)
+    if name in context.externs:
+        return apply(node.function, arguments_of(node, context, evaluate), context)
+    if name == "ode" and name not in context.functions:
+        return ode(node, context, evaluate, apply)
     if name in OF_A_LAW:
         return function_of_law(node, context, evaluate)
     if name in context.functions or name not in BUILTINS:
@@ -60,9 +61,31 @@ def call(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
 
 
 def arguments_of(node: nodes.Call, context: Context, evaluate: Evaluate) -> list[Tensor]:
-    names = [parameter.name for parameter in context.functions[node.function.name].parameters]
+    function = context.functions.get(node.function.name) or context.externs[node.function.name]
+    names = [parameter.name for parameter in function.parameters]
     given = match_arguments(node, names)
     return [evaluate(given[name], context) for name in names]
+
+
+def apply(name: nodes.Name, arguments: Sequence[Tensor], context: Context) -> Tensor:
+    """A `fn` or an `extern fn`."""
+    if name.name in context.functions:
+        return inline(context.functions[name.name], arguments, context, name.place)
+    _check_count(context.externs[name.name], arguments, name.place)
+    return call_extern(context.externs[name.name], arguments, context, name.place)
+
+
+def events(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
+    """What `gillespie` draws."""
+    return gillespie(node, context, evaluate, apply)
+
+
+def _check_count(function: nodes.Function | nodes.Extern, arguments: Sequence[Tensor], place: Place) -> None:
+    if len(arguments) != len(function.parameters):
+        message = (
+            f"`{function.name.name}` is given {len(arguments)} here, but takes {len(function.parameters)} arguments"
+        )
+        raise ModelError("wrong-arguments", message, place)
 
 
 def inline(
@@ -71,9 +94,7 @@ def inline(
     name = function.name.name
     if function in context.calls:
         raise ModelError("recursion", f"`{name}` calls itself", place, "write it as a loop")
-    if len(arguments) != len(function.parameters):
-        message = f"`{name}` is given {len(arguments)} here, but takes {len(function.parameters)} arguments"
-        raise ModelError("wrong-arguments", message, place)
+    _check_count(function, arguments, place)
     context.builder.inlined += context.sizes[name]
     if context.builder.inlined > MOST_EXPRESSIONS:
         message = f"with its functions inlined, the program passes the limit of {MOST_EXPRESSIONS:,} nodes"
@@ -96,15 +117,13 @@ def inline(
 
 
 def _not_a_function(name: nodes.Name, context: Context) -> Error:
-    if name.name in context.functions or name.name in FAMILIES or name.name in PLANNED_DISTRIBUTIONS:
+    if name.name in (*context.functions, *FAMILIES, "gillespie"):
         hint: str | None = f"give the draw a name of its own, as in `x ~ {name.name}(...)`"
         return ModelError("misplaced", f"`{name.name}` draws, so it belongs on the right of `~`", name.place, hint)
-    if name.name in PLANNED:
-        return not_yet(f"`{name.name}`", name.place)
     if name.name in context.names:
         hint = f"`{name.name}` is a value: index it with `{name.name}[...]`, or multiply with `*`"
     elif name.name in FOREIGN:
         hint = f"write `{FOREIGN[name.name]}`"
     else:
-        hint = did_you_mean(name.name, [*BUILTINS, *PLANNED, *context.functions, *OF_A_LAW])
+        hint = did_you_mean(name.name, [*BUILTINS, "ode", *context.functions, *context.externs, *OF_A_LAW])
     return ModelError("unknown-name", f"unknown function `{name.name}`", name.place, hint)

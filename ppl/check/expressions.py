@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ppl.check import calls
 from ppl.check.builder import Array
 from ppl.check.context import Context
-from ppl.check.indexing import Index, Span, label_position, subscript
+from ppl.check.indexing import Index, Span, at_least_zero, label_position, subscript
 from ppl.check.operators import COMPARISONS, binary
 from ppl.check.tensors import Axis, Tensor, build, common_axes, elementwise, number, of_kind, of_rank, widest
 from ppl.data.dataset import Dimension
@@ -16,7 +16,7 @@ from ppl.ir.expressions import ONE, ZERO, Const, Expr, Read, as_expr, fresh, sel
 from ppl.ir.model import Kind
 from ppl.ir.rewriting import collected, substitute
 from ppl.ir.statements import For, When
-from ppl.library.functions import ceil, maximum, total
+from ppl.library.functions import ceil, total
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk
 
@@ -126,7 +126,7 @@ def range_of(variable: nodes.Name, over: nodes.Expression, context: Context) -> 
     if name := last.size_of or (mentioned.pop() if len(mentioned) == 1 else None):
         context.builder.loop_dimensions[symbol] = context.builder.dimensions[name]
     count = collected(last.element - start) if step == 1 else ceil((last.element - start) / step)
-    axis = Axis(maximum(count, 0) if isinstance(count, Const) else count, dimension)
+    axis = Axis(at_least_zero(count, context.builder), dimension)
     if step == 1:
         return Range(For(symbol, start, last.element), Tensor(symbol, "int", runs_over=dimension), axis)
     return Range(For(symbol, ZERO, count), Tensor(start + step * symbol, "int"), axis)

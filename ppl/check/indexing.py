@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from ppl.check.builder import Array, Builder
 from ppl.check.tensors import Axis, Tensor, common_axes, of_kind, same_axis
 from ppl.data.dataset import Dimension, Label
-from ppl.errors import ModelError, Place, did_you_mean
-from ppl.ir.expressions import INFINITY, ZERO, Const, Expr, Fault, as_expr
-from ppl.ir.rewriting import collected, unchecked
+from ppl.errors import Error, ModelError, Place, did_you_mean
+from ppl.ir.expressions import INFINITY, ZERO, Const, Expr, Fault, Require, as_expr
+from ppl.ir.rewriting import collected, subexpressions, unchecked
+from ppl.library.functions import maximum
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,22 @@ def subscript(builder: Builder, source: Tensor | Array, indices: Sequence[Index]
 
     def element(*index: Expr) -> Expr:
         shared, own = index[before : before + len(paired)], iter(index[:before] + index[before + len(paired) :])
-        return whole.at(*(each.at(*shared) if isinstance(each, Tensor) else each[0] + next(own) for each in pieces))
+        starts = [each.at(*shared) if isinstance(each, Tensor) else each[0] for each in pieces]
+        at = [
+            start if isinstance(each, Tensor) else start + next(own) for start, each in zip(starts, pieces, strict=True)
+        ]
+        return _keeping_checks(starts, whole.at(*at))
 
     return whole.view([*sliced[:before], *paired, *sliced[before:]], element)
+
+
+def _keeping_checks(index: Sequence[Expr], element: Expr) -> Expr:
+    """An element may ignore its index, as those of `ones(9)` do, but an index out of range is an error all the same."""
+    checks = [position for position in index if isinstance(position, Require)]
+    present = set(subexpressions(element)) if checks else set()
+    for check in checks:
+        element = element if check in present else Require(check.fault, check.condition, element, check.shown)
+    return element
 
 
 def uses_whole_axis(index: Index) -> bool:
@@ -73,7 +87,20 @@ def span(builder: Builder, value: Span, axis: Axis, name: str, place: Place) -> 
 
     fault = Fault("index-out-of-range", describe, place, "a slice counts from 0 and leaves out its end", fatal=True)
     fits = (start >= 0) & (start <= stop) & (stop <= axis.size)
-    return builder.require(fault, fits, start, start, stop, axis.size), Axis(collected(unchecked(stop - start)))
+    size, shown = collected(unchecked(stop - start)), (start, stop, axis.size)
+    if not builder.known.knows(size, builder.scopes):  # a sum over no elements reads none, so the size checks too
+        size = builder.require(fault, fits, size, *shown)
+    return builder.require(fault, fits, start, *shown), Axis(size)
+
+
+def at_least_zero(size: Expr, builder: Builder) -> Expr:
+    """It is left alone where the data show that it is, so that equal sizes still look equal."""
+    known, scopes = builder.known, builder.scopes
+    try:
+        is_safe = known.knows(size, scopes) and (known.values(size, scopes) >= 0).all()
+    except Error:  # which is reported where it is sure to happen
+        is_safe = False
+    return size if is_safe and not isinstance(size, Const) else maximum(size, 0)
 
 
 def positions(builder: Builder, index: Index, axis: Axis, name: str) -> Tensor:
@@ -102,6 +129,10 @@ def positions(builder: Builder, index: Index, axis: Axis, name: str) -> Tensor:
         hint = f"here `{value.size_of}` is a size: write `:` for the whole axis"
     elif value.element.arrays and builder.is_known(value):
         hint = "positions count from 0: declare codes that count from 1 as a label column, as in `data g: Group[N]`"
+    elif isinstance(value.element, Const) and value.element.value < 0:
+        hint = (
+            f"nothing wraps round: count back from the size, as in `{name}[len({name}) - {-value.element.value:.0f}]`"
+        )
     else:
         hint = "positions count from 0, and nothing wraps round"
     fault, position = Fault("index-out-of-range", describe, place, hint, fatal=True), value.element

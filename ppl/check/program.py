@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ppl.check.builder import Builder
-from ppl.check.context import Context, definitions_in, not_yet
+from ppl.check.context import Context, Host, definitions_in
 from ppl.check.coverage import check_coverage
 from ppl.check.declarations import Declarations, request_of
+from ppl.check.externs import check_declaration
 from ppl.check.statements import run_body, run_statement
 from ppl.data.dataset import Dataset, Request, Supply
 from ppl.errors import ModelError
@@ -30,13 +31,13 @@ def requests_of(main: nodes.Module) -> list[Request]:
     return [request_of(node, observed) for node in main.body if isinstance(node, nodes.Data)]
 
 
-def check(modules: Sequence[nodes.Module], supply: Supply) -> Checked:
+def check(modules: Sequence[nodes.Module], supply: Supply, host: Host) -> Checked:
     # `x[0] = 0` makes `x` an int until `x[t] = x[t - 1] / 2` shows otherwise, and then what used it is checked again.
     widened: dict[str, Kind] = {}
     while True:
         assumed = dict(widened)
         builder, declarations = Builder(widened), Declarations(supply, _drawn(modules[0]))
-        _run(modules, builder, declarations)
+        _run(modules, builder, declarations, host)
         if widened == assumed:
             return _finish(builder, declarations)
 
@@ -46,12 +47,12 @@ def _drawn(main: nodes.Module) -> set[str]:
     return {node.target.name.name for each in statements for node in walk(each) if isinstance(node, nodes.Draw)}
 
 
-def _functions(modules: Sequence[nodes.Module]) -> dict[str, nodes.Function]:
-    functions: dict[str, nodes.Function] = {}
+def _functions(modules: Sequence[nodes.Module]) -> dict[str, nodes.Function | nodes.Extern]:
+    functions: dict[str, nodes.Function | nodes.Extern] = {}
     for node in (node for module in reversed(modules) for node in module.body):
         if isinstance(node, nodes.Extern):
-            raise not_yet("`extern`", node.place)
-        if isinstance(node, nodes.Function):
+            check_declaration(node)
+        if isinstance(node, nodes.Function | nodes.Extern):
             name = node.name.name
             if name in functions or name in FAMILIES:
                 where = f"at {functions[name].name.place}" if name in functions else "as a distribution"
@@ -60,11 +61,13 @@ def _functions(modules: Sequence[nodes.Module]) -> dict[str, nodes.Function]:
     return functions
 
 
-def _run(modules: Sequence[nodes.Module], builder: Builder, declarations: Declarations) -> None:
-    body, functions = modules[0].body, _functions(modules)
+def _run(modules: Sequence[nodes.Module], builder: Builder, declarations: Declarations, host: Host) -> None:
+    body, declared = modules[0].body, _functions(modules)
+    functions = {name: node for name, node in declared.items() if isinstance(node, nodes.Function)}
+    externs = {name: node for name, node in declared.items() if isinstance(node, nodes.Extern)}
     sizes = {name: sum(1 for _ in walk(function)) for name, function in functions.items()}
     outer = frozenset(definitions_in([node for node in body if not isinstance(node, nodes.For | nodes.If)]))
-    context = Context(builder, functions, sizes, run_body, definitions_in(body), outer)
+    context = Context(builder, host, functions, externs, sizes, run_body, definitions_in(body), outer)
     for node in body:
         match node:
             case nodes.Data():
@@ -73,7 +76,7 @@ def _run(modules: Sequence[nodes.Module], builder: Builder, declarations: Declar
                 declarations.derived_data(node, context)
             case nodes.Dim():
                 declarations.dim(node, context)
-            case nodes.Function() | nodes.Import():
+            case nodes.Function() | nodes.Extern() | nodes.Import():
                 pass
             case _:
                 run_statement(node, context)

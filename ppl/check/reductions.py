@@ -27,12 +27,17 @@ def axis_number(site: Site, x: Tensor, axis: Tensor) -> int:
     return found[0]
 
 
-def _reduce(site: Site, x: Tensor, axis: Tensor | None, kind: Kind, along: Callable[[Expr, Term], Expr]) -> Tensor:
-    """Along one axis, or else along each in turn."""
+def complete(site: Site, x: Tensor) -> Tensor:
     constants = site.builder.known.constants
     for name in site.array(x).element.arrays & site.builder.observed.keys() & constants.keys():
         if np.isnan(constants[name]).any():
             raise ModelError("missing-value", f"`{site.name}` meets missing values in `{name}`", site.place)
+    return x
+
+
+def _reduce(site: Site, x: Tensor, axis: Tensor | None, kind: Kind, along: Callable[[Expr, Term], Expr]) -> Tensor:
+    """Along one axis, or else along each in turn."""
+    complete(site, x)
     for position in reversed(range(x.rank)) if axis is None else [axis_number(site, x, axis)]:
         x = site.builder.folded(_reduce_axis(x, position, kind, along))
     return x
@@ -93,7 +98,7 @@ def _spread_back(site: Site, reduced: Tensor, x: Tensor, axis: Tensor | None) ->
 def var(site: Site, x: Tensor, axis: Tensor | None = None) -> Tensor:
     deviation = x.element - _spread_back(site, mean(site, x, axis), x, axis)
     squares = sum_(site, Tensor(f.square(deviation), "real", x.axes), axis)
-    return replace(squares, element=squares.element / (_count(site, x, axis) - 1))
+    return replace(squares, element=squares.element / f.maximum(_count(site, x, axis) - 1, 0))
 
 
 @builtin

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ppl.check.builder import Array
-from ppl.check.context import Branches, Context, Definition
+from ppl.check.context import Branches, Context, Definition, within_step_limit
 from ppl.check.definitions import anticipate, declare_var, define, pieces_of
 from ppl.check.draws import draw
 from ppl.check.expressions import either_of, evaluate, range_of, truth
@@ -13,12 +13,10 @@ from ppl.check.reductions import all_, sum_
 from ppl.check.sites import Site
 from ppl.check.tensors import Tensor, number
 from ppl.errors import Error, ModelError
-from ppl.ir.expressions import ZERO, Const, Expr, Fault, Require, select
+from ppl.ir.expressions import ZERO, Const, Expr, Fault, Require
 from ppl.ir.statements import Check, Factor, Let, When, While
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk
-
-MOST_STEPS = 1_000_000
 
 
 def run_body(body: Sequence[nodes.Statement], context: Context) -> Tensor | None:
@@ -108,12 +106,7 @@ def _while(node: nodes.While, context: Context) -> None:
     steps = builder.store(Tensor(ZERO, "int"), node.place, "steps")
     running = builder.store(Tensor(_condition(node.condition, context), "bool"), node.place, "running")
     steps.mutable = running.mutable = True
-    hint = "check that its condition can become false, for every value that the priors allow"
-    limit = Fault(
-        "step-limit", lambda: f"this `while` passed the limit of {MOST_STEPS:,} steps", node.place, hint, True
-    )
-    goes_on = Require(limit, steps.element() < MOST_STEPS, running.element(), ())
-    with builder.within(While(select(running.element(), goes_on, 0))):
+    with builder.within(While(within_step_limit("while", running.element(), steps.element(), node.place))):
         _loop_body(node, context.nested())
         builder.emit(Let(steps.element(), steps.element() + 1), node.place)
         builder.emit(Let(running.element(), _condition(node.condition, context)), node.place)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.check.context import Host
 from ppl.check.program import check
 from ppl.data.dataset import Dimension, Nested, Request
 from ppl.errors import Error, Place
@@ -38,9 +39,9 @@ class _StandIn:
         raise AssertionError("everything is given")
 
 
-def check_without_data(modules: Sequence[nodes.Module]) -> None:
+def check_without_data(modules: Sequence[nodes.Module], host: Host) -> None:
     try:
-        check(modules, _StandIn())
+        check(modules, _StandIn(), host)
     except Error as error:
         if error.code in WHATEVER_THE_DATA:
             raise

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from ppl.arrays import Bools, Floats, Ints
+from ppl.blas import NEVER_THREADED, OneThread
 from ppl.evaluate.lanes import Lanes
 from ppl.ir.expressions import (
     Apply,
@@ -92,11 +94,12 @@ class Machine:
     def invoke(self, call: Call, *arguments: Any) -> Any:
         """Each argument has a row for each lane, and so has the result."""
         results = np.zeros((len(arguments[0]), call.size + 1))
-        for row, *values in zip(results, *arguments, strict=True):
-            try:
-                row[:-1] = np.ravel(call.procedure.numpy(*values))
-            except Failure as failure:
-                row[-1] = failure.status
+        with OneThread() if max(each[0].size for each in arguments) > NEVER_THREADED else nullcontext():
+            for row, *values in zip(results, *arguments, strict=True):
+                try:
+                    row[:-1] = np.ravel(call.procedure.numpy(*values))
+                except Failure as failure:
+                    row[-1] = failure.status
         return results
 
     def put(self, array: Any, offsets: Ints, values: Any) -> Any:

@@ -43,27 +43,29 @@ class NumpyFunction:
                 from ppl.evaluate.gradient import TracingMachine, value_and_gradient
 
                 machine: Machine = TracingMachine(self.source.constants, len(inputs))
-                outputs = np.column_stack(value_and_gradient(lambda at: self._run(machine, at)[0], inputs))
+                outputs = np.column_stack(value_and_gradient(lambda at: run_on(machine, self.source, at)[0], inputs))
             else:
                 machine = Machine(self.source.constants, len(inputs), rng)
-                arrays = zip(self._run(machine, inputs), self.source.outputs, strict=True)
+                arrays = zip(run_on(machine, self.source, inputs), self.source.outputs, strict=True)
                 columns = [values.reshape(len(inputs), self.source.size([name])) for values, name in arrays]
                 outputs = np.hstack([np.empty((len(inputs), 0)), *columns])
         for fault, shown in machine.failures.values():
             faults.record(fault, shown)
         return np.where((outputs == UNDEFINED) | ~machine.alive[:, None], np.nan, outputs)[:, :kept]
 
-    def _run(self, machine: Machine, inputs: Any) -> list[Any]:
-        machine.allocate(self.source.shapes, self.source.summed)
-        start = 0
-        for name in self.source.inputs:
-            stop = start + self.source.size([name])
-            machine.memory[name], start = inputs[:, start:stop].flatten(), stop
-        machine.run(self.source.body, machine.lanes)
-        return [machine.memory[name] for name in self.source.outputs]
-
     def kernel(self, faults: FaultLog) -> "NumpyKernel":
         return NumpyKernel(self, faults)
+
+
+def run_on(machine: Machine, routine: Routine, inputs: Any) -> list[Any]:
+    """(runs, inputs) -> each output, flat."""
+    machine.allocate(routine.shapes, routine.summed)
+    start = 0
+    for name in routine.inputs:
+        stop = start + routine.size([name])
+        machine.memory[name], start = inputs[:, start:stop].flatten(), stop
+    machine.run(routine.body, machine.lanes)
+    return [machine.memory[name] for name in routine.outputs]
 
 
 class NumpyKernel:

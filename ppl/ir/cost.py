@@ -1,9 +1,11 @@
 """A rough count of the arithmetic in a routine. Choices may rest on it, since unlike a time it is always the same."""
 
+import math
 from collections.abc import Iterable
 
 from ppl.ir.expressions import Apply, Expr, Reduce, Table
-from ppl.ir.statements import Block, For, Noise, Statement, While, operands, scoped_children
+from ppl.ir.procedures import shape_of
+from ppl.ir.statements import Block, Call, For, Noise, Statement, While, operands, scoped_children
 
 USUAL_PASSES = 30  # for a loop whose length varies
 RANDOM_NUMBER = 40
@@ -16,6 +18,8 @@ def cost(body: Iterable[Statement]) -> float:
             scope = statement.scope
             total += _passes(scope) * cost(statement.body) + _of_expressions(operands(scope))
             total += RANDOM_NUMBER * isinstance(scope, Noise)
+            if isinstance(scope, Call):  # a factorisation is the usual case
+                total += scope.procedure.cost + math.prod(shape_of(scope.arguments[0])) ** 1.5 / 3
         else:
             total += 1 + _of_expressions(operands(statement))
     return total

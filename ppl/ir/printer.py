@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from ppl.ir.expressions import Apply, Const, Entry, Expr, Law, Read, Reduce, Require, Select, Symbol, Table
 from ppl.ir.model import Equations
+from ppl.ir.rewriting import unchecked
 from ppl.ir.statements import (
     Add,
     Bind,
@@ -61,7 +62,7 @@ def show(node: Expr, context: int = 0, room: int = LONGEST_LINE) -> str:
         case Symbol(name):
             text = name
         case Read(array, index):
-            text = f"{array}[{listed(index)}]" if index else array
+            text = f"{array}[{listed(map(unchecked, index))}]" if index else array
         case Apply(primitive, (a, b)) if primitive.name in BINDING:
             binding = BINDING[primitive.name]
             text = f"{inner(a, binding)} {primitive.name} {inner(b, binding + 1)}"

@@ -79,6 +79,9 @@ class Procedure:
     numpy: Callable[..., Floats]
     pullback: Callable[..., Sequence[Floats]] | None = None  # (flat adjoint, flat result, *arguments) -> one each
     subject: Any = None  # what else both targets need, such as the equations to solve
+    cost: float = 100  # of a call, beyond what the size of its arguments implies
+    # (the size of each argument, whether it moves) -> how many more numbers a native call saves for its pullback
+    tape: Callable[[Sequence[int], Sequence[bool]], int] | None = None
 
 
 @dataclass(frozen=True, eq=False)

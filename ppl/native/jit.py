@@ -26,9 +26,8 @@ def _machine(level: int) -> llvm.TargetMachine:
 
 def compile_object(text: str, level: int = 2) -> bytes:
     """Optimise a module at that level (0 to 3), and return its object code."""
-    with _LOCK:
+    with _LOCK, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         machine = _machine(level)
-        module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         tuning = llvm.create_pipeline_tuning_options(speed_level=level)
@@ -45,7 +44,8 @@ class Library:
         with _LOCK:
             for name, address in symbols.items():
                 llvm.add_symbol(name, address)
-            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), _machine(0))
+            # In the global context: the cycle collector might free a context of its own before the engine.
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(0))
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
 

@@ -1,9 +1,9 @@
 """Primitives as instructions, intrinsics and calls of C functions."""
 
-import ctypes
 from collections.abc import Sequence
 
 from ppl.ir.expressions import Primitive
+from ppl.native.capsules import scipy_address
 from ppl.native.elementary import ON_VECTORS
 from ppl.native.text import LANES, Function, Value, integer, real
 
@@ -63,16 +63,4 @@ def apply(code: Function, primitive: Primitive, operands: Sequence[Value], symbo
 
 def _scipy_address(name: str, arity: int) -> int:
     """Of the overload that takes and returns doubles."""
-    from scipy.special import cython_special
-
-    signature = f"double ({'double, ' * arity}int __pyx_skip_dispatch)".encode()
-    is_valid = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_IsValid", ctypes.pythonapi)
-    )
-    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    for key, capsule in cython_special.__pyx_capi__.items():
-        if key.removeprefix("__pyx_fuse_").lstrip("0123456789_") == name and is_valid(capsule, signature):
-            return int(pointer(capsule, signature))
-    raise LookupError(f"SciPy exports no `{name}` of {arity} doubles")
+    return scipy_address("special.cython_special", name, f"double ({'double, ' * arity}int __pyx_skip_dispatch)")

@@ -1,5 +1,6 @@
 """Statements as LLVM instructions."""
 
+import ctypes
 from collections.abc import Iterable
 from functools import partial
 
@@ -9,6 +10,7 @@ from ppl.ir.rewriting import item
 from ppl.ir.statements import Add, Bind, Block, Check, For, Let, Noise, Statement, When, While, written
 from ppl.library.functions import total
 from ppl.native import jit, random
+from ppl.native.assembly import Array, Foreign, Integers
 from ppl.native.emitter import VECTOR, Emitter, VectorLoop
 from ppl.native.primitives import number
 from ppl.native.text import LANES, Value, integer, real
@@ -25,6 +27,8 @@ def emit(body: Iterable[Statement], emitter: Emitter) -> None:
                 emitter.store(emitter.number(value), emitter.address(target))
             case Add(target, value):
                 _add(target, emitter.number(value), emitter)
+            case Foreign():
+                _foreign(statement, emitter)
             case Check(value):
                 emitter.value(value)
             case Block():
@@ -109,6 +113,33 @@ def _flush(vector: VectorLoop, emitter: Emitter) -> None:
             pointer = code.offset(emitter.storage.locate(key).pointer, position)
             amount = code.sum_of_lanes(code.load(VECTOR, code.offset(totals, position, VECTOR)))
             code.store(code.binary("fadd", code.load("double", pointer), amount), pointer)
+
+
+def _foreign(call: Foreign, emitter: Emitter) -> None:
+    code, pointers = emitter.code, []
+    for argument in call.arguments:
+        match argument:
+            case Array(name):
+                pointers.append(emitter.storage.locate(name).pointer)
+            case Integers(array):
+                pointers.append(code.slot(f"[{array.size} x i32]"))
+            case _:
+                pointers.append(code.slot("double"))
+                code.store(_literal(argument), pointers[-1])
+    function = code.convert("inttoptr", integer(ctypes.cast(call.function, ctypes.c_void_p).value or 0), "ptr")
+    code.do(f"call void {function.name}({', '.join(map(str, pointers))})")
+    for argument, pointer in zip(call.arguments, pointers, strict=True):
+        if isinstance(argument, Integers):
+            with code.counting(integer(0), integer(argument.array.size)) as position:
+                value = number(code, code.load("i32", code.offset(pointer, position, "i32")))
+                code.store(value, code.offset(emitter.storage.locate(argument.array.name).pointer, position))
+    emitter.forget(lambda node: bool(node.arrays))
+
+
+def _literal(value: str | int | float) -> Value:
+    if isinstance(value, str):
+        return Value("i8", str(ord(value)))
+    return real(value) if isinstance(value, float) else Value("i32", str(value))
 
 
 def _noise(noise: Noise, emitter: Emitter) -> Value:

@@ -1,16 +1,20 @@
 """A routine, compiled to machine code."""
 
 import ctypes
+from contextlib import nullcontext
 
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.blas import OneThread
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
-from ppl.ir.statements import UNDEFINED, Routine
+from ppl.ir.statements import UNDEFINED, Routine, parts
 from ppl.native import jit
+from ppl.native.assembly import Foreign
 from ppl.native.derivative import with_gradient
 from ppl.native.module import module_of
+from ppl.native.procedures import without_calls
 from ppl.native.storage import aligned
 
 _POINTER, _INTEGER = ctypes.c_void_p, ctypes.c_int64
@@ -22,7 +26,8 @@ class NativeFunction:
 
     def __init__(self, routine: Routine, gradient: bool = False) -> None:
         self.source = routine
-        routine = with_gradient(routine) if gradient else routine
+        routine = without_calls(with_gradient(routine) if gradient else routine)
+        self.calls_out = any(isinstance(part, Foreign) for part in parts(routine.body))
         module = module_of(routine)
         self._storage = module.storage  # it owns the constants, whose addresses are in the code
         self.library = jit.Library(jit.compile_object(module.text), module.addresses)
@@ -39,7 +44,8 @@ class NativeFunction:
         kept = self._widths[1] if kept is None else min(kept, self._widths[1])
         outputs, workspace = np.empty(len(inputs) * kept + self._widths[1]), self.workspace()
         buffers = (each.ctypes.data for each in (workspace, inputs, outputs))
-        self._batch(*buffers, kept, len(inputs), streams.seed, numbers.ctypes.data)
+        with OneThread() if self.calls_out else nullcontext():
+            self._batch(*buffers, kept, len(inputs), streams.seed, numbers.ctypes.data)
         self.report(workspace, faults)
         if self.source.partial:
             outputs[outputs == UNDEFINED] = np.nan
@@ -63,6 +69,7 @@ class NativeKernel:
     def __init__(self, function: NativeFunction, faults: FaultLog) -> None:
         self._function, self._faults = function, faults
         self.address, self.workspace = function.library.address("once"), function.workspace()
+        self._threads = OneThread() if function.calls_out else None
 
     def check(self) -> None:
         self._function.report(self.workspace, self._faults)

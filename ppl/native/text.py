@@ -94,7 +94,7 @@ class Function:
         return value
 
     def load(self, type: str, pointer: Value) -> Value:
-        return self.let(type, f"load {type}, {pointer}, align 8")
+        return self.let(type, f"load {type}, {pointer}, align {4 if type == 'i32' else 8}")
 
     def store(self, value: Value, pointer: Value) -> None:
         self.do(f"store {value}, {pointer}, align 8")

@@ -1,0 +1,25 @@
+"""A system of ordinary differential equations, as both targets see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+from ppl.ir.statements import Routine
+
+TOO_MANY_STEPS, NO_PROGRESS = 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """Its procedure takes the first state, its time, the times wanted and then the parameters."""
+
+    slope: Routine  # (time, state, *parameters) -> the state's rate of change
+    rtol: float
+    atol: float
+    max_steps: int  # from one time to the next
+
+
+def tape_size(sizes: Sequence[int], moving: Sequence[bool]) -> int:
+    """The path's sensitivities to the first state, if it or its time moves, and to each parameter that moves."""
+    states, _, times, *parameters = sizes
+    return times * states * (states * any(moving[:2]) + sum(compress(parameters, moving[3:])))
