@@ -14,7 +14,7 @@ from ppl.inference.abc import linear
 
 FEWEST_PARENTS, MOST_PARENTS = 64, 256
 NEIGHBOURHOODS = (1 / 8, 1 / 3)  # as shares of the particles
-LOCAL_INFLATION = 2.5  # Narrower normals make a lumpy proposal, and so uneven weights.
+LOCAL_INFLATION = 5.0  # Narrower normals make a lumpy proposal, and so uneven weights.
 INFLATIONS = (2.0, 6.0)  # of the global covariance. Twice is the best for a normal posterior under a vague prior.
 # Of each neighbourhood, each inflation and the prior. The widest normal covers tails that the particles do not show.
 # The prior bounds the weights, and can find a mode that was lost.

@@ -14,7 +14,7 @@ from ppl.inference.abc.sampler import Generation
 
 BUDGET, BUDGET_FOR_TOLERANCE, BUDGET_PER_DRAW = 1_000_000, 10_000_000, 100
 FIRST_RATIO = 8  # simulations to a particle, in the first generation
-SETTLED_RATIO = 100  # fewer, and an answer that holds still may be on a plateau
+SETTLED_RATIO = 200  # fewer, and an answer that holds still may be on a plateau
 SETTLED_DRIFT = 0.02
 NEAR_ENOUGH = 0.4  # the share of a pilot within a given tolerance that makes it a good proposal
 AIMED_ESS, ENOUGH_ESS = 2000, 1000
