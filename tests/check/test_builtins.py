@@ -13,6 +13,7 @@ RNG = np.random.default_rng(0)
 VALUES = {"v": RNG.normal(size=9), "p": RNG.uniform(size=9), "w": RNG.normal(size=4), "A": RNG.normal(size=(9, 4))}
 v, p, w, A = VALUES.values()
 g = np.array([30, 10, 10, 20, 30, 30, 10, 20, 30])
+DISTANCES = abs(v[:, None] - v) / p[0]
 SHAPES = {"v": "N", "p": "N", "w": "M", "A": "N, M"}
 REDUCTIONS = {
     **{name: getattr(np, name) for name in ("sum", "prod", "mean", "min", "max")},
@@ -76,6 +77,26 @@ GROUPS = {
         "sum(A, by=g)": [A[g == each].sum(0) for each in (10, 20, 30)],
         "mean(A, by=g)": [A[g == each].mean(0) for each in (10, 20, 30)],
         "mean(v, by=g)[g]": [v[g == each].mean() for each in g],
+    },
+    "order": {
+        "sort(v)": np.sort(v),
+        "sort(A, axis=N)": np.sort(A, 0),
+        "median(A)": np.median(A),
+        "median(A, axis=M)": np.median(A, 1),
+        "quantile(v, [0, 0.3, 1])": np.quantile(v, [0, 0.3, 1]),
+        "quantile(A, p, axis=0)": np.quantile(A, p, 0),
+    },
+    "linear algebra": {
+        "cholesky(transpose(A) @ A)": np.linalg.cholesky(A.T @ A),
+        "logdet(transpose(A) @ A)": np.linalg.slogdet(A.T @ A)[1],
+        "solve(A[:4], w)": np.linalg.solve(A[:4], w),
+        "solve(A[:4], transpose(A))": np.linalg.solve(A[:4], A.T),
+    },
+    "kernels": {
+        "rbf(A, 2, exp(w))": 4 * np.exp(-0.5 * np.square((A[:, None] - A) / np.exp(w)).sum(2)),
+        "matern32(v, 2, p[0])": 4 * (1 + 3**0.5 * DISTANCES) * np.exp(-(3**0.5) * DISTANCES),
+        "matern52(v, 2, p[0])": 4 * (1 + 5**0.5 * DISTANCES + 5 / 3 * DISTANCES**2) * np.exp(-(5**0.5) * DISTANCES),
+        "periodic(v, 2, p[0], 3, w)": 4 * np.exp(-2 * np.square(np.sin(np.pi * (v[:, None] - w) / 3) / p[0])),
     },
     "shapes": {
         "concat(v, w)": np.r_[v, w],
