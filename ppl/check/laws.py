@@ -13,14 +13,13 @@ from ppl.library.catalogue import FAMILIES
 from ppl.library.composite import lacking_tails
 from ppl.library.distribution import Distribution, Joint, Parameter
 from ppl.library.laws import distribution, log_density_anywhere, with_valid_arguments
-from ppl.library.mixture import Either
+from ppl.library.mixture import Either, Mixture, MixtureOfVectors
 from ppl.library.ordered import Ordered
 from ppl.syntax import nodes
 
 Evaluate = Callable[[nodes.Expression, Context], Tensor]
 
 OF_A_LAW = ("log_density", "log_cdf", "log_survival")
-PLANNED: set[str] = set()
 # Other languages' names, without case or underscores, that the nearest spelling would miss or mistake.
 FOREIGN = {
     "dnorm": "`Normal(mu, sigma)`, which takes a standard deviation and not a precision",
@@ -49,6 +48,7 @@ FOREIGN = {
     "truncatednormal": "`Truncated(Normal(mu, sigma), lower=..., upper=...)`",
     "zeroinflatedpoisson": "`ZeroInflated(p_zero, Poisson(rate))`",
     "normalmixture": "`Mixture(weights, Normal(mu, sigma))`",
+    "exp": "`Exponential(rate)`",
     "halfflat": "`Flat(0, inf)`",
 }
 
@@ -92,6 +92,8 @@ def law(node: nodes.Expression, context: Context, evaluate: Evaluate) -> Laws:
     arguments, along = folded_axes(family, values, node.place)
     axes = common_axes([argument.axes for argument in arguments], node.place)
     made = Law(family, tuple(argument.element for argument in arguments), (node.place, *places))
+    if family is Mixture and event:
+        made = Law(MixtureOfVectors, made.arguments, made.places)
     if family is Ordered:
         made = alike_if_equal(made, axes, context.builder)
     whole = distribution(made)
@@ -101,7 +103,7 @@ def law(node: nodes.Expression, context: Context, evaluate: Evaluate) -> Laws:
         size = values.get("size")
         if size:
             of_rank(0, size, node.place, f"`size` of `{family.name}`")
-        event = (along or Axis(whole.length(), size and size.size_of),) * whole.rank
+        event = (along or Axis(whole.length(), size.size_of if size else None),) * whole.rank
     return Laws(Tensor(made, whole.kind, axes), event)
 
 

@@ -149,7 +149,7 @@ class Distribution:
 
     def tails_anywhere(self, x: Expr) -> Tails:
         support = self.support()
-        before = x <= support.lower if self.kind == "real" else x < support.lower
+        before = x <= support.lower if self.kind == "real" and not self.has_atoms else x < support.lower
         past = x >= support.upper
         inside = self.tails(x if self.kind == "real" else floor(x))
         return Tails(

@@ -3,51 +3,27 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from ppl.ir.expressions import INFINITY, ZERO, Expr, Reduce, fresh, select
+from ppl.ir.expressions import INFINITY, ZERO, Expr, Reduce, Table, equal, fresh, select
 from ppl.ir.model import Kind
 from ppl.ir.rewriting import item
+from ppl.library.categorical import Categorical
 from ppl.library.composite import Flag, Inner, lacking_tails
-from ppl.library.distribution import Distribution, Interval, Simplex
-from ppl.library.functions import exp, log, minimum, total
+from ppl.library.distribution import Distribution, Interval, Joint, Simplex
+from ppl.library.functions import argmax, exp, log, minimum, total
 from ppl.library.laws import distribution, log_density_or_impossible
 from ppl.library.noise import Randomness
 from ppl.library.ordered import Components, component
+from ppl.library.parts import Parts
 from ppl.library.tails import Tails, from_smaller
 
 
-class Mixture(Distribution):
-    """The components lie along the last axis of one distribution, or are a list of distributions."""
-
+class Weighted(Distribution, listed=False):
     weights: Simplex
     components: Components
 
     @cached_property
     def kind(self) -> Kind:  # type: ignore[override]
         return self.inside()[0].kind
-
-    def misuse(self) -> str | None:
-        each = self.inside()[0]
-        if each.rank:
-            return f"needs distributions of single values: for `{each.name}`, draw the component from `Categorical`"
-        return None if each.proper and not each.has_atoms else lacking_tails(each)
-
-    def support(self) -> Interval:
-        return self._hull(lambda each: each.support())
-
-    def span(self) -> Interval:
-        return self._hull(lambda each: each.span())
-
-    def log_density(self, x: Expr) -> Expr:
-        ends = self.inside()[0].support()
-        if self.components.symbol in ends.lower.symbols | ends.upper.symbols:
-            return self._log_mean(lambda each: log_density_or_impossible(each, x))
-        return self._log_mean(lambda each: each.log_density(x))
-
-    def sample(self, random: Randomness) -> Expr:
-        return self._component(random.categorical(self.weights)).sample(random)
-
-    def tails(self, x: Expr) -> Tails:
-        return from_smaller(self._log_mean(lambda each: each.log_cdf(x)), self._log_mean(lambda e: e.log_survival(x)))
 
     def _component(self, k: Expr) -> Distribution:
         return distribution(component(self.components, k))
@@ -63,17 +39,66 @@ class Mixture(Distribution):
 
         return select((peak > -INFINITY) & (peak < INFINITY), peak + log(total(size, term)), peak)
 
-    def _hull(self, interval: Callable[[Distribution], Interval]) -> Interval:
+
+class Mixture(Weighted):
+    """The components lie along the last axis of one distribution, or are a list of distributions."""
+
+    def misuse(self) -> str | None:
+        each = self.inside()[0]
+        if not each.proper:
+            return "needs proper distributions"
+        return lacking_tails(each) if each.has_atoms else None
+
+    def support(self) -> Interval:
         def extreme(sign: int, end: Callable[[Interval], Expr]) -> Expr:
-            common = end(interval(self.inside()[0]))
+            common = end(self.inside()[0].support())
             if self.components.symbol not in common.symbols:
                 return common
             # Read at its position, so that it keeps its gradient.
-            k = fresh("k")
-            position = Reduce("argmax", k, ZERO, self.weights.size, sign * end(interval(self._component(k))))
-            return end(interval(self._component(position)))
+            position = argmax(self.weights.size, lambda k: sign * end(self._component(k).support()))
+            return end(self._component(position).support())
 
         return Interval(extreme(-1, lambda each: each.lower), extreme(1, lambda each: each.upper))
+
+    def span(self) -> Interval:
+        """An angle is kept on one turn of the circle, that of the first component."""
+        each = self.inside()[0]
+        return self.support() if each.span() == each.support() else self._component(ZERO).span()
+
+    def log_density(self, x: Expr) -> Expr:
+        ends = self.inside()[0].support()
+        if self.components.symbol in ends.lower.symbols | ends.upper.symbols:
+            return self._log_mean(lambda each: log_density_or_impossible(each, x))
+        return self._log_mean(lambda each: each.log_density(x))
+
+    def sample(self, random: Randomness) -> Expr:
+        return self._component(random.categorical(self.weights)).sample(random)
+
+    def tails(self, x: Expr) -> Tails:
+        return from_smaller(self._log_mean(lambda each: each.log_cdf(x)), self._log_mean(lambda e: e.log_survival(x)))
+
+
+class MixtureOfVectors(Weighted, Joint, name="Mixture", listed=False):
+    @cached_property
+    def may_have_gaps(self) -> bool:  # type: ignore[override]
+        return self.inside()[0].may_have_gaps
+
+    def misuse(self) -> str | None:
+        each = self.inside()[0]
+        if isinstance(each, Either):
+            return "takes vector components along an axis, as in `MvNormal(means, cov)`, and not as a list"
+        return (
+            f"cannot take `{each.name}`: draw the component from `Categorical`"
+            if each.rank > 1 or each.is_sequential
+            else None
+        )
+
+    def joint_density(self, x: Table, *root: Table) -> Expr:
+        return self._log_mean(lambda each: log_density_or_impossible(each, x))
+
+    def construct(self, parts: Parts) -> None:
+        chosen = parts.part("component", lambda _: Categorical(self.weights), where=lambda k: equal(k, 0))
+        self._component(chosen(ZERO)).construct(parts)
 
 
 def _largest(size: Expr, term: Callable[[Expr], Expr]) -> Expr:

@@ -30,7 +30,7 @@ class Ordered(Joint):
     is_sequential = True
 
     @cached_property
-    def normalised(self) -> bool:  # type: ignore[override]
+    def normalised(self) -> bool:
         return self._alike and self.proper
 
     def misuse(self) -> str | None:
@@ -69,14 +69,13 @@ class Above(Wrapper, name="Ordered", listed=False):
     distribution: Inner
     previous: Bound
     normalised = False
+    joint_rule = "each element must have room above the one before"
 
     def support(self) -> Interval:
         return narrowed(self.inner.support(), self.previous, INFINITY)
 
     def consistent(self) -> Expr:
         return self.previous <= self.inner.support().upper
-
-    joint_rule = "each element must have room above the one before"
 
     def log_density(self, x: Expr) -> Expr:
         return self.inner.log_density(x)
