@@ -26,7 +26,7 @@ def test_distant_modes_get_their_own_shapes():
     generator = np.random.default_rng(1)
     points = generator.normal(size=(400, 2)) + 1000 * generator.choice([-1, 1], (400, 1))
     drawn = mixture_of(points).draw(5000, generator)
-    assert np.mean(np.all(np.abs(np.abs(drawn) - 1000) < 8, axis=1)) > 0.7  # one normal over both would put under 1% there
+    assert np.mean(np.all(np.abs(np.abs(drawn) - 1000) < 8, axis=1)) > 0.7  # one normal over both: under 1%
 
 
 def test_too_few_particles_give_no_proposal():
