@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import filterfalse
 
 from ppl.ir.expressions import Table, equal
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
 from ppl.ir.rewriting import item, table
 from ppl.ir.statements import Draw, Equation, Factor, Routine
 from ppl.library.distribution import Joint
@@ -15,7 +16,7 @@ from ppl.passes import density
 from ppl.passes.affine import along
 from ppl.passes.conjugacy import Conjugate, conjugate, prior_family
 from ppl.passes.draft import Draft, draft_of
-from ppl.passes.gaussian import LinearModel, is_gaussian, linear_model
+from ppl.passes.gaussian import LinearModel, is_gaussian, is_part_of_a_vector, linear_model
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, condition, draws, guarded
 from ppl.passes.pipeline import finish
@@ -55,10 +56,10 @@ def closed_form(model: Equations) -> ClosedForm:
         raise Unsuitable("the model has no unknowns", None)
 
     random, linear = draft.dependents([*normal, *paired]), draft.dependents(normal)
-    whole = draft.with_equations([*draft.equations, *given.observations])
+    whole = draft.with_equations([*draft.equations, *filterfalse(is_part_of_a_vector, given.observations)])
     own, rest = list[Equation](), list[Equation]()
     for each in whole.equations:
-        if owner(each.defines or "") in linear or not linear.isdisjoint({*each.reads, each.defines}):
+        if not linear.isdisjoint({*each.reads, each.defines}):
             own.append(each)
         elif each.defines in random or each.defines is None or isinstance(each.action, Draw):
             rest.append(each)
@@ -80,14 +81,16 @@ def closed_form(model: Equations) -> ClosedForm:
 
 
 def _without_predictions(given: Conditioned) -> Draft:
-    """An improper prior stays, since it spoils the posterior. So does everything, if no unknown would be left."""
+    """An improper prior stays, since it spoils the posterior. So does every unknown, if none would be left."""
+    unknowns = {draw.target.array for _, draw in draws(given.draft)}
     needed = {array for each in given.observations for array in each.reads}
     needed |= {draw.target.array for _, draw in draws(given.draft) if not distribution(draw.value).proper}
-    for _, draw in draws(given.draft.with_equations(given.observations)):
-        if draw.value.family.rank and is_gaussian(draw.value):  # its empty cells depend on the others
-            needed.add(owner(draw.target.array))
-    pruned = given.draft.with_equations(prune(replace(given.draft, outputs=tuple(needed))).equations)
-    return given.draft if pruned else pruned  # TEMPORARY
+    needed |= {draw.target.array for each, draw in draws(given.draft) if is_part_of_a_vector(each)}
+    needed |= unknowns  # TEMPORARY
+    pruned = prune(replace(given.draft, outputs=tuple(needed)))
+    if not any(draws(pruned)):
+        pruned = prune(replace(given.draft, outputs=(*needed, *unknowns)))
+    return given.draft.with_equations(pruned.equations)
 
 
 def log_joint(draft: Draft, unknowns: tuple[str, ...]) -> Routine:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -10,14 +10,14 @@ from scipy import sparse
 from ppl.arrays import Bools, Floats, Ints
 from ppl.evaluate.lanes import Lanes
 from ppl.evaluate.machine import Machine
-from ppl.ir.expressions import Expr, Read, Symbol, fresh
+from ppl.ir.expressions import Expr, Read, fresh
 from ppl.ir.statements import Equation, Factor, For, Scope, When
 from ppl.library.laws import distribution
 from ppl.memory import reserve
 from ppl.passes.affine import Affine
 from ppl.passes.draft import Draft
 from ppl.passes.fold import fold
-from ppl.passes.gaussian import LinearModel
+from ppl.passes.gaussian import LinearModel, Residual
 from ppl.passes.structure import Unsuitable
 
 MOST_COEFFICIENTS = 2**25
@@ -61,10 +61,9 @@ def coefficients(model: LinearModel, draft: Draft) -> Coefficients:
     blocks, log_scale = [], 0.0
     for residual in model.residuals:
         points = _Points.of(residual.equation, draft)
-        sigma, rows = points.values(residual.sigma), cells.map(residual.value, points)
-        whiten = sparse.diags_array(1 / sigma, format="csr")
+        whiten, rows = _weights(residual, points), cells.map(residual.value, points)
         blocks.append(Map(whiten @ rows.matrix, whiten @ rows.offset))
-        log_scale += np.log(sigma).sum()
+        log_scale -= np.log(whiten.diagonal()).sum()
     residuals, step = _stacked(blocks, cells.count), _definitions(model, draft, cells, is_free)
 
     written = residuals.matrix.nnz + step.matrix.nnz
@@ -78,6 +77,14 @@ def coefficients(model: LinearModel, draft: Draft) -> Coefficients:
     spans = {draw.target.array: cells.span(draw.target.array) for _, draw in model.unknowns}
     arrays = {name: Map(whole.matrix[at], whole.offset[at]) for name, at in spans.items() if is_free[at].any()}
     return Coefficients(residuals, float(log_scale), arrays, is_flat[is_free], written)
+
+
+def _weights(residual: Residual, points: "_Points") -> sparse.csr_array:
+    inner, rows = points.spread(residual.neighbours)
+    columns = rows + inner.values(residual.shift).astype(int)
+    weights = sparse.csr_array((inner.values(residual.weight), (rows, columns)), shape=(len(points), len(points)))
+    weights.eliminate_zeros()
+    return weights
 
 
 def _definitions(model: LinearModel, draft: Draft, cells: "_Cells", is_free: Bools) -> Map:
@@ -116,8 +123,11 @@ class _Points:
     def __len__(self) -> int:
         return len(self.lanes)
 
-    def naming(self, symbol: Symbol, values: Ints) -> "_Points":
-        return _Points(self.equation, self.draft, self.scopes, self.lanes.naming(symbol, values))
+    def spread(self, scopes: Sequence[Scope]) -> tuple["_Points", Ints]:
+        """The points inside further scopes, and which of these each came from."""
+        row = fresh("row")
+        inner = replace(self, lanes=self.lanes.naming(row, np.arange(len(self)))).inside(scopes)
+        return inner, inner.lanes.symbols[row]
 
     def inside(self, scopes: Sequence[Scope]) -> "_Points":
         points = self
@@ -127,9 +137,8 @@ class _Points:
 
     def values(self, expression: Expr) -> Floats:
         # Folding first keeps a sum over the data from being repeated at every point.
-        [folded] = fold(
-            self.draft.with_equations([Equation(self.scopes, Factor(expression), self.equation.place)])
-        ).equations
+        term = Equation(self.scopes, Factor(expression), self.equation.place)
+        [folded] = fold(self.draft.with_equations([term])).equations
         assert isinstance(folded.action, Factor)
         machine = Machine(self.draft.known.constants)
         values = machine.value(folded.action.value, Lanes(self.lanes.run, self.lanes.symbols))
@@ -167,14 +176,12 @@ class _Cells:
 
     def map(self, value: Affine, points: _Points) -> Map:
         """A row for each point, and a column for each cell."""
-        row = fresh("row")
-        points = points.naming(row, np.arange(len(points)))
         entries = [(np.empty(0), np.empty(0, dtype=int), np.empty(0, dtype=int))]
         for (scopes, element), coefficient in value.terms.items():
-            inner = points.inside(scopes)
+            inner, rows = points.spread(scopes)
             self._gathered += len(inner)
             _make_room(self._gathered)
-            entries.append((inner.values(coefficient), inner.lanes.symbols[row], self.of(element, inner)))
+            entries.append((inner.values(coefficient), rows, self.of(element, inner)))
         numbers, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         matrix = sparse.csr_array((numbers, (rows, columns)), shape=(len(points), self.count))
         matrix.eliminate_zeros()

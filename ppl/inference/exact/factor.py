@@ -64,7 +64,7 @@ def factorise(matrix: sparse.csr_array, response: Floats, plan: Plan, report: Re
         front[: len(carried), np.append(active.searchsorted(waiting), width)] = carried
         front[len(carried) + owners[entries] - top, active.searchsorted(positions[entries])] = matrix.data[entries]
         front[len(carried) : height, width] = response[top:bottom]
-        triangle = np.linalg.qr(front[_pivot_rows(front[:, :width])], mode="r")
+        triangle = np.asarray(np.linalg.qr(front[_pivot_rows(front[:, :width])], mode="r"))
 
         columns = plan.columns[active]
         panels.append(Panel(columns, triangle[:count, :width].copy()))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ppl.inference.exact.protocols import Conjugates, LinearGaussian, Part, Solution
+from ppl.inference.exact.protocols import Conjugates, Finite, LinearGaussian, Part, Solution
 from ppl.inference.protocols import Run
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
@@ -32,6 +32,8 @@ def fit(view: Solution, run: Run, *, draws: int | None = None) -> Posterior:
 def _solve(part: Part, count: int, random: np.random.Generator, run: Run) -> Posterior:
     """Each solver is imported late, since some need SciPy."""
     match part:
+        case Finite():
+            return Posterior({}, {}, log_evidence=part.log_evidence(), probabilities=part.probabilities(), means=part.means())
         case LinearGaussian():
             from ppl.inference.exact.gaussian import solve_gaussian
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from ppl.arrays import Bools, Floats
 from ppl.errors import Place
+from ppl.results.posterior import Outcomes
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -50,7 +51,16 @@ class Conjugates:
     log_joint: Callable[[Mapping[str, Floats]], float]  # raises the error if the density is zero
 
 
-Part = LinearGaussian | Conjugates
+@dataclass(frozen=True)
+class Finite:
+    """Finite unknowns, summed out by variable elimination. They are drawn only when they are asked for."""
+
+    log_evidence: Callable[[], float]
+    probabilities: Callable[[], Mapping[str, Outcomes]]
+    means: Callable[[], Mapping[str, Floats]]
+
+
+Part = LinearGaussian | Conjugates | Finite
 
 
 class Solution(Protocol):
