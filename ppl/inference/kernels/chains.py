@@ -57,22 +57,20 @@ class Draws:
 class Chains:
     """Each chain has its own random stream and memory, so the number of threads cannot change a draw."""
 
-    def __init__(self, kernel: str, density: Density, run: Run, count: int) -> None:
-        self.density, self.run, self.count, self.size = density, run, count, density.size
+    def __init__(self, kernel: str, density: Density, run: Run, count: int, *, size: int | None = None) -> None:
+        self.run, self.count, self.size = run, count, density.size if size is None else size
         self._entry = loader.entry(kernel, run)
         self._width = width = -(-self.size // LANES) * LANES
-        self._models = [density.kernel(gradient=kernel != "metropolis") for _ in range(count)]
+        self._needs_gradient = kernel != "metropolis"
         self._generators = [np.random.SFC64([ENTRIES.index(kernel), chain, run.seed]) for chain in range(count)]
         self._discrete = density.discrete.astype(float)
         vectors = 2 + 3 * (MAX_DEPTH + 2) if kernel == "nuts" else 4 + 2 * HISTORY
         self._memory = _aligned(count, STATES * (HEADER + 4 * width) + vectors * width)
-        self.step_work = density.cost / OPERATIONS_PER_CYCLE + 250 + 7 * width  # a call of the model, and our share
         self._evaluations_per_draw = 10.0
 
         self.records = records = np.zeros(count, CHAIN)
         self._addresses = _rows(records)
-        records["model"] = [model.address for model in self._models]
-        records["workspace"] = [model.workspace.ctypes.data for model in self._models]
+        self.aim_at(density)
         records["generator"] = [_capsule_pointer(each.capsule, b"BitGenerator") for each in self._generators]
         records["uniform"] = _numpy_sampler("random_standard_uniform")
         records["normals"] = _numpy_sampler("random_standard_normal_fill")
@@ -91,6 +89,14 @@ class Chains:
     def work_per_draw(self) -> float:
         """For one draw from every chain, going by the latest."""
         return self.count * self._evaluations_per_draw * self.step_work
+
+    def aim_at(self, density: Density) -> None:
+        """Sample this density from now on. It has as many coordinates as the last."""
+        self.density = density
+        self._models = [density.kernel(gradient=self._needs_gradient) for _ in range(self.count)]
+        self.records["model"] = [model.address for model in self._models]
+        self.records["workspace"] = [model.workspace.ctypes.data for model in self._models]
+        self.step_work = density.cost / OPERATIONS_PER_CYCLE + 250 + 7 * self._width  # a call, and our share
 
     def move_to(self, points: Floats) -> None:
         first = HEADER + POSITION * self._width
@@ -111,7 +117,7 @@ class Chains:
         """Make that many draws in each chain, or fewer if the run is stopped."""
         records = self.records
         points = np.empty((self.count, length, self.size)) if points is None else points
-        slopes = np.empty_like(points) if gradients else None
+        slopes = np.empty((self.count, length, self.size)) if gradients else None
         statistics, brinks = np.zeros((self.count, length), STATISTICS), np.zeros((self.count, self._width))
         records["points"], records["statistics"], records["brinks"] = _rows(points), _rows(statistics), _rows(brinks)
         records["gradients"] = 0 if slopes is None else _rows(slopes)
@@ -121,17 +127,21 @@ class Chains:
             count = min(length - done, max(4, int(SLICE_WORK / self.work_per_draw)))
             records["until"] = done + count
             self._call(count)
-            for model in self._models:
-                model.check()
+            self.check()
             self._evaluations_per_draw = max(1.0, (self.evaluations - before) / (count * self.count))
             done = min(records["done"].tolist())
             self.run.progress(stage, done, length)
         slopes = None if slopes is None else slopes[:, :done]
         return Draws(points[:, :done], statistics[:, :done], brinks.sum(axis=0)[: self.size], slopes)
 
+    def check(self) -> None:
+        """Raise any fatal fault that the chains have met."""
+        for model in self._models:
+            model.check()
+
     def _call(self, count: int) -> None:
         # Nothing can stop a call in this thread, so its worst case must be short too.
-        most_evaluations = max(2 ** int(self.records["max_depth"][0]), int(self.records["thinning"][0]))
+        most_evaluations = 2 ** int(self.records["max_depth"][0]) * max(1, int(self.records["thinning"][0]))
         worst = count * self.count * most_evaluations * self.step_work
         if count * self.work_per_draw < THREAD_WORK and worst < 2 * SLICE_WORK:
             for address in self._addresses:

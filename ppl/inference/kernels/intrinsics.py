@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ppl.inference.kernels.layout import CHAIN, LANES, STATISTICS, STOP_WORD
+from ppl.inference.kernels.layout import CHAIN, LANES, STATISTICS, STOP_WORD, STREAM_WORD
 
 Pointer = Any  # to doubles or integers; it can be indexed, and moved with `+`
 Chain = Any  # a `CHAIN` record
@@ -101,6 +101,15 @@ def _call(builder: Any, returns: Any, address: Any, *values: Any) -> Any:
 @_define(types.int32(types.int64, _POINTER, _POINTER, _POINTER))
 def call_model(builder: Any, *values: Any) -> Any:
     return _call(builder, ir.IntType(32), *values)
+
+
+@_define(types.void(numba.from_dtype(CHAIN), _INTEGERS, _POINTER, types.int64))
+def call_update(builder: Any, chain: Any, row: Any, before: Any, seed: Any) -> Any:
+    """A batch of one, from the chain's current stream."""
+    address, workspace, length, after = (builder.load(builder.gep(row, [_WORD(word)])) for word in range(4))
+    workspace, after = (builder.inttoptr(each, _DOUBLE.as_pointer()) for each in (workspace, after))
+    stream = builder.gep(builder.bitcast(chain, _WORD.as_pointer()), [_WORD(STREAM_WORD)])
+    return _call(builder, ir.VoidType(), address, workspace, before, after, length, _WORD(1), seed, stream)
 
 
 @_define(types.float64(types.int64, _POINTER))

@@ -22,6 +22,10 @@ _INTEGERS = (
     "points gradients statistics "
     # address: the sum of the last positions reached before divergences
     "brinks "
+    # Gibbs: the address of the whole vector, or 0 if the states hold it all, and of the positions that they do hold
+    "joint moving joint_size "
+    # Gibbs: the address of a row for each update (function, workspace, length, result), and their random stream
+    "updates update_count update_evaluations seed stream "
     # a call makes the draws from `done` up to `until`, unless `stop` is set meanwhile
     "done until stop "
     "size width rank evaluations adapting max_depth halvings thinning single_moves"
@@ -32,11 +36,11 @@ CHAIN = np.dtype(
     {
         "names": _NAMES,
         "formats": ["f8" if name in _FLOATS.split() else "i8" for name in _NAMES],
-        "itemsize": 384,  # with room to spare, so that two threads never write to one cache line
+        "itemsize": 448,  # with room to spare, so that two threads never write to one cache line
     },
     align=True,
 )
-STOP_WORD = _NAMES.index("stop")
+STOP_WORD, STREAM_WORD = _NAMES.index("stop"), _NAMES.index("stream")
 
 STATISTICS = np.dtype(
     [

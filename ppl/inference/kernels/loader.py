@@ -19,7 +19,7 @@ from ppl.inference.protocols import Run
 from ppl.native import jit
 
 _FOLDER = Path(__file__).parent
-_PYTHON_SIDE = {"chains.py", "loader.py"}
+_PYTHON_SIDE = {"alternation.py", "chains.py", "loader.py"}
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _LOCK = threading.Lock()
 _loaded: list[tuple[jit.Library, dict[str, Callable[[int], None]]]] = []

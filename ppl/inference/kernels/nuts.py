@@ -9,8 +9,10 @@ import math
 from ppl.inference.kernels.intrinsics import (
     Chain,
     Pointer,
+    call_update,
     chain_at,
     floats_at,
+    integers_at,
     load,
     native,
     splat,
@@ -28,6 +30,7 @@ from ppl.inference.kernels.vectors import (
     dot,
     evaluate,
     fill_normal,
+    join,
     loose,
     part,
     record,
@@ -161,19 +164,63 @@ def _bracket_step(chain: Chain) -> None:
 
 
 @native
+def _step(chain: Chain) -> None:
+    _transition(chain)
+    if chain.adapting and not stopped(chain):
+        excess = statistics_at(chain.statistics, chain.done).acceptance_rate - chain.target_accept
+        chain.step_size = adapted(chain.step_size, excess, chain.done)
+
+
+@native
+def _update(chain: Chain) -> None:
+    """Redraw the coordinates that trajectories leave alone. An update that fails gives NaN, and changes nothing."""
+    joint = floats_at(chain.joint)
+    joint[chain.joint_size] = chain.adapting
+    for number in range(chain.update_count):
+        row = integers_at(chain.updates) + 4 * number
+        call_update(chain, row, joint, chain.seed)
+        chain.stream += 1
+        result = floats_at(row[3])
+        if not math.isnan(result[0]):
+            for i in range(row[2]):
+                joint[i] = result[i]
+    chain.evaluations += chain.update_evaluations
+
+
+@native
+def _alternate(chain: Chain) -> None:
+    """Updates and trajectories in turn. The draw shows the last trajectory, and whether any diverged."""
+    here, row, diverging = state(chain, 0), statistics_at(chain.statistics, chain.done), False
+    for _ in range(chain.thinning):
+        _update(chain)
+        if chain.size:
+            evaluate(chain, here)
+            find_force(chain, here)
+            if here[LOG_DENSITY] > -math.inf:
+                _step(chain)
+            join(chain, here)
+            diverging |= row.diverging
+        if stopped(chain):
+            return
+    row.lp, row.diverging = here[LOG_DENSITY] if chain.size else evaluate(chain, here), diverging
+
+
+@native
 def run(address: int) -> None:
     chain = chain_at(address)
     here = state(chain, 0)
     if chain.done == 0:
         evaluate(chain, here)
         find_force(chain, here)
-        if chain.adapting:
+        if chain.adapting and chain.size:
             _bracket_step(chain)
+        if chain.joint:
+            join(chain, here)
     while chain.done < chain.until:
-        _transition(chain)
+        if chain.joint:
+            _alternate(chain)
+        else:
+            _step(chain)
         if stopped(chain):
             break
-        if chain.adapting:
-            excess = statistics_at(chain.statistics, chain.done).acceptance_rate - chain.target_accept
-            chain.step_size = adapted(chain.step_size, excess, chain.done)
         record(chain, here)

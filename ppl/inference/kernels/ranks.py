@@ -126,4 +126,5 @@ def run(address: int) -> None:
         _score(distances, folded_slots, count, table, series)
         figures[2] = _rhat(series, halves, length, _centre(series, halves, length))
         figures[3] = _tail_ess(ordered, slots, 0.05, series, halves, length)
-        figures[4] = _tail_ess(ordered, slots, 0.95, series, halves, length)
+        is_flat_on_top = ordered[int(0.95 * (count - 1))] == ordered[count - 1]  # as the draws of most bools are
+        figures[4] = figures[3] if is_flat_on_top else _tail_ess(ordered, slots, 0.95, series, halves, length)

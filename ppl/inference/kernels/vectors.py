@@ -9,6 +9,7 @@ from ppl.inference.kernels.intrinsics import (
     call_normals,
     call_uniform,
     floats_at,
+    integers_at,
     load,
     native,
     splat,
@@ -98,9 +99,32 @@ def displace(chain: Chain, source: Pointer, step: float, velocity: Pointer, targ
 
 
 @native
+def join(chain: Chain, state: Pointer) -> None:
+    """Put a state's position in the whole vector."""
+    joint, moving, position = floats_at(chain.joint), integers_at(chain.moving), part(state, POSITION, chain.width)
+    for i in range(chain.size):
+        joint[moving[i]] = position[i]
+
+
+@native
+def _evaluate_joint(chain: Chain, state: Pointer) -> None:
+    """The room for the model's result lies just before the whole vector."""
+    join(chain, state)
+    joint, moving, gradient = floats_at(chain.joint), integers_at(chain.moving), part(state, GRADIENT, chain.width)
+    result = joint + (-1 - chain.joint_size)
+    call_model(chain.model, floats_at(chain.workspace), joint, result)
+    state[LOG_DENSITY] = result[0]
+    for i in range(chain.size):
+        gradient[i] = result[1 + moving[i]]
+
+
+@native
 def evaluate(chain: Chain, state: Pointer) -> float:
     chain.evaluations += 1
-    call_model(chain.model, floats_at(chain.workspace), part(state, POSITION, chain.width), state + LOG_DENSITY)
+    if chain.joint:
+        _evaluate_joint(chain, state)
+    else:
+        call_model(chain.model, floats_at(chain.workspace), part(state, POSITION, chain.width), state + LOG_DENSITY)
     return float(state[LOG_DENSITY])
 
 
@@ -124,8 +148,11 @@ def adapted(step: float, excess_accept: float, iteration: float) -> float:
 def record(chain: Chain, state: Pointer) -> None:
     """Write a state as the chain's next draw."""
     size, width = chain.size, chain.width
-    point, position = floats_at(chain.points) + chain.done * size, part(state, POSITION, width)
-    for i in range(size):
+    position, length = part(state, POSITION, width), size
+    if chain.joint:
+        position, length = floats_at(chain.joint), chain.joint_size
+    point = floats_at(chain.points) + chain.done * length
+    for i in range(length):
         point[i] = position[i]
     if chain.gradients:
         row, gradient = floats_at(chain.gradients) + chain.done * size, part(state, GRADIENT, width)
