@@ -2,13 +2,15 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from ppl.arrays import Floats
 from ppl.evaluate.target import NumpyFunction
-from ppl.ir.cost import cost
-from ppl.ir.statements import Routine
+from ppl.ir.cost import cost, passes
+from ppl.ir.plates import is_plate
+from ppl.ir.rewriting import subexpressions
+from ppl.ir.statements import Block, Routine, Statement, operands
 
 if TYPE_CHECKING:
     from ppl.native.target import NativeFunction
@@ -16,7 +18,9 @@ if TYPE_CHECKING:
     Function = NumpyFunction | NativeFunction
 
 Target = Literal["native", "numpy"]
-NOT_WORTH_COMPILING = 1e6  # NumPy does this much arithmetic before LLVM would have finished
+# Rough costs in microseconds, which only have to be right to within a few times.
+TO_COMPILE, TO_COMPILE_EACH_NODE = 10_000, 100
+NUMPY_EACH_NODE, NUMPY_EACH_OPERATION = 10, 0.02
 
 
 class Compiled:
@@ -42,7 +46,20 @@ def compile_for(target: Target, routine: Routine, gradient: bool = False) -> "Fu
 
 def quickest_target(routine: Routine, runs: int) -> Target:
     """For a routine that is run once, on a batch."""
-    return "numpy" if cost(routine.body) * max(runs, 100) < NOT_WORTH_COMPILING else "native"
+    interpreting = NUMPY_EACH_NODE * _nodes(routine.body, repeated=True) + NUMPY_EACH_OPERATION * runs * cost(
+        routine.body
+    )
+    return "numpy" if interpreting < TO_COMPILE + TO_COMPILE_EACH_NODE * _nodes(routine.body) else "native"
+
+
+def _nodes(body: Iterable[Statement], repeated: bool = False) -> float:
+    """With `repeated`, those in a scan count once for each pass, as NumPy meets them."""
+    total = 0.0
+    for each in body:
+        total += sum(1 for _ in subexpressions(*operands(each.scope if isinstance(each, Block) else each)))
+        if isinstance(each, Block):
+            total += _nodes(each.body, repeated) * (passes(each.scope) if repeated and not is_plate(each) else 1)
+    return total
 
 
 def split(rows: Floats, names: Sequence[str], shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Floats]:
@@ -50,5 +67,5 @@ def split(rows: Floats, names: Sequence[str], shapes: Mapping[str, tuple[int, ..
     arrays, start = {}, 0
     for name in names:
         stop = start + math.prod(shapes[name])
-        arrays[name], start = rows[..., start:stop].reshape(*rows.shape[:-1], *shapes[name]), stop
+        arrays[name], start = rows[..., start:stop].reshape((*rows.shape[:-1], *shapes[name])), stop
     return arrays

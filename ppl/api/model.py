@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ppl.api.compiled import Compiled, Target, compile_for, quickest_target
+from ppl.api.compiled import Target
+from ppl.api.completion import Completion
+from ppl.api.density import DensityView
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted, setting_on_interrupt
 from ppl.api.simulate import simulate
-from ppl.api.solutions import SolutionView, solution
+from ppl.api.simulator import SimulatorView
 from ppl.api.values import arrays_for
-from ppl.api.views import DensityView, SimulatorView
+from ppl.api.views import Views
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.check.program import Checked
 from ppl.errors import DataError, InferenceError, ModelError
@@ -26,9 +28,8 @@ from ppl.inference.protocols import Run
 from ppl.ir.model import Variable
 from ppl.ir.printer import show_model
 from ppl.passes import routines
-from ppl.passes.draft import draft_of
-from ppl.passes.layout import Layout, layout_of
-from ppl.passes.structure import Need, Obstacle, obstacles, parameters
+from ppl.passes.layout import Layout
+from ppl.passes.structure import why_no_density
 
 if TYPE_CHECKING:
     from ppl.api.program import Program
@@ -38,7 +39,8 @@ class Model:
     def __init__(self, program: "Program", checked: Checked) -> None:
         self.program, self.dataset = program, checked.dataset
         self._equations, self._absent = checked.equations, checked.absent
-        self._compiled = {"native": Compiled("native"), "numpy": Compiled("numpy")}
+        self._views = Views(self._equations, self.dataset.dimensions)
+        self._completions: dict[frozenset[str], Completion] = {}
 
     def fit(
         self,
@@ -52,17 +54,12 @@ class Model:
     ) -> Fit:
         """The posterior, by that method. The same seed gives the same draws on any number of cores."""
         self._need_data()
-        method, reason = choose(self._obstacle, options) if method == "auto" else (method, "")
-        chosen = method_named(method, self._obstacle)
+        method, reason = choose(self._views.obstacle, options) if method == "auto" else (method, "")
+        chosen = method_named(method, self._views.obstacle)
         options = checked_options(method, chosen.options(), options)
-        run = Run(_seed(seed), _cores(cores), **({"progress": progress} if progress else {}))  # type: ignore[arg-type]
-        view = self.simulator(target) if "simulator" in chosen.needs else self.density(target)
-        if "solution" in chosen.needs:
-            view = self._solution  # type: ignore[assignment]
-        if not view.size:
-            raise ModelError(
-                "no-method", "the model has no unknowns", hint="draw one with `~`, as in `mu ~ Normal(0, 1)`"
-            )
+        run = Run(_seed(seed), _cores(cores))
+        run = replace(run, progress=progress or run.progress)
+        view = self._views.view(chosen.view, checked("target", target, Target))
         try:
             with setting_on_interrupt(run.stop):
                 posterior = chosen.fit(view, run, **options)
@@ -109,12 +106,16 @@ class Model:
 
     def methods(self) -> dict[str, str | None]:
         """Each method, and why it does not apply, or None if it does."""
-        found = {name: method.obstacle(self._obstacle) for name, method in METHODS.items()}
+        found = {name: self._views.obstacle(method.view) for name, method in METHODS.items()}
         return {name: obstacle.reason if obstacle else None for name, obstacle in found.items()}
 
     def choice(self) -> tuple[str, str]:
         """The method that `auto` takes, and why."""
-        return choose(self._obstacle)
+        return choose(self._views.obstacle)
+
+    def treatment(self) -> dict[str, str]:
+        """The unknowns that MCMC does not sample, and what becomes of them."""
+        return self._views.treatment()
 
     def show(self) -> str:
         """The equations that the program compiles to."""
@@ -131,24 +132,23 @@ class Model:
 
     def density(self, target: Target = "native") -> DensityView:
         """The model as MCMC and variational methods see it."""
-        return DensityView(self._equations, self._layout, self.dataset.dimensions, self._functions(target))
+        return self._views.density(checked("target", target, Target))
 
     def simulator(self, target: Target = "native") -> SimulatorView:
         """The model as ABC sees it."""
-        return SimulatorView(self._equations, self._parameters, self.dataset.dimensions, self._functions(target))
+        return self._views.simulator(checked("target", target, Target))
 
     def derive(self, name: str, draws: Mapping[str, Floats], *, seed: int = 0, numbers: Ints | None = None) -> Floats:
         """Any variable, (chain, draw, *shape), from draws of the unknowns."""
-        leading = next((values.shape[:2] for values in draws.values()), (1, 1))
-        shape, runs = (*leading, *self.variables[name].shape), leading[0] * leading[1]
-        if name in draws or name in self.given_values:
+        if numbers is None:
+            leading = next((values.shape[:2] for values in draws.values()), (1, 1))
+            numbers = np.arange(leading[0] * leading[1]).reshape(leading)
+        shape = (*numbers.shape, *self.variables[name].shape)
+        if name in draws or (name in self.given_values and not np.isnan(self.given_values[name]).any()):
             return np.broadcast_to(draws[name] if name in draws else self.given_values[name], shape)
-        routine, faults = routines.derived(self._equations, name, list(draws)), FaultLog()
-        inputs = np.hstack([np.empty((runs, 0)), *(draws[each].reshape(runs, -1) for each in routine.inputs)])
-        values = compile_for(quickest_target(routine, runs), routine)(inputs, faults)
-        for error, _ in faults.errors():
-            raise error
-        return values.reshape(shape)
+        completion = self._completions.setdefault(frozenset(draws), Completion(self._equations, draws))
+        rows = {key: values.reshape(numbers.size, *values.shape[2:]) for key, values in draws.items()}
+        return completion.variable(name, rows, seed, numbers.ravel()).reshape(shape)
 
     def __repr__(self) -> str:
         return f"<Model {next(iter(self.program.sources))} with {self._layout.size:,} unknowns>"
@@ -156,25 +156,6 @@ class Model:
     @cached_property
     def _layout(self) -> Layout:
         return routines.unknowns(self._equations)
-
-    @cached_property
-    def _parameters(self) -> Layout:
-        return layout_of(draft_of(self._equations), parameters(self._equations))
-
-    @cached_property
-    def _obstacles(self) -> dict[Need, Obstacle]:
-        return obstacles(self._equations, self._layout)
-
-    @cached_property
-    def _solution(self) -> SolutionView | Obstacle:
-        return solution(self._equations)
-
-    def _obstacle(self, need: Need) -> Obstacle | None:
-        found = self._solution if need == "solution" else self._obstacles.get(need)
-        return found if isinstance(found, Obstacle) else None
-
-    def _functions(self, target: Target) -> Compiled:
-        return self._compiled[checked("target", target, Target)]
 
     def _need_data(self) -> None:
         """A fit never falls back on the prior in silence."""
@@ -186,15 +167,16 @@ class Model:
 
     def _at(self, values: Mapping[str, Any], target: Target, gradient: bool) -> Floats:
         self._need_data()
-        if obstacle := self._obstacles.get("density"):
+        if obstacle := why_no_density(self._equations):
             raise ModelError("no-method", f"the model has no log-joint: {obstacle.reason}", obstacle.place)
         unknowns = self._layout.arrays
         arrays = arrays_for(values, self.variables, unknowns)
         for name in unknowns.keys() - arrays.keys():
             raise DataError("missing-value", f"no value is given for `{name}`", self.variables[name].place)
         point = np.concatenate([np.empty(0), *(arrays[name][free.mask] for name, free in unknowns.items())])
-        make = partial(routines.log_density, self._equations, self._layout, unconstrained=False)
-        result: Floats = self._functions(target).function("log joint", make, gradient)(point[None], FaultLog())[0]
+        make = partial(routines.log_joint, self._equations, self._layout)
+        function = self._views.compiled(checked("target", target, Target)).function("log joint", make, gradient)
+        result: Floats = function(point[None], FaultLog())[0]
         return result
 
 

@@ -1,4 +1,4 @@
-"""The methods, what each needs of a model, and the choice among them."""
+"""The methods, the view of a model that each needs, and the choice among them."""
 
 import importlib
 import inspect
@@ -6,16 +6,16 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from ppl.errors import Error, ModelError, OptionError, did_you_mean
-from ppl.passes.structure import Need, Obstacle
+from ppl.passes.structure import Obstacle
 from ppl.results.posterior import Posterior
 
-Obstacles = Callable[[Need], Obstacle | None]  # asked one need at a time, since some take work to settle
+Obstacles = Callable[[str], Obstacle | None]  # why a model has no view of that name
 
 
 @dataclass(frozen=True)
 class Method:
     module: str  # imported only when it is used
-    needs: tuple[Need, ...]
+    view: str
 
     @property
     def fit(self) -> Callable[..., Posterior]:
@@ -26,51 +26,48 @@ class Method:
         parameters = inspect.signature(self.fit, eval_str=True).parameters
         return {name: each for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY}
 
-    def obstacle(self, obstacles: Obstacles) -> Obstacle | None:
-        return next(filter(None, map(obstacles, self.needs)), None)
-
 
 METHODS = {
-    "exact": Method("exact.fit", ("solution",)),
-    "nuts": Method("mcmc.nuts", ("density", "gradient")),
-    "mh": Method("mcmc.mh", ("density",)),
-    "vi": Method("vi.fit", ("density", "gradient")),
-    "abc": Method("abc.sequential", ("simulator",)),
-    "abc-rejection": Method("abc.rejection", ("simulator",)),
+    "exact": Method("exact.fit", "solution"),
+    "nuts": Method("mcmc.nuts", "gradient"),
+    "mh": Method("mcmc.mh", "density"),
+    "vi": Method("vi.fit", "gradient"),
+    "map": Method("mode", "mode"),
+    "abc": Method("abc.sequential", "simulator"),
+    "abc-rejection": Method("abc.rejection", "simulator"),
 }
-PLANNED = (
-    "bp",
-    "gibbs",
-    "particle",
-    "synthetic",
-    "map",
-    "mle",
-    "em",
-    "laplace",
-    "rejection",
-    "importance",
-    "smc",
-)
-PREFERRED = ("nuts", "mh", "abc")
+PLANNED = ("bp", "gibbs", "particle", "synthetic", "mle", "em", "laplace", "rejection", "importance", "smc")
+# What `auto` tries, in order, and its reason where that is not just why the one before would not do.
+PREFERRED = {
+    "exact": "the posterior can be computed exactly",
+    "nuts": "the model has a gradient in all that is sampled",
+    "mh": None,
+    "abc": None,
+}
 
 
 def choose(obstacles: Obstacles, options: Collection[str] = ()) -> tuple[str, str]:
-    """The first that applies, and why the one before it did not. An option that `exact` lacks asks for a sampler."""
-    if all(name in METHODS["exact"].options() for name in options) and not METHODS["exact"].obstacle(obstacles):
-        return "exact", "the posterior can be computed exactly"
-    reason = "every unknown is continuous, and the model has a gradient"
-    for name in PREFERRED:
-        if (obstacle := METHODS[name].obstacle(obstacles)) is None:
-            return name, reason
-        reasons, reason = f"{reason}, and {obstacle.reason}", obstacle.reason
-    raise ModelError("no-method", f"no method applies: {reasons}", obstacle.place if obstacle else None)
+    """The first that applies and takes these options, and why."""
+    passed_over: list[Obstacle] = []
+    lacking: list[str] = []
+    for name, reason in PREFERRED.items():
+        if obstacle := obstacles(METHODS[name].view):
+            passed_over.append(obstacle)
+        elif not options or METHODS[name].options().keys() >= set(options):
+            return name, "it takes the options that were given" if lacking else reason or passed_over[-1].reason
+        else:
+            lacking.append(name)
+    if lacking:  # the one with most of them will say which it lacks
+        return max(lacking, key=lambda name: len(METHODS[name].options().keys() & set(options))), ""
+    reasons = dict.fromkeys(each.reason for each in passed_over[-2:])
+    raise ModelError("no-method", f"no method applies: {', and '.join(reasons)}", passed_over[-1].place)
 
 
 def method_named(name: object, obstacles: Obstacles) -> Method:
     if not isinstance(name, str) or name not in METHODS:
         raise _unknown(name)
-    if obstacle := METHODS[name].obstacle(obstacles):
-        others = [f"`{other}`" for other, method in METHODS.items() if not method.obstacle(obstacles)]
+    if obstacle := obstacles(METHODS[name].view):
+        others = [f"`{other}`" for other, method in METHODS.items() if not obstacles(method.view)]
         hint = f"use {' or '.join(others)}" if others else None
         raise OptionError("no-method", f"`{name}` does not apply: {obstacle.reason}", obstacle.place, hint)
     return METHODS[name]

@@ -16,7 +16,7 @@ def cost(body: Iterable[Statement]) -> float:
     for statement in body:
         if isinstance(statement, Block):
             scope = statement.scope
-            total += _passes(scope) * cost(statement.body) + _of_expressions(operands(scope))
+            total += passes(scope) * cost(statement.body) + _of_expressions(operands(scope))
             total += RANDOM_NUMBER * isinstance(scope, Noise)
             if isinstance(scope, Call):  # a factorisation is the usual case
                 total += scope.procedure.cost + math.prod(shape_of(scope.arguments[0])) ** 1.5 / 3
@@ -25,9 +25,9 @@ def cost(body: Iterable[Statement]) -> float:
     return total
 
 
-def _passes(scope: object) -> float:
-    passes = scope.passes if isinstance(scope, For) else None if isinstance(scope, While) else 1
-    return USUAL_PASSES if passes is None else passes
+def passes(scope: object) -> float:
+    count = scope.passes if isinstance(scope, For) else None if isinstance(scope, While) else 1
+    return USUAL_PASSES if count is None else count
 
 
 def _of_expressions(roots: Iterable[Expr]) -> float:
@@ -39,7 +39,7 @@ def _of_expressions(roots: Iterable[Expr]) -> float:
         total += node.primitive.cost if isinstance(node, Apply) else 0
         for child, scope in scoped_children(node):
             if scope and isinstance(node, Reduce | Table):
-                total += _passes(scope) * (1 + _of_expressions([child]))
+                total += passes(scope) * (1 + _of_expressions([child]))
             else:
                 pending.append(child)
     return total

@@ -100,7 +100,8 @@ def _unknown(equation: Equation, law: Law, free: Expr, unconstrained: bool) -> t
     """An unknown's value, and its term."""
     if kind_of(law) != "real" or not unconstrained:
         value = _natural(law, free)
-        return value, _term(equation, law, value)
+        # The check goes with the value, so that nothing uses one outside the support as an index.
+        return _supported(equation, law, value, value), _term(equation, law, value)
     support = distribution(law).span()
     value = transforms.constrain(free, support)
     return value, with_valid_arguments(

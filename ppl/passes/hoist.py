@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from ppl.ir.expressions import ONE, ZERO, Apply, Const, Expr, Read, Reduce, Require, Symbol, Table, select
-from ppl.ir.rewriting import subexpressions
+from ppl.ir.rewriting import may_be_fatal, subexpressions
 from ppl.ir.statements import (
     Bind,
     Block,
+    Check,
     For,
     Let,
     Noise,
@@ -19,6 +20,7 @@ from ppl.ir.statements import (
     map_action,
     map_scope,
     operands,
+    parts,
     scoped_children,
     under,
     written,
@@ -34,6 +36,7 @@ class _Position:
 
     scopes: tuple[Scope, ...]
     changing: set[str]  # what that statement writes
+    has_check: bool  # which may end the run before an index goes out of range
     before: list[Statement] = field(default_factory=list)
     hoisted: dict[Expr, Expr] = field(default_factory=dict)
 
@@ -53,7 +56,8 @@ class _Hoister:
     ) -> tuple[Statement, ...]:
         result: list[Statement] = []
         for statement in body:
-            positions = (*outer, _Position(scopes, written([statement])))
+            has_check = any(isinstance(part, Check) for part in parts([statement]))
+            positions = (*outer, _Position(scopes, written([statement]), has_check))
             changed = self._statement(statement, scopes, positions)
             result += [*positions[-1].before, changed]
         return tuple(result)
@@ -97,6 +101,8 @@ class _Hoister:
             kept = [each for each in crossed if isinstance(each, For) and each.symbol in node.symbols]
             guard = self._guard(node, position, crossed, kept)
             if guard is None or (node.arrays | guard.arrays) & position.changing:
+                continue
+            if position.has_check and may_be_fatal([node]):
                 continue
             target = self._temporary((*position.scopes, *kept))
             definition = under([*kept, *([] if guard is ONE else [When(guard)])], Let(target, node))

@@ -4,7 +4,7 @@ That one distinction serves observed data, empty cells, fixed values and unknown
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,6 +61,16 @@ def reach(equation: Equation, draft: Draft) -> Bools:
     reached = np.zeros(math.prod(shape), dtype=bool)
     reached[footprint(target, equation.scopes, shape, draft.known)[0]] = True
     return reached.reshape(shape)
+
+
+def always_defined(equations: Sequence[Equation], draft: Draft) -> Bools:
+    """The elements that these equations define whichever way the random branches go."""
+
+    def share(equation: Equation) -> float:
+        certain = draft.known.scopes(equation.scopes)
+        return 0.5 ** sum(isinstance(scope, When) and scope not in certain for scope in equation.scopes)
+
+    return np.asarray(sum(reach(equation, draft) * share(equation) for equation in equations) == 1)
 
 
 def draws(draft: Draft, arrays: Collection[str] | None = None) -> Iterator[tuple[Equation, Draw]]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Collection
 
+from ppl.library.laws import distribution
 from ppl.passes.masks import Conditioned, draws
 
 
 def predictions(model: Conditioned, kept: Collection[str] = ()) -> frozenset[str]:
     """The drawn arrays that can be left out, if those in `kept` stay."""
     draft = model.draft
-    needed = {*kept, *(draw.target.array for _, draw in draws(draft) if not draw.value.family.proper)}
+    needed = {*kept, *(draw.target.array for _, draw in draws(draft) if not distribution(draw.value).proper)}
     for equation in model.observations:
-        needed |= equation.reads
+        needed |= equation.reads | {equation.defines or ""}
     size = -1
     while size < (size := len(needed)):
         for equation in reversed(draft.equations):

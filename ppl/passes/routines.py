@@ -7,16 +7,15 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.ir.expressions import ONE, Read
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
 from ppl.ir.statements import Equation, Let, Routine
 from ppl.passes import density, simulation
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.expansion import Form
 from ppl.passes.fold import fold
 from ppl.passes.layout import Layout, layout_of
-from ppl.passes.masks import Conditioned, condition, reach
+from ppl.passes.masks import Conditioned, always_defined, condition, reach
 from ppl.passes.pipeline import finish
-from ppl.passes.prune import prune
 from ppl.passes.schedule import schedule
 
 
@@ -36,33 +35,14 @@ def observed(model: Equations) -> list[str]:
     return [name for name, variable in model.variables.items() if variable.role == "observed"]
 
 
-def unknowns(model: Equations, natural: bool = False) -> Layout:
-    return layout_of(posterior(model, natural).draft)
+def unknowns(model: Equations) -> Layout:
+    """Every one, as the user wrote it."""
+    return layout_of(posterior(model, natural=True).draft)
 
 
-def log_density(model: Equations, layout: Layout, *, unconstrained: bool, naming_zeros: bool = False) -> Routine:
-    draft = density.density(posterior(model, natural=not unconstrained), layout, unconstrained=unconstrained)
-    return finish(density.naming_zeros(draft) if naming_zeros else draft, totals=draft.outputs)
-
-
-def constrained(model: Equations, layout: Layout) -> Routine:
-    """The unconstrained vector -> the arrays that hold the unknowns."""
-    owners = dict.fromkeys(map(owner, layout.arrays))
-    return finish(density.density(posterior(model), layout, unconstrained=True).giving(owners))
-
-
-def starts(model: Equations, layout: Layout) -> Routine:
-    """Draws the unconstrained vector from the prior."""
-    draft = simulation.into_vector(posterior(model).draft, layout, unconstrained=True)
-    return finish(simulation.simulation(draft.giving(draft.outputs)))
-
-
-def derived(model: Equations, name: str, at_hand: Collection[str]) -> Routine:
-    """Those of the arrays at hand that it needs -> one array."""
-    draft = posterior(model).draft
-    draft = prune(draft.with_equations(each for each in draft.equations if each.defines not in at_hand).giving([name]))
-    inputs = [each for each in at_hand if any(each in equation.reads for equation in draft.equations)]
-    return finish(replace(draft, inputs=tuple(inputs)))
+def log_joint(model: Equations, layout: Layout) -> Routine:
+    draft = density.density(posterior(model, natural=True), layout, unconstrained=False)
+    return finish(draft, totals=draft.outputs)
 
 
 def simulated(model: Equations, fixed: Mapping[str, Floats], outputs: Collection[str]) -> Routine:
@@ -116,9 +96,14 @@ def _generative(model: Equations, fixed: Mapping[str, Floats], outputs: Collecti
     for name, array in fixed.items():
         values[name] = np.where(np.isnan(array), values.get(name, np.nan), array)
     draft = _given(model, values, outputs).draft
-    unsure = {each.defines for each in draft.equations if not draft.known.is_certain(each.scopes)}
     defaults = []
-    for name in filter(unsure.__contains__, observed(model)):
+    for name in observed(model):
+        own = [each for each in draft.equations if each.defines == name]
+        if (
+            all(draft.known.is_certain(each.scopes) for each in own)
+            or always_defined(own, draft)[drawn_elements(model, name)].all()
+        ):
+            continue
         loops, element = draft.whole(name)
         given = Read(draft.known.add(name, model.given[name]), element.index)
         defaults.append(Equation(loops, Let(element, given), model.variables[name].place))

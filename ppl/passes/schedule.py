@@ -16,7 +16,7 @@ from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error, ModelError
 from ppl.evaluate.footprints import footprint
 from ppl.ir.expressions import Expr, Fault, Read, Require, Symbol, as_expr, equal, fresh
-from ppl.ir.rewriting import rewrite, substitute
+from ppl.ir.rewriting import may_be_fatal, rewrite, substitute
 from ppl.ir.statements import (
     UNDEFINED,
     Block,
@@ -27,6 +27,7 @@ from ppl.ir.statements import (
     When,
     map_equations,
     nest,
+    operands,
     scoped_nodes,
     target_of,
     under,
@@ -77,10 +78,18 @@ def _array_dependences(draft: Draft) -> dict[int, set[int]]:
         writers[equation.defines].add(number)
         for array in (equation.reads | {equation.defines or ""}) & draft.mutable:
             users[array].add(number)
-    return {
+    needs = {
         number: set().union(*(writers[array] for array in equation.reads), users.get(equation.defines or "", ()))
         for number, equation in enumerate(draft.equations)
     }
+    # An `observe` in a loop may be what keeps a later index in range.
+    for check in writers[None]:
+        for number, equation in enumerate(draft.equations[check + 1 :], start=check + 1):
+            if equation.scopes[:1] != draft.equations[check].scopes[:1] or not equation.scopes:
+                break
+            if may_be_fatal(each for part in (*equation.scopes, equation.action) for each in operands(part)):
+                needs[number].add(check)
+    return needs
 
 
 def _loops(equation: Equation) -> list[Symbol]:
@@ -98,9 +107,9 @@ def _reads(equation: Equation, arrays: set[str]) -> Iterator[tuple[Read, tuple[S
 
 
 def _element_dependences(members: Mapping[int, Equation], draft: Draft) -> list[_Dependence] | None:
-    """None where a `var` or a random index hides them, so that only the order of the text will do."""
+    """None where a `var`, an `observe` or a random index hides them, so that only the order of the text will do."""
     known, arrays = draft.known, {each.defines for each in members.values() if each.defines}
-    if any(draft.mutable & {*each.reads, each.defines} for each in members.values()):
+    if any(not each.defines or draft.mutable & {*each.reads, each.defines} for each in members.values()):
         return None
     writes = defaultdict(list)
     for number, equation in members.items():

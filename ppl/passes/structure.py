@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from ppl.errors import Place
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Factor
 from ppl.library.laws import distribution
 from ppl.passes.draft import draft_of
-from ppl.passes.layout import Layout
 from ppl.passes.masks import draws
 
-Need = Literal["density", "gradient", "simulator", "solution"]
+TEMPORARY = "'"  # what the checker puts after the name of a temporary
 
 
 @dataclass(frozen=True)
@@ -30,52 +28,46 @@ class Unsuitable(Exception):
 
 def called(array: str) -> str:
     """An array as a reason names it, without the serial number that a pass or the checker gave it."""
-    return f"`{array.partition('@')[0]}`"
+    return f"`{owner(array).partition(TEMPORARY)[0]}`"
 
 
-def obstacles(model: Equations, layout: Layout) -> dict[Need, Obstacle]:
-    """The first for each need that cannot be met. `layout` has the unknowns once the data are given."""
-    found: dict[Need, Obstacle] = {}
-    for need, reason, place in _obstacles(model, layout):
-        found.setdefault(need, Obstacle(reason, place))
-    return found
-
-
-def _obstacles(model: Equations, layout: Layout) -> Iterator[tuple[Need, str, Place | None]]:
-    variables = model.variables
+def why_no_density(model: Equations) -> Obstacle | None:
     for comparison in model.comparisons:
-        yield "density", f"`{comparison.data}` comes from a simulator, so it has no likelihood", comparison.place
-    for variable in variables.values():
+        return Obstacle(f"`{comparison.data}` comes from a simulator, so it has no likelihood", comparison.place)
+    for variable in model.variables.values():
         if variable.mutable:
-            yield "density", "a simulator with `var`, `while` or a loop of random length has no density", variable.place
-    for name, free in layout.arrays.items():
-        if free.discrete.any():
-            yield "gradient", f"`{owner(name)}` is discrete, so it has no gradient", variables[owner(name)].place
+            return Obstacle("a simulator with `var`, `while` or a loop of random length has no density", variable.place)
+    return None
 
+
+def why_no_simulator(model: Equations) -> Obstacle | None:
+    return next((Obstacle(*each) for each in _against_simulation(model)), None)
+
+
+def _against_simulation(model: Equations) -> Iterator[tuple[str, Place | None]]:
+    variables = model.variables
     for equation in model.equations:
         if isinstance(equation.action, Factor):
-            yield "simulator", "a `factor` cannot be simulated", equation.place
+            yield "a `factor` cannot be simulated", equation.place
         if isinstance(draw := equation.action, Draw):
             if not distribution(draw.value).draws_as_observed:
                 yield (
-                    "simulator",
                     "a value that is censored by a flag cannot be simulated as it was observed",
                     equation.place,
                 )
             if not distribution(draw.value).proper:
                 yield (
-                    "simulator",
                     f"`{draw.target.array}` has an improper prior, which cannot be drawn from",
                     equation.place,
                 )
             if model.comparisons and variables[draw.target.array].role == "observed":
-                yield "simulator", "an observed simulator beside a likelihood is not implemented yet", equation.place
+                yield "an observed simulator beside a likelihood is not implemented yet", equation.place
     if len({comparison.has_distance for comparison in model.comparisons}) > 1:
-        yield "simulator", "some observed simulators name a distance and others do not", model.comparisons[-1].place
+        yield "some observed simulators name a distance and others do not", model.comparisons[-1].place
     if not any(variable.role == "observed" for variable in variables.values()):
-        yield "simulator", "no data are observed", None
+        yield "no data are observed", None
     if not parameters(model):
-        yield "simulator", "no unknown is drawn outside the simulators", None
+        yield "no unknown is drawn outside the simulators", None
 
 
 def parameters(model: Equations) -> set[str]:

@@ -1,7 +1,7 @@
 """Variable elimination, a whole array of states at a time, and the way back to the states."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -16,11 +16,12 @@ from ppl.passes.summing.buckets import Bucket, bucket, without
 from ppl.passes.summing.contributions import Grid, Tables, contribution, loop_to, symbols
 from ppl.passes.summing.splitting import split
 from ppl.passes.summing.states import States
-from ppl.passes.summing.terms import Term, in_range
+from ppl.passes.summing.terms import Term, in_range, separate
 
 MOST_CELLS = 2**24  # in the table of one element
 MOST_WORK = 2**28  # and in those of a whole array
 MOST_UNROLLED = 3
+MOST_ARRAYS = 400
 
 
 def _gap(a: Expr, b: Expr) -> Expr:
@@ -41,10 +42,16 @@ class Eliminated:
     recovery: tuple[Equation, ...]  # given that draft's arrays, these draw the states, or pick the best
 
 
-def eliminate(
-    draft: Draft, terms: list[Term], states: Mapping[str, States], *, most_arrays: int, maximise: bool = False
+def summed_out(
+    draft: Draft,
+    states: Mapping[str, States],
+    *,
+    kept: Collection[str] = (),
+    most_arrays: int = MOST_ARRAYS,
+    maximise: bool = False,
 ) -> Eliminated:
-    """The cheapest array goes first. When none can, one is split along an axis."""
+    """The cheapest array goes first. When none can, one is split along an axis. The `kept` arrays stay defined."""
+    draft, terms = separate(draft, states, kept)
     tables, states = Tables(draft, list(draft.equations)), dict(states)
     recovery: list[Equation] = []
     buckets: dict[str, Bucket | None] = {}

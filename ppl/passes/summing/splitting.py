@@ -7,8 +7,9 @@ from ppl.ir.expressions import ZERO, Const, Expr, Read, Reduce, Symbol, as_expr,
 from ppl.ir.rewriting import rewrite, substitute
 from ppl.ir.statements import Equation, For, Let, When, map_scope
 from ppl.passes.draft import Draft
+from ppl.passes.structure import Unsuitable, called
 from ppl.passes.summing.buckets import without
-from ppl.passes.summing.states import CannotSum, States
+from ppl.passes.summing.states import States
 from ppl.passes.summing.terms import Term, in_range
 
 MOST_PASSES = 64  # of a loop that is written out
@@ -21,7 +22,7 @@ def split(
     """The new terms and states, and the equations that join the pieces again."""
     axes = [(size, name, axis) for name in states for axis, size in enumerate(draft.shapes[name])]
     first = next(iter(states.values()))
-    too_large = CannotSum(f"summing out `{first.unknown}` would take too large a table", first.place)
+    too_large = Unsuitable(f"summing out {called(first.unknown)} would take too large a table", first.place)
     if not axes or len(states) - 1 + min(axes)[0] > most_arrays:
         raise too_large
     size, array, axis = min(axes)

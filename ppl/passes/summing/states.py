@@ -4,22 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from ppl.arrays import Bools
 from ppl.errors import Error, Place
 from ppl.ir.expressions import Apply, Expr, Read, Require, Select, add, as_expr, subtract
 from ppl.ir.statements import Draw, Equation, Factor, Let, Scope, When
-from ppl.library.laws import distribution
+from ppl.library.laws import distribution, kind_of
 from ppl.passes.draft import Draft
-from ppl.passes.masks import Conditioned, draws, reach
+from ppl.passes.masks import Conditioned, always_defined, draws, reach
+from ppl.passes.structure import Unsuitable, called
 
 EVERYTHING = (-math.inf, math.inf)
-
-
-class CannotSum(Exception):
-    def __init__(self, reason: str, place: Place) -> None:
-        self.reason, self.place = reason, place
 
 
 @dataclass(frozen=True)
@@ -35,16 +28,16 @@ class States:
 def finite_unknowns(draft: Draft) -> dict[str, States]:
     """By the name of the array of states."""
     ranges: dict[str, tuple[float, float]] = {}
-    places = {}
+    places: dict[str, Place] = {}
     for equation, draw in draws(draft):
         name, support = draw.target.array, distribution(draw.value).support()
         low, high = ranges.get(name, EVERYTHING[::-1])
         lowest = _range(support.lower, equation.scopes, draft, ranges)[0]
         highest = _range(support.upper, equation.scopes, draft, ranges)[1]
-        ranges[name] = EVERYTHING if draw.value.family.kind == "real" else (min(low, lowest), max(high, highest))
+        ranges[name] = EVERYTHING if kind_of(draw.value) == "real" else (min(low, lowest), max(high, highest))
         places.setdefault(name, equation.place)
     return {
-        f"{name}:state": States(name, math.ceil(low), math.floor(high) - math.ceil(low) + 1, places[name])
+        f"{name}@state": States(name, math.ceil(low), math.floor(high) - math.ceil(low) + 1, places[name])
         for name, (low, high) in ranges.items()
         if -math.inf < low <= high < math.inf
     }
@@ -94,7 +87,7 @@ def as_states(model: Conditioned, states: Mapping[str, States]) -> Conditioned:
     for name, each in states.items():
         draft.shapes[name] = draft.shapes[each.unknown]
         own = [equation for equation, _ in draws(draft, [each.unknown])]
-        if not _always_drawn(own, draft).all():
+        if not always_defined(own, draft).all():
             # A state that is not drawn is uniform, so that it sums to 1.
             log_count = as_expr(math.log(each.count))
             equations.append(Equation(draft.whole(name)[0], Factor(-log_count), each.place))
@@ -103,25 +96,17 @@ def as_states(model: Conditioned, states: Mapping[str, States]) -> Conditioned:
     return Conditioned(draft.with_equations(equations), tuple(observations))
 
 
-def _always_drawn(equations: Sequence[Equation], draft: Draft) -> Bools:
-    def share(equation: Equation) -> float:
-        certain = draft.known.scopes(equation.scopes)
-        return 0.5 ** sum(isinstance(scope, When) and scope not in certain for scope in equation.scopes)
-
-    return np.asarray(sum(reach(equation, draft) * share(equation) for equation in equations) == 1)
-
-
 def _refuse_moving_supports(draft: Draft, finite: Mapping[str, str]) -> None:
     """The other unknowns must exist, on the same scale, whatever the states."""
     moving = draft.with_equations(each for each in draft.equations if isinstance(each.action, Let)).dependents(finite)
     for name in dict.fromkeys(draw.target.array for _, draw in draws(draft) if draw.target.array not in finite):
         own = list(draws(draft, [name]))
-        spans = [distribution(draw.value).span() for _, draw in own if draw.value.family.kind == "real"]
+        spans = [distribution(draw.value).span() for _, draw in own if kind_of(draw.value) == "real"]
         guards = [each.condition for equation, _ in own for each in equation.scopes if isinstance(each, When)]
         is_guarded = any(guard.arrays & moving for guard in guards)
         equations = [equation for equation, _ in own]
         if any((span.lower.arrays | span.upper.arrays) & moving for span in spans) or (
             is_guarded
-            and (len(set(spans)) > 1 or (reach(equations[0], draft) & ~_always_drawn(equations, draft)).any())
+            and (len(set(spans)) > 1 or (reach(equations[0], draft) & ~always_defined(equations, draft)).any())
         ):
-            raise CannotSum(f"the support of `{name}` depends on a discrete unknown", equations[0].place)
+            raise Unsuitable(f"the support of {called(name)} depends on a discrete unknown", equations[0].place)

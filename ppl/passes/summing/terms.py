@@ -14,7 +14,7 @@ from ppl.passes.fold import fold
 from ppl.passes.graphs import components
 from ppl.passes.inversion import invert
 from ppl.passes.prune import prune
-from ppl.passes.summing.states import CannotSum
+from ppl.passes.structure import Unsuitable, called
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,8 @@ def separate(draft: Draft, states: Collection[str], kept: Collection[str]) -> tu
     """The equations that do not depend on the states, among them those of the `kept` arrays, and the terms that do."""
     draft = fold(prune(replace(draft, outputs=(*draft.outputs, *kept))))
     draft = _inlined(draft, states)
-    others, terms = [], []
+    others: list[Equation] = []
+    terms: list[Term] = []
     for equation in draft.equations:
         if equation.reads.isdisjoint(states):
             others.append(equation)
@@ -83,9 +84,11 @@ def _inlined(draft: Draft, states: Collection[str]) -> Draft:
         loops, element = draft.whole(name)
         value = None if others or number in needs[number] else _piecewise(expanded(defining[name]), element)
         if value is None:
-            raise CannotSum(f"`{name.partition(chr(39))[0]}` carries their effect from step to step", place)
+            raise Unsuitable(f"{called(name)} depends on discrete unknowns in a way that cannot be summed out", place)
         definitions.append(Equation(loops, Let(element, value), place))
         if not value.arrays.isdisjoint(states):
+            if name in draft.outputs:
+                raise Unsuitable(f"{called(name)} is built from a discrete unknown", place)
             formulas[name] = Let(element, value)
     return draft.with_equations([*definitions, *expanded([e for e in draft.equations if e.defines not in moving])])
 
@@ -98,7 +101,13 @@ def _piecewise(equations: Sequence[Equation], element: Read) -> Expr | None:
             return None
         if (inverse := invert(action.target.index, equation.scopes, element.index)) is None:
             return None
-        value = substitute(action.value, inverse[0])
+        # `z[0]` in the piece for element 0 is `z[i]`, as in the other pieces.
+        same: dict[Expr, Expr] = {
+            node: Read(node.array, element.index)
+            for node in subexpressions(action.value)
+            if isinstance(node, Read) and node.index == action.target.index
+        }
+        value = substitute(replaced(action.value, same), inverse[0])
         result = value if result is None or result is value else select(inverse[1], value, result)
     return result
 
@@ -110,7 +119,27 @@ def _terms_of(equation: Equation, draft: Draft, states: Collection[str]) -> Iter
         if isinstance(scope, When) and scope not in certain:
             value = select(scope.condition, value, ZERO)
     for term in _opened(Term(tuple(certain), value, equation.place), draft, states):
-        yield from in_range(replace(term, value=_faults_as_zeros(_checks_outside(term.value, states))), draft, states)
+        for case in _by_branch(replace(term, value=_checks_outside(term.value, states)), draft, states):
+            yield from in_range(replace(case, value=_faults_as_zeros(case.value)), draft, states)
+
+
+def _by_branch(term: Term, draft: Draft, states: Collection[str]) -> Iterator[Term]:
+    """Where the data choose between reads of states, each choice is a term of its own, which reads fewer."""
+    for node in subexpressions(term.value) if len(term.reads(states)) > 1 else ():
+        if isinstance(node, Select) and node.arrays & {*states} and _is_settled(node.condition, term, draft):
+            for holds, condition in (ONE, node.condition), (ZERO, ~node.condition):
+                case = Term((*term.scopes, When(condition)), term.given({node.condition: holds}), term.place)
+                if draft.known.points(case.scopes, ()) is not None:
+                    yield from _by_branch(case, draft, states)
+            return
+    yield term
+
+
+def _is_settled(condition: Expr, term: Term, draft: Draft) -> bool:
+    """Whether it can be computed in every pass, even those in which the term does not reach it."""
+    loops = [scope.symbol for scope in term.scopes if isinstance(scope, For)]
+    reads = [node for node in subexpressions(condition) if isinstance(node, Read)]
+    return draft.known.knows(condition, term.scopes) and all(at in loops for read in reads for at in read.index)
 
 
 def _opened(term: Term, draft: Draft, states: Collection[str], weight: Expr = ONE) -> Iterator[Term]:

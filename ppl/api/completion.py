@@ -1,0 +1,72 @@
+"""Computes a fit's other variables from the ones that it holds, the same each time they are asked for."""
+
+import math
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ppl.api.compiled import compile_for, quickest_target, split
+from ppl.arrays import Floats, Ints
+from ppl.evaluate.faults import FaultLog
+from ppl.evaluate.target import Streams
+from ppl.ir.model import Equations
+from ppl.passes import completion
+
+if TYPE_CHECKING:
+    from ppl.api.compiled import Function
+
+# These set the random numbers of each stage apart from each other, and from those of the method.
+STATE_STREAMS, PREDICTION_STREAMS = 0x2545F4914F6CDD1D, 0x1B03738712FAD5C9
+BLOCK_VALUES = 2**22
+
+
+class Completion:
+    """Arrays here have one leading axis, over the draws."""
+
+    def __init__(self, model: Equations, at_hand: Collection[str], maximise: bool = False) -> None:
+        self._model, self._at_hand, self._maximise = model, list(at_hand), maximise
+        self._derivations: dict[tuple[str, int], Function | None] = {}
+
+    def variable(self, name: str, draws: Mapping[str, Floats], seed: int, numbers: Ints) -> Floats:
+        if function := self._derivation(name, draws, len(numbers)):
+            return _run(function, draws, Streams(seed, numbers, keyed=False))[name]
+        values = np.empty((len(numbers), *self._model.variables[name].shape))
+        step = max(1, BLOCK_VALUES // max(1, sum(map(math.prod, self._undrawn.source.shapes.values()))))
+        for start in range(0, len(numbers), step):
+            rows = slice(start, start + step)
+            block = {key: each[rows] for key, each in draws.items()}
+            block |= self.unknowns(block, seed, numbers[rows])
+            values[rows] = block[name] if name in block else self.variable(name, block, seed, numbers[rows])
+        return values
+
+    def unknowns(self, draws: Mapping[str, Floats], seed: int, numbers: Ints) -> dict[str, Floats]:
+        """Those that were summed out or left for later."""
+        states = _run(self._states, draws, Streams(seed ^ STATE_STREAMS, numbers))
+        return _run(self._undrawn, {**draws, **states}, Streams(seed ^ PREDICTION_STREAMS, numbers))
+
+    def _derivation(self, name: str, at_hand: Collection[str], runs: int) -> "Function | None":
+        if (key := (name, len(at_hand))) not in self._derivations:
+            routine = completion.derived(self._model, name, at_hand)
+            self._derivations[key] = compile_for(quickest_target(routine, runs), routine) if routine else None
+        return self._derivations[key]
+
+    @cached_property
+    def _states(self) -> "Function":
+        routine = completion.states(self._model, self._at_hand, self._maximise)
+        # What is random is always native, since each target has streams of its own.
+        return compile_for(quickest_target(routine, 1) if self._maximise else "native", routine)
+
+    @cached_property
+    def _undrawn(self) -> "Function":
+        return compile_for("native", completion.undrawn(self._model, self._at_hand, self._states.source.outputs))
+
+
+def _run(function: "Function", arrays: Mapping[str, Floats], streams: Streams) -> dict[str, Floats]:
+    routine, runs, faults = function.source, len(streams.numbers), FaultLog()
+    columns = [arrays[name].reshape(runs, routine.size([name])) for name in routine.inputs]
+    outputs = function(np.hstack([np.empty((runs, 0)), *columns]), faults, streams)
+    for error, _ in faults.errors():
+        raise error
+    return split(outputs, routine.outputs, routine.shapes)

@@ -1,0 +1,66 @@
+"""The rest of a model's variables, from the arrays that a fit holds.
+
+First the states that were summed out are drawn, then the predictions, and then any derived array follows.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from ppl.ir.model import Equations, owner
+from ppl.ir.statements import Draw, Routine
+from ppl.passes import density, simulation
+from ppl.passes.draft import Draft, draft_of
+from ppl.passes.layout import Layout
+from ppl.passes.masks import Conditioned, condition, draws
+from ppl.passes.pipeline import finish
+from ppl.passes.predictions import leaving_out, predictions
+from ppl.passes.prune import prune
+from ppl.passes.routines import observed
+from ppl.passes.summing.elimination import summed_out
+from ppl.passes.summing.states import as_states, finite_unknowns
+
+
+def derived(model: Equations, name: str, at_hand: Collection[str]) -> Routine | None:
+    """Those of the arrays at hand that it needs -> one array. None if it rests on a draw that is not at hand."""
+    draft = prune(_holding(model, at_hand).draft.giving([name]))
+    return None if any(draws(draft)) else _taking(draft, at_hand)
+
+
+def states(model: Equations, at_hand: Collection[str], maximise: bool = False) -> Routine:
+    """Draws the finite unknowns that the data depend on. Or, with the predictions, picks their best values."""
+    given = _holding(model, at_hand)
+    given = given if maximise else leaving_out(given, predictions(given))
+    finite = finite_unknowns(given.draft)
+    draft = density.density(as_states(given, finite), Layout({}), unconstrained=False)
+    result = summed_out(draft, finite, maximise=maximise)
+    draft = result.draft.with_equations([*result.draft.equations, *result.recovery])
+    return _taking(simulation.simulation(draft.giving(finite)), at_hand)
+
+
+def undrawn(model: Equations, at_hand: Collection[str], known_states: Collection[str]) -> Routine:
+    """The arrays at hand and those states -> every other unknown. It is one routine, so they share one draw."""
+    given = _holding(model, at_hand)
+    names = dict.fromkeys(owner(draw.target.array) for _, draw in draws(given.draft))
+    finite = {name: each for name, each in finite_unknowns(given.draft).items() if name in known_states}
+    draft = prune(as_states(given, finite).draft.giving(names))
+    return _taking(simulation.simulation(draft), [*at_hand, *known_states])
+
+
+def _holding(model: Equations, at_hand: Collection[str]) -> Conditioned:
+    """The arrays at hand are like data whose values arrive when the routine runs."""
+    stand_ins = {name: np.zeros(()) for name in at_hand}
+    draft = draft_of(replace(model, given={**model.given, **stand_ins}), "posterior")
+    for name in at_hand:
+        draft.known.constants.pop(name, None)
+    data = {name: model.variables[name].place for name in observed(model) if name not in at_hand}
+    given = condition(draft, {name: model.given[name] for name in data}, data)
+    own = [each for each in given.draft.equations if each.defines in at_hand and isinstance(each.action, Draw)]
+    rest = given.draft.with_equations(each for each in given.draft.equations if each.defines not in at_hand)
+    return Conditioned(rest, (*given.observations, *own))
+
+
+def _taking(draft: Draft, at_hand: Collection[str]) -> Routine:
+    read = {array for equation in prune(draft).equations for array in equation.reads}
+    return finish(replace(draft, inputs=tuple(name for name in at_hand if name in read)))

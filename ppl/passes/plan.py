@@ -1,0 +1,83 @@
+"""What becomes of each unknown in a fit: it is sampled, or summed out, or drawn afterwards as a prediction."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from ppl.ir.model import Equations, owner
+from ppl.ir.statements import Routine
+from ppl.passes import density, simulation
+from ppl.passes.draft import Draft
+from ppl.passes.layout import Layout, layout_of
+from ppl.passes.masks import Conditioned
+from ppl.passes.pipeline import finish
+from ppl.passes.predictions import leaving_out, predictions
+from ppl.passes.routines import posterior
+from ppl.passes.structure import Obstacle, Unsuitable
+from ppl.passes.summing.elimination import summed_out
+from ppl.passes.summing.states import States, as_states, finite_unknowns
+
+# Each array that is summed out is a nest of loops to compile, and there is one for each unknown of an irregular graph.
+MOST_ARRAYS = 64
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: Equations
+    layout: Layout  # of what is sampled
+    predicted: frozenset[str]
+    summed: Mapping[str, States]
+    why_not_summed: Obstacle | None = None
+
+    def conditioned(self) -> Conditioned:
+        """A fresh draft, with no predictions. Its finite unknowns are still drawn."""
+        return leaving_out(posterior(self.model), self.predicted)
+
+    def log_density(self, naming_zeros: bool = False) -> Routine:
+        """Of the unconstrained vector."""
+        draft = self.draft()
+        return finish(density.naming_zeros(draft) if naming_zeros else draft, totals=draft.outputs)
+
+    def constrained(self) -> Routine:
+        """The unconstrained vector -> the user's arrays that hold it."""
+        return finish(self.draft().giving(self.sampled))
+
+    def starts(self) -> Routine:
+        """Draws the unconstrained vector from the prior."""
+        draft = simulation.into_vector(self.conditioned().draft, self.layout, unconstrained=True)
+        return finish(simulation.simulation(draft.giving(draft.outputs)))
+
+    @property
+    def sampled(self) -> list[str]:
+        return list(dict.fromkeys(map(owner, self.layout.arrays)))
+
+    def draft(self) -> Draft:
+        if not self.summed:
+            return density.density(self.conditioned(), self.layout, unconstrained=True)
+        draft = density.density(as_states(self.conditioned(), self.summed), self.layout, unconstrained=True)
+        return summed_out(draft, self.summed, kept=self.sampled, most_arrays=MOST_ARRAYS).draft
+
+
+def sampling_everything(model: Equations, kept: Collection[str] = ()) -> Plan:
+    """All but the predictions. A model with no data is all predictions, and there nothing is left out."""
+    given = posterior(model)
+    everything = layout_of(given.draft).arrays
+    predicted = predictions(given, kept)
+    if predicted >= everything.keys():
+        continuous = [name for name, free in everything.items() if not free.discrete.any()]
+        predicted = predictions(given, continuous or everything)
+    layout = Layout({name: free for name, free in everything.items() if name not in predicted})
+    return Plan(model, layout, predicted, {})
+
+
+def summing_out(plain: Plan) -> Plan:
+    """The same, with its finite unknowns summed out if they all can be."""
+    if not plain.layout.discrete.any() or not (states := finite_unknowns(plain.conditioned().draft)):
+        return plain
+    summed = {each.unknown for each in states.values()}
+    layout = Layout({name: free for name, free in plain.layout.arrays.items() if name not in summed})
+    plan = replace(plain, layout=layout, summed=states)
+    try:
+        plan.draft()
+    except Unsuitable as unsuitable:
+        return replace(plain, why_not_summed=unsuitable.obstacle)
+    return plan
