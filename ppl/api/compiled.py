@@ -25,14 +25,14 @@ NUMPY_EACH_NODE, NUMPY_EACH_OPERATION = 10, 0.02
 
 class Compiled:
     def __init__(self, target: Target) -> None:
-        self._target = target
+        self.target = target
         self._functions: dict[Hashable, Function] = {}
         self._lock = threading.RLock()
 
     def function(self, key: Hashable, make: Callable[[], Routine], gradient: bool = False) -> "Function":
         with self._lock:
             if (key, gradient) not in self._functions:
-                self._functions[key, gradient] = compile_for(self._target, make(), gradient)
+                self._functions[key, gradient] = compile_for(self.target, make(), gradient)
             return self._functions[key, gradient]
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ppl.api import centring
 from ppl.api.compiled import Compiled, compile_for, quickest_target, split
 from ppl.api.vector import PRIOR_STREAMS, View, or_impossible
 from ppl.arrays import Floats
@@ -13,7 +14,7 @@ from ppl.data.dataset import Dimension
 from ppl.errors import Error, InferenceError, ModelError
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
-from ppl.inference.protocols import Kernel
+from ppl.inference.protocols import Kernel, Recentred
 from ppl.ir.cost import cost
 from ppl.memory import reserve
 from ppl.passes.plan import Plan
@@ -66,6 +67,16 @@ class DensityView(View):
         for error, _ in faults.errors():
             return ModelError(error.code, f"no valid start was found: {error.message}", error.place, error.hint)
         return InferenceError("zero-probability", "no valid start was found: the gradient is nowhere finite")
+
+    def recentred(self, points: Floats) -> Recentred | None:
+        compiled = Compiled(self._compiled.target)  # the form is this fit's own, so the model does not keep it
+
+        def view(plan: Plan) -> DensityView:
+            other = DensityView(plan, self._dimensions, compiled)
+            other.faults = self.faults
+            return other
+
+        return centring.recentred(self.plan, self, points, compiled, view)
 
     def _density(self, gradient: bool) -> "Function":
         return self._compiled.function("density", self.plan.log_density, gradient)

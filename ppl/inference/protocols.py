@@ -77,6 +77,19 @@ class Density(Unknowns, Protocol):
     def why_zero(self, points: Floats) -> Error:
         """The error that explains best why the density is zero at these (n, size) points."""
 
+    def recentred(self, points: Floats) -> "Recentred | None":
+        """The form that suits these (n, size) draws best. None if it is little better than the written one."""
+
+
+@dataclass(frozen=True)
+class Recentred:
+    """The same posterior, with offsets in the places of some coordinates. The maps take and give (n, size)."""
+
+    variables: tuple[str, ...]  # those that have offsets
+    density: Density
+    from_written: Callable[[Floats], Floats]
+    to_written: Callable[[Floats], Floats]
+
 
 class Simulator(Unknowns, Protocol):
     """Parameters on their natural scale, and the features of data simulated from them.

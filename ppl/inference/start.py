@@ -38,7 +38,7 @@ def find_starts(density: Density, run: Run, count: int, *, scatter: bool = True)
     # The error of a mass grows with the number of widths in it.
     good = order[masses[order] >= masses.max() - NEGLIGIBLE - density.size**0.5]
     scale = np.exp(np.log(widths[good]).mean(axis=0))
-    chosen = good[_far_apart(points[good] / scale, count)]
+    chosen = good[far_apart(points[good] / scale, count)]
     starts = points[chosen]
     if scatter:
         moved = starts + widths[chosen] * generator.normal(0, 1.5, starts.shape)
@@ -57,7 +57,9 @@ def _valid_guesses(density: Density, run: Run, count: int, generator: np.random.
         if radius is None:
             guesses = _from_prior(density, run, TRIES)
         else:
-            guesses = generator.uniform(-radius, radius, (count if len(tried) < 3 * count else TRIES, density.size))
+            half = generator.uniform(-radius, radius, ((count if len(tried) < 3 * count else TRIES) // 2, density.size))
+            # Of two modes that swap a sign or two labels, a guess and its opposite tend to find one each.
+            guesses = np.vstack([half, -half])
         values, gradients = density.value_and_gradient(guesses)
         tried = np.vstack([tried, guesses])
         found = np.vstack([found, guesses[np.isfinite(values) & np.isfinite(gradients).all(axis=1)]])
@@ -93,7 +95,7 @@ def _best_guesses(density: Density, run: Run, count: int, generator: np.random.G
     return Starts(best[np.arange(count) % len(best)], scale, 0)
 
 
-def _far_apart(points: Floats, count: int) -> list[int]:
+def far_apart(points: Floats, count: int) -> list[int]:
     """The first point, and then each time the farthest from those chosen, so that distinct modes all get a chain."""
     chosen, nearest = [0], np.full(len(points), np.inf)
     while len(chosen) < min(count, len(points)):

@@ -75,6 +75,9 @@ class Target:
     def constrain(self, points):
         return {"x": np.where(self.discrete, np.floor(points), points)}
 
+    def recentred(self, points):
+        return None
+
     def why_zero(self, points):
         return ModelError("zero-density", f"the density is zero at all {len(points)} points")
 

@@ -14,14 +14,19 @@ from ppl.inference.kernels.vectors import add, copy, dot, evaluate, fill_normal,
 
 STAGES = 6  # of 0, 8, 16, ... steps
 PROBES = 3
+ROUNDING = 1e-14
 WIDTHS, SQUARES, DIRECTION, PAIRS = 1, 2, 3, 4  # loose vectors
 
 
 @native
 def _measure_widths(chain: Chain) -> float:
-    """Rescale until a random move of one width changes each gradient by one over its width. Return the log-volume."""
+    """Rescale until a random move of one width changes each gradient by one over its width. Return the log-volume.
+
+    That is -inf if a width is still shrinking or is lost in rounding, since it may then be far too great.
+    """
     size, width, here, there = chain.size, chain.width, state(chain, 0), state(chain, 1)
     widths, squares, noise = loose(chain, WIDTHS), loose(chain, SQUARES), part(there, MOMENTUM, width)
+    resolved = True
     for _ in range(12):
         for i in range(size):
             squares[i] = 0.0
@@ -33,14 +38,15 @@ def _measure_widths(chain: Chain) -> float:
             for i in range(size):
                 change = widths[i] * (part(there, GRADIENT, width)[i] - part(here, GRADIENT, width)[i])
                 squares[i] += change * change / PROBES if valid and abs(change) < math.inf else 100.0
-        settled = True
+        settled = resolved = True
         for i in range(size):
             factor = min(max(1 / math.sqrt(math.sqrt(squares[i])), 0.01), 10.0) if squares[i] else 1.0
             widths[i] *= factor
             settled = settled and 0.3 < factor < 3.0
+            resolved = resolved and factor > 0.1 and widths[i] > ROUNDING * abs(part(here, POSITION, width)[i])
         if settled or stopped(chain):
             break
-    volume = 0.0
+    volume = 0.0 if resolved else -math.inf
     for i in range(size):
         volume += math.log(widths[i])
     return volume

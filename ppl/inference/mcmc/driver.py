@@ -1,15 +1,17 @@
 """Running chains from their starts to a posterior: warm up, draw, repair, and run on until the checks pass."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ppl.inference.kernels import loader
 from ppl.inference.kernels.chains import Chains, Draws, Metric
+from ppl.inference.mcmc.form import Form
 from ppl.inference.mcmc.problems import LEAST_ESS, MOST_RHAT, Verdict, find_problems, judge
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
 from ppl.inference.protocols import Density, Run
-from ppl.inference.start import find_starts
+from ppl.inference.start import Starts, find_starts
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
@@ -22,50 +24,76 @@ COPIES = 3  # of the draws that may be held at once
 
 @dataclass(frozen=True)
 class Outcome:
+    density: Density  # in its written form, as are the draws
     draws: Draws
     verdict: Verdict
     warmup: int
-    start_gradients: int
+    starts: Starts
+    form_gradients: int
+    recentred: tuple[str, ...]
     interrupted: bool
+
+    @property
+    def start_gradients(self) -> int:
+        """Those that were not taken by the chains."""
+        return self.starts.gradients + self.form_gradients
 
 
 def make_chains(kernel: str, density: Density, run: Run, count: int, draws: int | None, warmup: int | None) -> Chains:
-    """Refuse a request that is too large before anything is allocated."""
-    length = max(draws or FIRST_DRAWS, warmup or LONGEST_WINDOW)
-    reserve(8 * count * length * (COPIES * density.size + 10), f"{count:,} chains of {length:,} iterations")
+    reserve_draws(density, count, draws, warmup)
     return Chains(kernel, density, run, count)
 
 
-def sample(chains: Chains, estimate: Estimate, draws: int | None, warmup: int | None, *, gradients: bool) -> Outcome:
-    starts = find_starts(chains.density, chains.run, chains.count)
+def reserve_draws(density: Density, count: int, draws: int | None, warmup: int | None) -> None:
+    """Refuse a request that is too large before anything is allocated."""
+    length = max(draws or FIRST_DRAWS, warmup or LONGEST_WINDOW)
+    reserve(8 * count * length * (COPIES * density.size + 10), f"{count:,} chains of {length:,} iterations")
+
+
+def sample(
+    chains: Chains,
+    estimate: Estimate,
+    draws: int | None,
+    warmup: int | None,
+    *,
+    gradients: bool,
+    recentre: bool = False,
+    starts: Starts | None = None,
+) -> Outcome:
+    starts, form = starts or find_starts(chains.density, chains.run, chains.count), Form(chains, recentre)
+    tune = partial(warm_up, chains, estimate, gradients=gradients, form=form)
     chains.move_to(starts.points)
     chains.use(Metric(starts.scale))
-    warmed = warm_up(chains, estimate, warmup, BUDGET, gradients=gradients)
-    kept = _draw(chains, draws)
+    warmed = tune(warmup, BUDGET)
+    kept = form.draw(_first_length(chains, draws), "sampling")
     if not len(kept):
         raise loader.interrupted()
     verdict, repairs, may_retune = judge(kept, chains), STEP_REPAIRS, warmup is None and draws is None
     budget = max(BUDGET, 0 if verdict.rhat > 1.1 else 4 * chains.work)
     while not chains.run.stop.is_set():
         room = (budget - chains.work) / chains.work_per_draw
-        if verdict.rhat > 1.05 and may_retune and room > 2 * len(kept):
+        troubled = verdict.roughness or verdict.rhat > 1.05
+        if troubled and warmup is None and room > len(kept) / 2 and form.repair(kept):
+            warmed += len(kept) + tune(None, budget)
+            fresh = form.draw(_first_length(chains, draws), "sampling")
+        elif verdict.rhat > 1.05 and may_retune and room > 2 * len(kept):
             may_retune = False
-            warmed += len(kept) + warm_up(chains, estimate, None, budget, gradients=gradients, patience=4)
-            fresh = _draw(chains, draws)
+            warmed += len(kept) + tune(None, budget, patience=4)
+            fresh = form.draw(_first_length(chains, draws), "sampling")
         elif verdict.roughness and repairs and room > 2 * len(kept):
             chains.records["step_size"] /= 2
-            fresh = chains.advance(len(kept), "sampling with shorter steps")
+            fresh = form.draw(len(kept), "sampling with shorter steps")
             # Shorter steps do not help at a hard limit, where trajectories diverge as often as before.
             at_limit = fresh.statistics["diverging"].mean() > max(0.02, 0.7 * verdict.roughness)
             repairs = 0 if at_limit else repairs - 1
         elif draws is None and (more := _more_draws(kept, verdict, room)):
-            fresh = kept.followed_by(chains.advance(more, "sampling further"))
+            fresh = kept.followed_by(form.draw(more, "sampling further"))
         else:
             break
         # A repair that was cut short has too few draws to replace the old ones.
         if not chains.run.stop.is_set():
             kept, verdict = fresh, judge(fresh, chains)
-    return Outcome(kept, verdict, warmed, starts.gradients, chains.run.stop.is_set())
+    return Outcome(form.written, kept, verdict, warmed, starts, form.gradients, form.changed, chains.run.stop.is_set())
 
 
 def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], **diagnostics: float) -> Posterior:
@@ -73,7 +101,7 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
     if outcome.interrupted:
         problems = [f"The fit was interrupted after {len(kept):,} draws in each chain, before it was checked."]
     else:
-        problems = find_problems(kept, verdict, chains.density, int(chains.records["max_depth"][0]))
+        problems = find_problems(kept, verdict, outcome.density, int(chains.records["max_depth"][0]))
     figures = {
         "ess": verdict.ess_bulk,
         "ess_tail": verdict.ess_tail,
@@ -82,13 +110,14 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
         "acceptance_rate": float(kept.statistics["acceptance_rate"].mean()),
     }
     return Posterior(
-        draws=chains.density.constrain(kept.points),
+        draws=outcome.density.constrain(kept.points),
         diagnostics={
             "divergences": int(kept.statistics["diverging"].sum()),
             **diagnostics,
             **{name: value if np.isfinite(value) else None for name, value in figures.items()},
             "metric": chains.metric.form,
             "warmup": outcome.warmup,
+            "recentred": list(outcome.recentred),
         },
         problems=tuple(problems),
         is_markov_chain=True,
@@ -97,10 +126,9 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
     )
 
 
-def _draw(chains: Chains, draws: int | None) -> Draws:
+def _first_length(chains: Chains, draws: int | None) -> int:
     """Where draws are dear, a short run comes first, so that a hopeless model is found out soon."""
-    affordable = int(np.clip(BUDGET / chains.work_per_draw, FEWEST_DRAWS, FIRST_DRAWS))
-    return chains.advance(draws or affordable, "sampling")
+    return draws or int(np.clip(BUDGET / chains.work_per_draw, FEWEST_DRAWS, FIRST_DRAWS))
 
 
 def _more_draws(kept: Draws, verdict: Verdict, room: float) -> int:

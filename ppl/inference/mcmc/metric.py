@@ -66,6 +66,8 @@ def from_covariance(window: Draws, base: Metric, effective: float) -> Metric:
 
 def mismatch(window: Draws, metric: Metric) -> float:
     """The largest factor by which the window's spread belies the metric that it was drawn with."""
+    if not len(metric.scale):
+        return 1.0
     points = _whiten(_centred(window.points) / metric.scale, metric, -0.5)
     with np.errstate(all="ignore"):
         ratios = np.einsum("ni,ni->i", points, points) / len(points)
@@ -74,6 +76,17 @@ def mismatch(window: Draws, metric: Metric) -> float:
             steepness = np.einsum("ni,ni->i", gradients, gradients) / len(points)
             ratios = np.where(steepness > 0, np.sqrt(ratios / steepness), ratios)
         return float(np.nan_to_num(np.sqrt(max(ratios.max(), 1 / ratios.min())), nan=np.inf))
+
+
+def strain(window: Draws, metric: Metric) -> float:
+    """The largest ratio of a coordinate's variance to its variance given the others, once the metric is allowed for."""
+    assert window.gradients is not None
+    points, gradients = (each.reshape(-1, each.shape[2]) for each in (window.points, window.gradients))
+    points = _whiten((points - points.mean(axis=0)) / metric.scale, metric, -0.5)
+    gradients = _whiten(gradients * metric.scale, metric, 0.5)
+    with np.errstate(all="ignore"):
+        products = np.einsum("ni,ni->i", points, points) * np.einsum("ni,ni->i", gradients, gradients)
+    return float(products.max()) / len(points) ** 2
 
 
 def _whiten(rows: Floats, metric: Metric, power: float) -> Floats:

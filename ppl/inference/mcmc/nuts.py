@@ -25,17 +25,19 @@ def fit(
     metric: Literal["auto", "diagonal", "dense"] = "auto",
     target_accept: float = 0.8,
     max_depth: int = 10,
+    centring: Literal["auto", "written"] = "auto",
 ) -> Posterior:
-    _check_options(density, metric, target_accept, max_depth)
+    check_options(density, metric, target_accept, max_depth)
     group = driver.make_chains("nuts", density, run, chains, draws, warmup)
     records = group.records
     records["target_accept"], records["max_depth"], records["halvings"] = target_accept, max_depth, HALVINGS
     records["step_size"] = density.size**-0.25
-    outcome = driver.sample(group, partial(_estimate, group, metric), draws, warmup, gradients=True)
+    estimate = partial(estimate_metric, group, metric)
+    outcome = driver.sample(group, estimate, draws, warmup, gradients=True, recentre=centring == "auto")
     return driver.to_posterior(group, outcome, STATISTICS, gradients=group.evaluations + outcome.start_gradients)
 
 
-def _estimate(chains: Chains, form: str, window: Draws) -> Metric:
+def estimate_metric(chains: Chains, form: str, window: Draws) -> Metric:
     base = diagonal(window, chains.metric)
     if form == "diagonal" or chains.size == 1:
         return base
@@ -49,7 +51,7 @@ def _estimate(chains: Chains, form: str, window: Draws) -> Metric:
     return with_directions(window, base, chains.step_work)
 
 
-def _check_options(density: Density, metric: str, target_accept: float, max_depth: int) -> None:
+def check_options(density: Density, metric: str, target_accept: float, max_depth: int) -> None:
     if metric not in METRICS:
         hint = did_you_mean(metric, METRICS) or f"choose one of {', '.join(METRICS)}"
         raise OptionError("sampler-option", f"there is no metric `{metric}`", hint=hint)

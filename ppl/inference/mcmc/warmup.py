@@ -6,6 +6,7 @@ import numpy as np
 
 from ppl.inference.kernels.chains import Chains, Draws, Metric
 from ppl.inference.mcmc.blas import one_thread
+from ppl.inference.mcmc.form import Form
 from ppl.inference.mcmc.metric import mismatch
 
 Estimate = Callable[[Draws], Metric]
@@ -17,7 +18,14 @@ SETTLED = 2.0  # the metric is settled once no scale is wrong by this factor
 
 
 def warm_up(
-    chains: Chains, estimate: Estimate, length: int | None, budget: float, *, gradients: bool, patience: int = 1
+    chains: Chains,
+    estimate: Estimate,
+    length: int | None,
+    budget: float,
+    *,
+    gradients: bool,
+    patience: int = 1,
+    form: Form | None = None,
 ) -> int:
     """Tune the chains and return the iterations taken. With no `length`, go on until the metric has settled."""
     if length == 0:
@@ -31,7 +39,10 @@ def warm_up(
             break
         may_go_on = length is None and number == len(windows) - 1 and 2 * window <= LONGEST_WINDOW
         with one_thread():
-            if may_go_on and chains.work < budget and _unsettled(draws, chains.metric):
+            if form and (mapped := form.reconsider(draws)):
+                draws = mapped
+                windows += [window] * (length is None)
+            elif may_go_on and chains.work < budget and _unsettled(draws, chains.metric):
                 windows.append(2 * window)
             chains.use(estimate(draws))
     last = patience * LAST_WINDOW if length is None else length - sum(windows)
