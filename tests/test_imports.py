@@ -11,7 +11,7 @@ from tests.pages import ROOT
 # Each may import those after it.
 LAYERS = [
     *("__main__", "cli", "__init__", "api", "workflow", "inference", "results", "native", "passes", "check"),
-    *("evaluate", "data", "library", "ir", "syntax", "memory", "cache", "arrays", "errors"),
+    *("evaluate", "data", "library", "ir", "syntax", "blas", "memory", "cache", "arrays", "errors"),
 ]
 
 
