@@ -55,11 +55,13 @@ def solution(model: Equations) -> SolutionView | Obstacle:
 
 def _solution(model: Equations) -> SolutionView:
     form = closed_form(model)
-    draft, normal = _with_known_arrays(form.draft, form.random), {draw.target.array for _, draw in form.linear.unknowns}
-    parts: list[Part] = [_gaussian(form.linear, draft, model)] if normal else []
+    draft = _with_known_arrays(form.draft, form.random)
+    gaussians = [_gaussian(form.linear, draft, model)] if form.linear.unknowns else []
+    parts: list[Part] = [*gaussians]
     if form.rest:
         parts.append(Conjugates(partial(_pairs, form.pairs, draft), partial(_joint, draft.with_equations(form.rest))))
-    size = sum(math.prod(draft.shapes[name]) for name in [*normal, *(pair.name for pair in form.pairs)])
+    solved = [*(name for each in gaussians for name in each.arrays), *(pair.name for pair in form.pairs)]
+    size = sum(math.prod(draft.shapes[name]) for name in solved)
     return SolutionView(model, parts, size)
 
 
@@ -81,14 +83,14 @@ def _gaussian(form: LinearModel, draft: Draft, model: Equations) -> LinearGaussi
     with np.errstate(all="ignore"):
         found = coefficients(form, _copy(draft))
     matrix = found.residuals.matrix
-    order = plan(matrix)
+    order = plan(matrix, found.derived)
     if order.operations > max(AFFORDABLE, AFFORDABLE_EACH * found.written) or order.floats > MOST_FLOATS:
         raise Unsuitable(f"factorising this linear Gaussian model would take {order.operations:.0e} operations", None)
     arrays = {
         name: Readout(each.matrix, each.offset.reshape(draft.shapes[name]), model.variables[name].place)
         for name, each in found.arrays.items()
     }
-    return LinearGaussian(matrix, -found.residuals.offset, found.log_scale, found.is_flat, order, arrays)
+    return LinearGaussian(matrix, -found.residuals.offset, found.derived, found.log_scale, found.is_flat, order, arrays)
 
 
 def _pairs(pairs: Sequence[Conjugate], draft: Draft) -> dict[str, Pair]:

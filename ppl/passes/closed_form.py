@@ -20,6 +20,7 @@ from ppl.passes.gaussian import LinearModel, is_gaussian, is_part_of_a_vector, l
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, condition, draws, guarded
 from ppl.passes.pipeline import finish
+from ppl.passes.predictions import predictions
 from ppl.passes.prune import prune
 from ppl.passes.structure import Unsuitable, called
 
@@ -41,10 +42,8 @@ def as_written(model: Equations) -> Conditioned:
 
 
 def closed_form(model: Equations) -> ClosedForm:
-    """Raises `Unsuitable`."""
+    """Of a model that has a density and some unknowns. Raises `Unsuitable`."""
     given = as_written(model)
-    if model.comparisons or given.draft.mutable:
-        raise Unsuitable("a simulator has no closed form", None)
     draft = _without_predictions(given)
     normal, paired = dict[str, None](), dict[str, None]()
     for equation, draw in draws(draft):
@@ -52,8 +51,6 @@ def closed_form(model: Equations) -> ClosedForm:
             reason = f"{called(draw.target.array)} is not normal, and has no conjugate prior"
             raise Unsuitable(reason, equation.place)
         (normal if is_gaussian(draw.value) else paired)[draw.target.array] = None
-    if not normal and not paired:
-        raise Unsuitable("the model has no unknowns", None)
 
     random, linear = draft.dependents([*normal, *paired]), draft.dependents(normal)
     whole = draft.with_equations([*draft.equations, *filterfalse(is_part_of_a_vector, given.observations)])
@@ -63,13 +60,9 @@ def closed_form(model: Equations) -> ClosedForm:
             own.append(each)
         elif each.defines in random or each.defines is None or isinstance(each.action, Draw):
             rest.append(each)
-    for each in rest:
-        if (
-            isinstance(each.action, Draw)
-            and (family := each.action.value.family).rank
-            and family not in (Dirichlet, Multinomial)
-        ):
-            raise Unsuitable(f"{called(each.action.target.array)} has no conjugate prior", each.place)
+    for equation, draw in draws(draft.with_equations(rest)):
+        if draw.value.family.rank and draw.value.family not in (Dirichlet, Multinomial):
+            raise Unsuitable(f"{called(draw.target.array)} has no conjugate prior", equation.place)
     gaussian = linear_model(own, random)
     pairs = tuple(conjugate(name, whole) for name in paired)
     for pair in pairs:
@@ -81,16 +74,12 @@ def closed_form(model: Equations) -> ClosedForm:
 
 
 def _without_predictions(given: Conditioned) -> Draft:
-    """An improper prior stays, since it spoils the posterior. So does every unknown, if none would be left."""
+    """Nor any derived value that no draw reads. If every unknown is a prediction, they all stay."""
     unknowns = {draw.target.array for _, draw in draws(given.draft)}
-    needed = {array for each in given.observations for array in each.reads}
-    needed |= {draw.target.array for _, draw in draws(given.draft) if not distribution(draw.value).proper}
-    needed |= {draw.target.array for each, draw in draws(given.draft) if is_part_of_a_vector(each)}
-    needed |= unknowns  # TEMPORARY
-    pruned = prune(replace(given.draft, outputs=tuple(needed)))
-    if not any(draws(pruned)):
-        pruned = prune(replace(given.draft, outputs=(*needed, *unknowns)))
-    return given.draft.with_equations(pruned.equations)
+    in_vectors = {draw.target.array for each, draw in draws(given.draft) if is_part_of_a_vector(each)}
+    needed = (unknowns - predictions(given, kept=in_vectors)) or unknowns
+    needed = needed.union(*(each.reads for each in given.observations))
+    return given.draft.with_equations(prune(replace(given.draft, outputs=tuple(needed))).equations)
 
 
 def log_joint(draft: Draft, unknowns: tuple[str, ...]) -> Routine:

@@ -21,7 +21,7 @@ from ppl.passes.gaussian import LinearModel, Residual
 from ppl.passes.structure import Unsuitable
 
 MOST_COEFFICIENTS = 2**25
-MOST_FILL = 2**22  # coefficients that derived values may add when they are written out, if the model has fewer
+MOST_FILL = 2**20  # coefficients that derived values may add when they are written out, if the model has fewer
 BYTES_PER_COEFFICIENT = 80  # while they are gathered
 
 
@@ -31,6 +31,9 @@ class Map:
 
     matrix: sparse.csr_array
     offset: Floats
+
+    def rows(self, which: Ints | slice) -> "Map":
+        return Map(self.matrix[which], self.offset[which])
 
     def after(self, inner: "Map", limit: int) -> "Map":
         if np.diff(inner.matrix.indptr)[self.matrix.indices].sum() > limit:
@@ -42,7 +45,8 @@ class Map:
 class Coefficients:
     """Functions of the vector of unknowns."""
 
-    residuals: Map  # independent and standard normal
+    residuals: Map  # independent and standard normal, but for one last row for each of `derived`, which is zero
+    derived: Ints  # the entries of the vector that stand for derived values, if those could not be written out
     log_scale: float  # the log-determinant of what they were divided by
     arrays: Mapping[str, Map]  # each array that holds an unknown, flattened
     is_flat: Bools  # which unknowns have no proper prior
@@ -67,16 +71,29 @@ def coefficients(model: LinearModel, draft: Draft) -> Coefficients:
     residuals, step = _stacked(blocks, cells.count), _definitions(model, draft, cells, is_free)
 
     written = residuals.matrix.nnz + step.matrix.nnz
-    limit = min(max(MOST_FILL, 4 * written), 2 * MOST_COEFFICIENTS)
-    while not is_free[step.matrix.indices].all():  # each squaring doubles the depth of definitions that is resolved
-        step = step.after(step, limit)
-    whole = Map(step.matrix[:, np.flatnonzero(is_free)], step.offset)
-    residuals = residuals.after(whole, limit)
-    if not all(np.isfinite(each).all() for each in (residuals.matrix.data, residuals.offset, log_scale)):
+    is_kept, limit = is_free, min(max(MOST_FILL, 4 * written), 2 * MOST_COEFFICIENTS)
+    try:
+        whole = _written_out(step, is_free, limit)
+        system = residuals.after(whole, limit)
+    except Unsuitable:  # as in a long recursion, where each value would hold every shock before it
+        if is_flat.any():  # the test for an improper posterior needs the definitions written out
+            raise
+        is_kept, identity = np.diff(step.matrix.indptr) > 0, sparse.eye_array(cells.count, format="csr")
+        whole = Map(identity[:, np.flatnonzero(is_kept)], np.where(is_kept, 0, step.offset))
+        constraints = Map(identity - step.matrix, -step.offset).rows(np.flatnonzero(is_kept & ~is_free))
+        system = _stacked([residuals, constraints], cells.count).after(whole, written + cells.count)
+    if not all(np.isfinite(each).all() for each in (system.matrix.data, system.offset, log_scale)):
         raise Unsuitable("a mean or a scale is undefined, or too large for a float", None)
-    spans = {draw.target.array: cells.span(draw.target.array) for _, draw in model.unknowns}
-    arrays = {name: Map(whole.matrix[at], whole.offset[at]) for name, at in spans.items() if is_free[at].any()}
-    return Coefficients(residuals, float(log_scale), arrays, is_flat[is_free], written)
+    spans = {target.array: cells.span(target.array) for target in targets}
+    arrays = {name: whole.rows(at) for name, at in spans.items() if is_kept[at].any()}
+    return Coefficients(system, np.flatnonzero(~is_free[is_kept]), float(log_scale), arrays, is_flat[is_kept], written)
+
+
+def _written_out(step: Map, is_free: Bools, limit: int) -> Map:
+    """Each cell in terms of the unknowns alone. Each squaring doubles the depth of definitions that is resolved."""
+    while not is_free[step.matrix.indices].all():
+        step = step.after(step, limit)
+    return Map(step.matrix[:, np.flatnonzero(is_free)], step.offset)
 
 
 def _weights(residual: Residual, points: "_Points") -> sparse.csr_array:
@@ -99,7 +116,7 @@ def _definitions(model: LinearModel, draft: Draft, cells: "_Cells", is_free: Boo
     stacked, defined = _stacked(blocks, cells.count), np.concatenate(places)
     rows = np.full(cells.count, len(defined))
     rows[defined] = np.arange(len(defined))
-    return Map(stacked.matrix[rows], stacked.offset[rows])
+    return stacked.rows(rows)
 
 
 def _stacked(blocks: Sequence[Map], columns: int) -> Map:

@@ -47,7 +47,7 @@ def is_gaussian(law: Law) -> bool:
 def linear_model(equations: Iterable[Equation], random: Set[str]) -> LinearModel:
     """Of these draws and definitions, where the arrays that are not `random` are known. Raises `Unsuitable`."""
     unknowns, definitions, residuals = [], [], []
-    for equation in equations:
+    for equation in sorted(equations, key=lambda each: isinstance(each.action, Let)):  # a draw gives the better reason
         target = target_of(equation.action)
         if target is None:
             raise Unsuitable("an `observe` or a `factor` depends on a normal unknown", equation.place)

@@ -99,6 +99,28 @@ def test_a_model_that_only_looks_linear_or_conjugate_is_turned_down(source):
     assert model.choice()[0] != "exact"
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        NORMALS,
+        NORMALS + "dim E = 0; c[E] ~ Normal(a, 1); y ~ Normal(a + b + sum(c), 1)",
+        NORMALS + "s[0] = 1; for n in range(1, N) { s[n] = s[n - 1] + y[n - 1] }; y ~ Normal(a - b, s)",
+        NORMALS + "c[0] = 1; c[1] = a; c[2] ~ Normal(b, 2); y ~ Normal(c, sd(x))",
+        NORMALS + "fn line(a, b, x) { return a - b * x }\ny ~ Normal(line(a, b, x), 1)",
+        NORMALS + "for n in N { if x[n] > 1 { y[n] ~ Normal(a if k[n] > 0 else 2 * b + 1, 1) } }",
+        NORMALS + "y ~ Normal(cumsum(a * x) + mean(b * x), 1)",
+        "a ~ Flat(); y ~ Normal(a, 1); x ~ Flat()",
+        "c[N] ~ Normal(0, 1); y[1:] ~ Normal(diff(c), 1); y[0] ~ Normal(sum(concat(c, [1])), 1)",
+        "c[N] ~ Normal(0, 1); y ~ Normal(transpose(outer(c, x)) @ x, 1)",
+    ],
+)
+def test_the_mean_of_a_linear_model_is_where_its_log_joint_is_level(source):
+    model = ppl.parse(DATA + source).given()
+    fit = model.fit("exact", draws=2)
+    slopes = model.gradient({name: fit.mean(name) for name in fit.posterior.draws}, target="numpy")
+    assert max(np.abs(each).max() for each in slopes.values()) < 1e-12
+
+
 def test_asking_for_it_anyway_names_the_line_and_the_reason():
     with pytest.raises(ppl.OptionError, match=r"(?s):3:.*the mean of `y` is not linear.*use `nuts`"):
         ppl.parse(DATA + NORMALS + "y ~ Normal(a * b, 1)").given().fit("exact")
@@ -126,8 +148,7 @@ def test_too_large_a_factorisation_is_left_to_nuts(monkeypatch):
     assert ppl.parse(DATA + NORMALS + "y ~ Normal(a + b, 1)").given().choice()[0] == "nuts"
 
 
-@pytest.mark.parametrize("limit", ["MOST_COEFFICIENTS", "MOST_FILL"])
-def test_so_are_too_many_coefficients(monkeypatch, limit):
-    monkeypatch.setattr(coefficients, limit, 1000)
-    source = "data y: real[T]; z[T] ~ Normal(0, 1); m[0] = z[0]\nfor t in range(1, T) { m[t] = m[t - 1] + z[t] }"
-    assert ppl.parse(f"{source}\ny ~ Normal(m, 1)").given(y=np.zeros(300)).choice()[0] == "nuts"
+def test_so_are_too_many_coefficients(monkeypatch):
+    monkeypatch.setattr(coefficients, "MOST_COEFFICIENTS", 1000)
+    source = "data y: real[T]; z[T] ~ Normal(0, 1); for t in T { y[t] ~ Normal(sum(z[:t]), 1) }"
+    assert [ppl.parse(source).given(y=np.zeros(size)).choice()[0] for size in (30, 300)] == ["exact", "nuts"]

@@ -33,7 +33,9 @@ def _solve(part: Part, count: int, random: np.random.Generator, run: Run) -> Pos
     """Each solver is imported late, since some need SciPy."""
     match part:
         case Finite():
-            return Posterior({}, {}, log_evidence=part.log_evidence(), probabilities=part.probabilities(), means=part.means())
+            return Posterior(
+                {}, {}, log_evidence=part.log_evidence(), probabilities=part.probabilities(), means=part.means()
+            )
         case LinearGaussian():
             from ppl.inference.exact.gaussian import solve_gaussian
 

@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from ppl.arrays import Floats
 from ppl.errors import Error, InferenceError, ModelError
@@ -16,20 +17,24 @@ from ppl.results.posterior import Posterior
 
 SINGULAR = 2e13  # past this condition number, rounding could pass for information
 PROBES = 8
+BINDING = 2.0**300  # a row of this weight holds to the last bit (Van Loan 1985)
 
 
 def solve_gaussian(part: LinearGaussian, count: int, random: np.random.Generator, run: Run) -> Posterior:
     rows, size = part.matrix.shape
+    weights = np.where(np.arange(rows) < rows - len(part.derived), 1, BINDING)
+    matrix = sparse.diags_array(weights, format="csr") @ part.matrix
     reserve(8 * part.plan.floats, "the factorisation")
     with one_thread(), np.errstate(all="ignore"):
-        factor = factorise(part.matrix, part.response, part.plan, partial(_report, run, "factorising"))
+        factor = factorise(matrix, weights * part.response, part.plan, partial(_report, run, "factorising"))
         condition, problems = _judged(part, factor)
         values = random.standard_normal((size, 1 + count))
         values[:, 0] = factor.rotated  # so that one pass solves for the mean and for each draw's distance from it
         factor.solve(values, partial(_report, run, "drawing"))
         values[:, 1:] += values[:, :1]
     arrays = {name: _read(readout, values) for name, readout in part.arrays.items()}
-    log_volume = (size - rows) * math.log(2 * math.pi) / 2 - np.log(np.abs(factor.diagonal)).sum()
+    pivots = np.delete(factor.diagonal, part.derived)
+    log_volume = (size - rows) * math.log(2 * math.pi) / 2 - np.log(np.abs(pivots)).sum()
     return Posterior(
         draws={name: each[None, 1:] for name, each in arrays.items()},
         diagnostics={"condition": condition},
@@ -53,9 +58,8 @@ def _read(readout: Readout, values: Floats) -> Floats:
 
 def _judged(part: LinearGaussian, factor: Factor) -> tuple[float, tuple[str, ...]]:
     """The condition number once the columns are scaled alike, estimated from the spread of a few draws."""
-    scales = abs(part.matrix).max(axis=0).toarray().ravel() if part.matrix.nnz else np.zeros(len(part.is_flat))
-    scaled = part.matrix.multiply(1 / np.where(scales > 0, scales, 1))  # so that the squares cannot overflow
-    norms = scales * np.sqrt(scaled.multiply(scaled).sum(axis=0))
+    noisy, norms = part.matrix[: len(part.response) - len(part.derived)], np.zeros(len(factor.diagonal))
+    np.hypot.at(norms, noisy.indices, noisy.data)
     if factor.diagonal.all():
         probes = factor.solve(np.random.default_rng(0).standard_normal((len(norms), PROBES)), lambda _: None)
         looseness = np.nan_to_num(np.square(norms[:, None] * probes).mean(axis=1), nan=np.inf, posinf=np.inf)

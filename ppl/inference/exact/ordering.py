@@ -22,14 +22,18 @@ class Plan:
     floats: float  # in the factor and the largest front
 
 
-def plan(matrix: sparse.csr_array) -> Plan:
+def plan(matrix: sparse.csr_array, derived: Ints) -> Plan:
     """The cheapest of a few orders, which differ in how many much-used columns they put last."""
-    size = matrix.shape[1]
-    best = _planned(matrix, np.arange(size))
+    definitions = matrix[matrix.shape[0] - len(derived) :].tocsc()
+
+    def planned(columns: Ints) -> Plan:
+        return _planned(matrix, _readers_first(columns, definitions, derived) if len(derived) else columns)
+
+    best = planned(np.arange(matrix.shape[1]))
     for is_hub in _hubs(matrix):
         if best.operations <= 20 * PANEL**2 * sum(matrix.shape):
             break
-        best = min(best, _planned(matrix, _inwards(matrix, is_hub)), key=lambda each: each.operations)
+        best = min(best, planned(_inwards(matrix, is_hub)), key=lambda each: each.operations)
     return best
 
 
@@ -55,6 +59,21 @@ def _inwards(matrix: sparse.csr_array, is_hub: Bools) -> Ints:
     found = csgraph.breadth_first_order(joined, root, directed=False, return_predecessors=False)
     found = found[found < len(kept)][::-1]
     return np.concatenate([kept[found[np.argsort(parts[found], kind="stable")]], np.flatnonzero(is_hub)])
+
+
+def _readers_first(columns: Ints, definitions: sparse.csc_array, derived: Ints) -> Ints:
+    """Moves each derived column before all that it reads, so that eliminating it is putting in its definition."""
+    readers, starts = derived[definitions.indices].tolist(), definitions.indptr.tolist()
+    order, is_met = [], [False] * len(columns)
+    pending = [(column, False) for column in reversed(columns.tolist())]
+    while pending:
+        column, is_ready = pending.pop()
+        if is_ready:
+            order.append(column)
+        elif not is_met[column]:
+            is_met[column] = True
+            pending += [(column, True), *((each, False) for each in readers[starts[column] : starts[column + 1]])]
+    return np.array(order)
 
 
 def _planned(matrix: sparse.csr_array, columns: Ints) -> Plan:

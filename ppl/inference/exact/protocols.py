@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from ppl.arrays import Bools, Floats
+from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Place
 from ppl.results.posterior import Outcomes
 
@@ -25,10 +25,14 @@ class Readout:
 
 @dataclass(frozen=True)
 class LinearGaussian:
-    """The log-joint at `x` is the standard normal log-density of `matrix @ x - response`, less `log_scale`."""
+    """The log-joint at `x` is the standard normal log-density of `matrix @ x - response`, less `log_scale`.
+
+    But the last rows, one for each of `derived`, are exactly zero. Each defines its entry, whose coefficient is 1.
+    """
 
     matrix: "csr_array"
     response: Floats
+    derived: Ints
     log_scale: float
     is_flat: Bools  # which entries of `x` have no proper prior
     plan: "Plan"

@@ -9,6 +9,7 @@ import ppl
 from ppl.inference.exact import fit as exact
 from ppl.inference.exact.gaussian import solve_gaussian
 from ppl.inference.protocols import Run
+from ppl.passes import coefficients
 
 LEVEL = """
 data y: real[T]
@@ -17,6 +18,15 @@ data noise: real
 level[0] ~ Normal(1, 2)
 for t in range(1, T) { level[t] ~ Normal(0.2 + level[t - 1], step) }
 y ~ Normal(level, noise)
+"""
+SMOOTH = """
+data y: real[T]
+level[0] ~ Normal(0, 1); slope[0] ~ Normal(0, 1)
+for t in range(1, T) {
+  slope[t] ~ Normal(slope[t - 1], 0.1)
+  level[t] = level[t - 1] + slope[t - 1]
+}
+y ~ Normal(level, 2)
 """
 
 
@@ -142,19 +152,41 @@ def test_gaussian_process_regression(law):
     assert fit.log_evidence == pytest.approx(stats.multivariate_normal.logpdf(y[seen], cov=total), abs=1e-7)
 
 
-def test_a_walk_written_as_a_sum_of_shocks():
+@pytest.fixture(params=["written out", "kept"])
+def derived_values(request, monkeypatch):
+    """Either way of dealing with a recursion. The second is for long ones."""
+    if request.param == "kept":
+        monkeypatch.setattr(coefficients, "MOST_FILL", 0)
+    return request.param
+
+
+def test_a_smooth_trend_whose_level_has_no_noise(derived_values):
+    y = np.random.default_rng(8).normal(size=200).cumsum()
+    means, covariances, evidence = kalman(
+        y, [0, 0], np.eye(2), [[1, 1], [0, 1]], 0, np.diag([0, 0.01]), [[1, 0]], [[4]]
+    )
+    fit = fitted(SMOOTH, y=y)
+    assert bool(len(linear_part(SMOOTH, y=y).derived)) == (derived_values == "kept")
+    np.testing.assert_allclose(np.transpose([fit.mean("level"), fit.mean("slope")]), means, atol=1e-10)
+    assert fit.log_evidence == pytest.approx(evidence, abs=1e-9)
+    np.testing.assert_allclose(np.diff(fit["level"]), fit["slope"][..., :-1], atol=1e-12)
+    assert_drawn_from(np.column_stack([fit["level"][0, :, 90], fit["slope"][0, :, 90]]), means[90], covariances[90])
+
+
+@pytest.mark.parametrize("step", [0.7, 1e-20, 1e6])
+def test_a_walk_written_as_a_sum_of_shocks(derived_values, step):
     source = """
-    data y: real[T]
+    data y: real[T]; data step: real
     z[T] ~ Normal(0, 1)
     level[0] = 1 + 2 * z[0]
-    for t in range(1, T) { level[t] = level[t - 1] + 0.2 + 0.7 * z[t] }
+    for t in range(1, T) { level[t] = level[t - 1] + 0.2 + step * z[t] }
     y ~ Normal(level, 0.8)
     """
     y = np.random.default_rng(2).normal(size=70).cumsum()
-    means, _, evidence = kalman(y, [1], [[4]], [[1]], 0.2, [[0.49]], [[1]], [[0.64]])
-    fit = fitted(source, y=y)
-    np.testing.assert_allclose(fit.mean("level"), means[:, 0], atol=1e-10)
-    assert fit.log_evidence == pytest.approx(evidence, abs=1e-10)
+    means, _, evidence = kalman(y, [1], [[4]], [[1]], 0.2, [[step**2]], [[1]], [[0.64]])
+    fit = fitted(source, y=y, step=step)
+    np.testing.assert_allclose(fit.mean("level"), means[:, 0], atol=1e-8)
+    assert fit.log_evidence == pytest.approx(evidence, abs=1e-8)
 
 
 def test_an_autoregression_reads_its_own_empty_cells():
@@ -276,7 +308,7 @@ def test_an_improper_posterior_is_an_error(mean, size):
 
 
 def linear_part(source, **data):
-    [part] = ppl.parse(source).given(**data)._solution.parts
+    [part] = ppl.parse(source).given(**data)._views.view("solution", "native").parts
     return part
 
 
@@ -284,18 +316,20 @@ def linear_part(source, **data):
     "source",
     [
         LEVEL,
+        SMOOTH,
         "data y: real[T]\ndrift ~ Normal(0, 1); a[0] ~ Normal(0, 1); b[0] ~ Normal(0, 1)\n"
-        "for t in range(1, T) { a[t] ~ Normal(a[t - 1] + drift, 1); b[t] ~ Normal(-b[t - 1], 1) }\ny ~ Normal(a + b, 1)",
+        "for t in range(1, T) { a[t] ~ Normal(a[t - 1] + drift, 1); b[t] ~ Normal(-b[t - 1], 1) }\n"
+        "y ~ Normal(a + b, 1)",
         "data y: real[T]\ndim G = T // 50\nmu ~ Normal(0, 1); g[G] ~ Normal(mu, 1)\n"
         "for t in T { e[t] ~ Normal(g[t % G], 1) }\ny ~ Normal(e, 1)",
     ],
-    ids=["level", "two chains and a drift", "three levels"],
+    ids=["level", "smooth trend", "two chains and a drift", "three levels"],
 )
 def test_the_cost_is_linear_in_the_length(source):
     scales = {"step": 1, "noise": 1} if source is LEVEL else {}
     short, long = (linear_part(source, y=np.zeros(size), **scales).plan for size in (10_000, 100_000))
     assert long.operations < 12 * short.operations
-    assert long.floats < min(12 * short.floats, 1e7 * 2)
+    assert long.floats < min(12 * short.floats, 2e7)
 
 
 def test_the_default_number_of_draws_suits_the_memory(monkeypatch):
