@@ -1,5 +1,6 @@
 """A model as ABC sees it."""
 
+import math
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -12,11 +13,15 @@ from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error, ModelError
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
+from ppl.inference.protocols import FAR
 from ppl.memory import reserve
-from ppl.passes import routines
+from ppl.passes import likelihood_free, routines
 
 if TYPE_CHECKING:
     from ppl.api.compiled import Function
+
+SQUARES, LOG_LIKELIHOOD, FEATURES = range(3)  # where each starts among a simulation's outputs
+ROUNDING = 1 + 1e-9
 
 
 class SimulatorView(View):
@@ -29,34 +34,52 @@ class SimulatorView(View):
         return bool(self._model.comparisons) and all(each.has_summary for each in self._model.comparisons)
 
     @cached_property
+    def has_likelihood(self) -> bool:
+        return likelihood_free.has_likelihood(self._model)
+
+    @cached_property
     def observed(self) -> Floats:
-        return self._real[self._compared]
+        return self._flat_real[self._compared]
 
     def from_prior(self, seed: int, numbers: Ints) -> Floats:
-        function = self._compiled.function("prior draws", partial(routines.prior_draws, self._model, self._layout))
+        function = self._compiled.function("prior", partial(likelihood_free.prior_draws, self._model, self._layout))
         return function(np.empty((len(numbers), 0)), self.faults, Streams(seed ^ PRIOR_STREAMS, numbers))
 
     def log_prior(self, points: Floats) -> Floats:
-        function = self._compiled.function("log prior", partial(routines.log_prior, self._model, self._layout))
+        function = self._compiled.function("log prior", partial(likelihood_free.log_prior, self._model, self._layout))
         return or_impossible(function(points, FaultLog())[:, 0])
 
-    def simulate(self, points: Floats, seed: int, numbers: Ints) -> Floats:
-        features = self._simulation(points, self.faults, Streams(seed, numbers), kept=len(self._real))
+    def simulate(self, points: Floats, seed: int, numbers: Ints, give_up: float = math.inf) -> Floats:
+        most_squares = ROUNDING * give_up * give_up
+        rows = self._run(points, Streams(seed, numbers), self.faults, FEATURES + len(self._compared), most_squares)
+        features = rows[:, FEATURES:]
+        features[rows[:, SQUARES] > most_squares] = FAR
         return features if self._compared.all() else features[:, self._compared]
 
+    def log_likelihood(self, points: Floats, seed: int, numbers: Ints) -> Floats:
+        return or_impossible(self._run(points, Streams(seed, numbers), FaultLog(), FEATURES)[:, LOG_LIKELIHOOD])
+
     def replay(self, points: Floats, seed: int, numbers: Ints) -> dict[str, Floats]:
-        routine, model = self._simulation.source, self._model
+        routine, given = self._simulation.source, self._model.given
         reserve(8.0 * len(points) * routine.size(routine.outputs), "the simulators' own arrays")
-        arrays = split(self._simulation(points, FaultLog(), Streams(seed, numbers)), routine.outputs, routine.shapes)
+        arrays = split(self._run(points, Streams(seed, numbers), FaultLog()), routine.outputs, routine.shapes)
         return {
-            name: np.where(np.isnan(model.given[name]), arrays[name], model.given[name])
-            if name in model.given
-            else arrays[name]
+            name: np.where(np.isnan(given[name]), arrays[name], given[name]) if name in given else arrays[name]
             for name in self._unknowns
         }
 
     def why_rejected(self) -> Error | None:
         return next((error for error, _ in self.faults.errors()), None)
+
+    def _run(
+        self,
+        points: Floats,
+        streams: Streams,
+        faults: FaultLog,
+        kept: int | None = None,
+        most_squares: float = math.inf,
+    ) -> Floats:
+        return self._simulation(np.column_stack([points, np.full(len(points), most_squares)]), faults, streams, kept)
 
     @cached_property
     def _unknowns(self) -> list[str]:
@@ -70,28 +93,28 @@ class SimulatorView(View):
 
     @cached_property
     def _simulation(self) -> "Function":
-        # One routine serves `simulate` and `replay`, so that both take the same random numbers in the same order.
-        features = [each.simulated for each in self._model.comparisons] or routines.observed(self._model)
-        outputs = dict.fromkeys([*features, *self._unknowns])
-        return self._compiled.function(
-            "simulation", partial(routines.simulated_from, self._model, self._layout, outputs)
-        )
+        # One routine serves every question, so that each takes the same random numbers in the same order.
+        make = partial(likelihood_free.simulation_of, self._model, self._layout, self._real, self._unknowns)
+        return self._compiled.function("simulation", make)
 
     @cached_property
-    def _real(self) -> Floats:
-        """Every feature, with NaN for those that are not compared."""
-        model, parts = self._model, []
-        for comparison in model.comparisons:
-            parts.append(Completion(model, ()).variable(comparison.real, {}, 0, np.zeros(1, dtype=int)))
-            if np.isinf(parts[-1]).any() or (comparison.has_summary and np.isnan(parts[-1]).any()):
-                what = "the summary of " * comparison.has_summary + f"`{comparison.data}`"
-                raise ModelError("outside-domain", f"{what} is not finite, so nothing can be near it", comparison.place)
-        if not model.comparisons:
-            parts = [
-                np.where(routines.drawn_elements(model, n), model.given[n], np.nan) for n in routines.observed(model)
-            ]
-        return np.concatenate([each.ravel() for each in parts])
+    def _real(self) -> dict[str, Floats]:
+        """For each array of simulated features, those of the real data, with NaN for any that is not compared."""
+        model, found = self._model, {}
+        for each in model.comparisons:
+            found[each.simulated] = real = Completion(model, ()).variable(each.real, {}, 0, np.zeros(1, dtype=int))[0]
+            if np.isinf(real).any() or (each.has_summary and np.isnan(real).any()):
+                what = "the summary of " * each.has_summary + f"`{each.data}`"
+                raise ModelError("outside-domain", f"{what} is not finite, so nothing can be near it", each.place)
+        return found or {
+            name: np.where(routines.drawn_elements(model, name), model.given[name], np.nan)
+            for name in routines.observed(model)
+        }
+
+    @cached_property
+    def _flat_real(self) -> Floats:
+        return np.concatenate([np.ravel(each) for each in self._real.values()])
 
     @cached_property
     def _compared(self) -> Bools:
-        return ~np.isnan(self._real)
+        return ~np.isnan(self._flat_real)

@@ -10,10 +10,9 @@ from ppl.api.finite import FiniteView, finite_view
 from ppl.api.simulator import SimulatorView
 from ppl.data.dataset import Dimension
 from ppl.ir.model import Equations, owner
-from ppl.passes.draft import draft_of
-from ppl.passes.layout import layout_of
+from ppl.passes import likelihood_free
 from ppl.passes.plan import Plan, sampling_everything, summing_out
-from ppl.passes.structure import Obstacle, called, parameters, why_no_density, why_no_simulator
+from ppl.passes.structure import Obstacle, called, why_no_density
 
 NO_UNKNOWNS = Obstacle("the model has no unknowns", None)
 
@@ -27,7 +26,7 @@ class Views:
 
     def view(self, name: str, target: Target) -> Any:
         if name == "simulator":
-            return why_no_simulator(self._model) or self.simulator(target)
+            return likelihood_free.why_not(self._model) or self.simulator(target)
         makers: dict[str, Callable[[Target], object]] = {
             "solution": lambda _: self._solution,
             "gradient": self._gradient,
@@ -48,7 +47,7 @@ class Views:
         return DensityView(self._sampling, self._dimensions, self.compiled(target, "density"))
 
     def simulator(self, target: Target) -> SimulatorView:
-        layout = layout_of(draft_of(self._model), parameters(self._model))
+        layout = likelihood_free.parameters(self._model)
         return SimulatorView(self._model, layout, self._dimensions, self.compiled(target, "simulator"))
 
     def treatment(self) -> dict[str, str]:

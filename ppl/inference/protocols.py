@@ -4,6 +4,7 @@ A method is a function `fit(view, run, *, option=default, ...) -> Posterior`, wh
 `Simulator`. Its keyword parameters are its options.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from typing import Protocol
 
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error, Place
+
+FAR = 1e100  # finite, since a simulation that was cut short was not rejected
 
 
 @dataclass(frozen=True)
@@ -110,14 +113,24 @@ class Simulator(Unknowns, Protocol):
     def has_summary(self) -> bool:
         """The features are the user's own summaries, and not the raw data."""
 
+    @property
+    def has_likelihood(self) -> bool:
+        """Beside the features, there are ordinary likelihood terms or factors."""
+
     def from_prior(self, seed: int, numbers: Ints) -> Floats:
         """(n, size), with NaN rows for failures. Its streams are independent of those of `simulate`."""
 
     def log_prior(self, points: Floats) -> Floats:
-        """(n, size) -> (n,), which is -inf outside the prior."""
+        """(n, size) -> (n,), the normalised density of `from_prior`, which is -inf outside the prior."""
 
-    def simulate(self, points: Floats, seed: int, numbers: Ints) -> Floats:
-        """(n, size) -> (n, features), with NaN rows for simulations that were rejected."""
+    def simulate(self, points: Floats, seed: int, numbers: Ints, give_up: float = math.inf) -> Floats:
+        """(n, size) -> (n, features), with NaN rows for simulations that were rejected.
+
+        One that is sure to end further than `give_up` from `observed` may be cut short, and its features are `FAR`.
+        """
+
+    def log_likelihood(self, points: Floats, seed: int, numbers: Ints) -> Floats:
+        """Of the ordinary terms, in those same simulations, (n,). It may depend on what a simulation drew."""
 
     def replay(self, points: Floats, seed: int, numbers: Ints) -> dict[str, Floats]:
         """The unknowns of those same simulations by name, (n, *shape), with the simulators' own arrays."""

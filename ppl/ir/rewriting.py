@@ -44,6 +44,16 @@ def rewrite(root: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     return done[root]
 
 
+def replaced(root: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """With whole nodes replaced, all at once."""
+    done = dict(values)
+    for node in subexpressions(root):
+        if node not in done:
+            children = tuple(done[child] for child in node.children)
+            done[node] = node if children == node.children else node.with_children(*children)
+    return done[root]
+
+
 def substitute(root: Expr, values: Mapping[Symbol, Expr]) -> Expr:
     """Replace free symbols, all at once."""
     done: dict[Expr, Expr] = {}

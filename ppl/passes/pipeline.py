@@ -1,8 +1,9 @@
 """The passes that every routine goes through."""
 
 import math
+from collections.abc import Callable, Sequence
 
-from ppl.ir.statements import Add, Routine, operands, parts, written
+from ppl.ir.statements import Add, Routine, Statement, operands, parts, written
 from ppl.memory import reserve
 from ppl.passes.draft import Draft
 from ppl.passes.fold import fold
@@ -11,15 +12,16 @@ from ppl.passes.inline import inline
 from ppl.passes.prune import prune
 from ppl.passes.schedule import schedule
 
+Refinement = Callable[[Sequence[Statement], Draft], Sequence[Statement]]
 PASSES = (prune, fold, inline, prune, fold)
 
 
-def finish(draft: Draft, totals: tuple[str, ...] = ()) -> Routine:
+def finish(draft: Draft, totals: tuple[str, ...] = (), once_ordered: Refinement | None = None) -> Routine:
     """`totals` are the outputs that are sums, and so are zero where nothing adds to them."""
     for rewrite in PASSES:
         draft = rewrite(draft)
     body, watched = schedule(draft)
-    body = hoist(body, draft)
+    body = hoist(once_ordered(body, draft) if once_ordered else body, draft)
 
     read = {array for part in parts(body) for expression in operands(part) for array in expression.arrays}
     constants = {name: values for name, values in draft.known.constants.items() if name in read}

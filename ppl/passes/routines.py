@@ -10,7 +10,7 @@ from ppl.ir.expressions import ONE, Read
 from ppl.ir.model import Equations
 from ppl.ir.statements import Equation, Let, Routine
 from ppl.passes import density, simulation
-from ppl.passes.draft import Draft, draft_of
+from ppl.passes.draft import draft_of
 from ppl.passes.expansion import Form
 from ppl.passes.fold import fold
 from ppl.passes.layout import Layout, layout_of
@@ -47,34 +47,11 @@ def log_joint(model: Equations, layout: Layout) -> Routine:
 
 def simulated(model: Equations, fixed: Mapping[str, Floats], outputs: Collection[str]) -> Routine:
     """The first output is 1, so that a run that failed can be told from one that computed NaN."""
-    draft = _generative(model, fixed, outputs)
+    draft = generative(model, fixed, outputs).draft
     succeeded = Read(draft.temporary("succeeded", ()), ())
     marks = [Equation((), Let(succeeded, ONE), each.place) for each in list(model.variables.values())[:1]]
     draft = replace(draft.with_equations([*marks, *draft.equations]), outputs=(succeeded.array, *outputs))
     return finish(simulation.simulation(draft))
-
-
-def prior(model: Equations, parameters: Collection[str]) -> Draft:
-    """The part of a model that draws these unknowns and nothing else."""
-    draft = draft_of(model)
-    others = draft.dependents({*observed(model), *layout_of(draft).arrays, *draft.mutable} - {*parameters})
-    return draft.with_equations(each for each in draft.equations if others.isdisjoint({*each.reads, each.defines}))
-
-
-def prior_draws(model: Equations, layout: Layout) -> Routine:
-    return finish(
-        simulation.simulation(simulation.into_vector(prior(model, layout.arrays), layout, unconstrained=False))
-    )
-
-
-def log_prior(model: Equations, layout: Layout) -> Routine:
-    draft = density.density(Conditioned(prior(model, layout.arrays), ()), layout, unconstrained=False)
-    return finish(draft, totals=draft.outputs)
-
-
-def simulated_from(model: Equations, layout: Layout, outputs: Collection[str]) -> Routine:
-    """The vector of parameters -> these arrays."""
-    return finish(simulation.simulation(density.from_vector(_generative(model, {}, outputs), layout)))
 
 
 def drawn_elements(model: Equations, name: str) -> Bools:
@@ -90,13 +67,15 @@ def _given(
     return condition(draft, values, {name: model.variables[name].place for name in values})
 
 
-def _generative(model: Equations, fixed: Mapping[str, Floats], outputs: Collection[str]) -> Draft:
+def generative(
+    model: Equations, fixed: Mapping[str, Floats], outputs: Collection[str], form: Form = "generative"
+) -> Conditioned:
     """Observed data are drawn afresh, but where no draw reaches them they keep their given values."""
     values = {name: np.where(drawn_elements(model, name), np.nan, model.given[name]) for name in observed(model)}
     for name, array in fixed.items():
         values[name] = np.where(np.isnan(array), values.get(name, np.nan), array)
-    draft = _given(model, values, outputs).draft
-    defaults = []
+    conditioned = _given(model, values, outputs, form)
+    draft, defaults = conditioned.draft, []
     for name in observed(model):
         own = [each for each in draft.equations if each.defines == name]
         if (
@@ -108,4 +87,4 @@ def _generative(model: Equations, fixed: Mapping[str, Floats], outputs: Collecti
         given = Read(draft.known.add(name, model.given[name]), element.index)
         defaults.append(Equation(loops, Let(element, given), model.variables[name].place))
         draft.mutable.add(name)
-    return draft.with_equations([*defaults, *draft.equations])
+    return replace(conditioned, draft=draft.with_equations([*defaults, *draft.equations]))

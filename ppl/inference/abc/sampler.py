@@ -101,18 +101,18 @@ class Sampler:
         self.worst_rejected_share = max(self.worst_rejected_share, (self.rejected - rejected_before) / max(spent, 1))
         if not len(particles):
             raise self._all_rejected(spent)
-        weights, draws = self._weights(mixture, particles.points), self.replay(particles.points, particles.numbers)
+        weights, draws = self._weights(mixture, particles), self.replay(particles.points, particles.numbers)
         with np.errstate(over="ignore", invalid="ignore"):
             return Generation(particles, weights, gap(particles.features), draws, float(distances.max()), spent)
 
-    def simulate(self, points: Floats) -> Particles:
+    def simulate(self, points: Floats, give_up: float = np.inf) -> Particles:
         """One new simulation at each point, less those that were rejected."""
         simulator, seed = self.simulator, self.run.seed
         numbers = np.arange(self.simulations, self.simulations + len(points))
         features = np.empty((len(points), simulator.observed.size))
 
         def fill(rows: slice) -> None:
-            features[rows] = simulator.simulate(points[rows], seed, numbers[rows])
+            features[rows] = simulator.simulate(points[rows], seed, numbers[rows], give_up)
 
         self.workers.map(fill, len(points))
         particles, finite = Particles(points, numbers, features), np.isfinite(features)
@@ -155,7 +155,7 @@ class Sampler:
             needed = (count - hits) * spent // (hits + 1) + FIRST_BATCH // 4 if spent else max(count, FIRST_BATCH)
             rows = min(needed, end - self.simulations, BATCH_ROWS, max(64, BATCH_CELLS // self._width))
             try:
-                batch = self._batch(mixture, rows)
+                batch = self._batch(mixture, rows, np.inf if self.chooses_distance else cutoff)
             except Stopped:
                 if mixture is not None or not len(kept):
                     raise
@@ -173,11 +173,11 @@ class Sampler:
             self.run.progress("simulating", self.simulations, self.budget)
         return kept, distances
 
-    def _batch(self, mixture: Mixture | None, rows: int) -> Particles:
+    def _batch(self, mixture: Mixture | None, rows: int, give_up: float = np.inf) -> Particles:
         is_first = self.simulations == 0
         if is_first and rows > TRIAL_ROWS:
             return self._batch(mixture, TRIAL_ROWS) + self._batch(mixture, rows - TRIAL_ROWS)
-        batch = self.simulate(self._propose(mixture, rows))
+        batch = self.simulate(self._propose(mixture, rows), give_up)
         if is_first and not len(batch):
             raise self._all_rejected(rows)
         return batch
@@ -202,14 +202,19 @@ class Sampler:
             self.rejected += failures
         return points.compress(usable, axis=0)
 
-    def _weights(self, mixture: Mixture | None, points: Floats) -> Floats:
-        if mixture is None:
-            return np.full(len(points), 1 / len(points))
-        log_weights = self.simulator.log_prior(points).copy()
+    def _weights(self, mixture: Mixture | None, particles: Particles) -> Floats:
+        simulator, points = self.simulator, particles.points
+        log_weights = np.zeros(len(points)) if mixture is None else simulator.log_prior(points).copy()
         for start in range(0, len(points), WEIGHED_AT_ONCE):
-            self.workers.check()
             rows = slice(start, start + WEIGHED_AT_ONCE)
-            log_weights[rows] -= mixture.log_density(points[rows], log_weights[rows])
+            if mixture:
+                self.workers.check()
+                log_weights[rows] -= mixture.log_density(points[rows], log_weights[rows])
+            if simulator.has_likelihood:
+                log_weights[rows] += simulator.log_likelihood(points[rows], self.run.seed, particles.numbers[rows])
+        if not np.isfinite(log_weights.max()):
+            message = "the likelihood of the other data is zero in every simulation that came near"
+            raise InferenceError("all-simulations-rejected", message, hint="widen the priors, or raise `simulations`")
         weights = np.exp(log_weights - log_weights.max())
         return np.asarray(weights / weights.sum())
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from ppl.errors import Place
 from ppl.ir.expressions import ONE, ZERO, Apply, Expr, Read, as_expr, at_most, fresh, less, select
-from ppl.ir.rewriting import linear_terms, subexpressions, substitute
+from ppl.ir.rewriting import linear_terms, replaced, subexpressions, substitute
 from ppl.ir.statements import Add, Equation, For, Let, Scope, When
 from ppl.library.functions import ceil, floor, maximum, minimum
 from ppl.passes.draft import Draft
 from ppl.passes.inversion import invert
 from ppl.passes.summing.buckets import Member
-from ppl.passes.summing.terms import Term, replaced
+from ppl.passes.summing.terms import Term
 
 FEWEST_FOR_PREFIX_SUMS = 8
 

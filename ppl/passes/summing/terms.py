@@ -6,7 +6,7 @@ from functools import cache
 
 from ppl.errors import Place
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Apply, Expr, Read, Reduce, Require, Select, equal, multiply, select
-from ppl.ir.rewriting import linear_terms, rewrite, subexpressions, substitute
+from ppl.ir.rewriting import linear_terms, replaced, rewrite, subexpressions, substitute
 from ppl.ir.statements import Add, Check, Equation, For, Let, Scope, When, map_equations
 from ppl.passes.density import LOG_DENSITY
 from ppl.passes.draft import Draft
@@ -31,15 +31,6 @@ class Term:
     def given(self, values: dict[Expr, Expr]) -> Expr:
         """Its value with these nodes replaced."""
         return replaced(self.value, values)
-
-
-def replaced(root: Expr, values: dict[Expr, Expr]) -> Expr:
-    done = dict(values)
-    for node in subexpressions(root):
-        if node not in done:
-            children = tuple(done[child] for child in node.children)
-            done[node] = node if children == node.children else node.with_children(*children)
-    return done[root]
 
 
 def separate(draft: Draft, states: Collection[str], kept: Collection[str]) -> tuple[Draft, list[Term]]:

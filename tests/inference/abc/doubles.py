@@ -64,7 +64,9 @@ class Double:
         densities = (prior.logpmf(values) if whole else prior.logpdf(values) for prior, values, whole in terms)
         return sum(densities, np.zeros(len(points)))
 
-    def simulate(self, points, seed, numbers):
+    has_likelihood = False
+
+    def simulate(self, points, seed, numbers, give_up=np.inf):
         self.calls.append(len(points))
         return self.replay(points, seed, numbers)["y.features"]
 
