@@ -15,7 +15,7 @@ from ppl.evaluate.ode import procedure_of
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, select
 from ppl.ir.model import Equations, Kind
 from ppl.ir.rewriting import substitute, table
-from ppl.ir.statements import Check, Draw, Let, Routine, When, While, map_equations
+from ppl.ir.statements import Draw, Let, Routine, When, While, map_equations
 from ppl.library import functions as f
 from ppl.library.categorical import Categorical
 from ppl.library.ode import TOO_MANY_STEPS, System
@@ -62,17 +62,17 @@ def _arguments(
     return _Arguments(function, own, values[len(own) :], chosen)
 
 
-def _check_times(site: Site, begin: Tensor, times: Tensor) -> None:
-    of_rank(0, begin, site.place, "`t0`")
-    [loop] = loops_over(of_rank(1, times, site.place, "`times`").axes)
-    time, last = times.at(loop.symbol), select(loop.symbol > 0, times.at(loop.symbol - 1), begin.element)
-
+def _in_order(site: Site, begin: Tensor, times: Tensor) -> Tensor:
     def describe(found: float, before: float) -> str:
         return f"`times` must be finite and in order from `t0`, and {found:g} follows {before:g}"
 
-    holds = (last <= time) & f.is_finite(time - last)
-    check = site.builder.require(Fault("outside-domain", describe, site.place), holds, ZERO, time, last)
-    site.builder.emit(Check(check), site.place, [loop])
+    def element(row: Expr) -> Expr:
+        time, last = times.at(row), select(row > 0, times.at(row - 1), begin.element)
+        holds = (last <= time) & f.is_finite(time - last)
+        return site.builder.require(Fault("outside-domain", describe, site.place), holds, time, time, last)
+
+    of_rank(0, begin, site.place, "`t0`")
+    return of_rank(1, times, site.place, "`times`").view(times.axes, element)
 
 
 def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) -> Tensor:
@@ -81,7 +81,7 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
     start, begin, times = given.own
     if start.axes:
         of_rank(1, start, node.arguments[1].place, "unless it is a single value, `x0`")
-    _check_times(site, begin, times)
+    times = _in_order(site, begin, times)
     outer, equations, names = builder.scopes, builder.equations, set(builder.arrays)
     builder.scopes, builder.equations = (), []
 
@@ -135,7 +135,7 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
     changes, start, begin, times = given.own
     of_rank(2, changes, node.arguments[1].place, "`changes`, with a row for each event,")
     species = same_axis(of_rank(1, start, node.arguments[2].place, "`x0`").axes[0], changes.axes[1], place)
-    _check_times(Site(builder, "gillespie", place), begin, times)
+    times = builder.store(_in_order(Site(builder, "gillespie", place), begin, times), place, "times").tensor()
     kind, count = widest("int", start.kind, changes.kind), times.axes[0].size
 
     def variable(name: str, value: Tensor) -> Array:
@@ -151,7 +151,7 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
         rates = _rates(given.function, apply(given.function, [state.tensor(), *given.passed], context), builder)
         events = same_axis(rates.axes[0], changes.axes[0], given.function.place, ", between the rates and `changes`")
         total = builder.store(Tensor(f.total(events.size, rates.at), "real"), place, "total").element()
-        wait = _drawn(Law(Exponential, (ONE,), (place,)), "real", builder, place)
+        wait = _drawn(Law(Exponential, (ONE,), (place, place)), "real", builder, place)
         builder.emit(Let(now, select(total > 0, now + wait / total, INFINITY)), place)
         with builder.within(While(select(row < count, times.at(row) < now, ZERO))):
             [loop] = loops_over([species])
@@ -159,7 +159,7 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
             builder.emit(Let(row, row + 1), place)
         with builder.within(When(row < count)):
             shares = table(events.size, lambda k: rates.at(k) / total)
-            event = _drawn(Law(Categorical, (shares,), (place,)), "int", builder, place)
+            event = _drawn(Law(Categorical, (shares,), (place, place)), "int", builder, place)
             [loop] = loops_over([species])
             changed = state.element(loop.symbol)
             builder.emit(Let(changed, changed + changes.at(event, loop.symbol)), place, [loop])

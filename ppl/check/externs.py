@@ -97,7 +97,7 @@ class _Bridge:
             raise self._failure(f"has no gradient: it raised {type(error).__name__}: {error}") from None
 
     def _typed(self, arguments: Sequence[Floats]) -> list[Any]:
-        arrays = [np.array(each, TYPES[kind]) for each, kind in zip(arguments, self._kinds, strict=False)]
+        arrays: list[Any] = [np.array(each, TYPES[kind]) for each, kind in zip(arguments, self._kinds, strict=False)]
         return [each if each.ndim else each[()] if each.dtype == float else each.item() for each in arrays]
 
     def _failure(self, message: str) -> Failure:

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 
 from ppl.check.builder import Builder
+from ppl.check.sites import Site
 from ppl.check.tensors import Tensor, build, elementwise, same_axis, widest
 from ppl.errors import ModelError, Place
 from ppl.ir.expressions import Const, Expr, Fault, add, divide, equal, multiply, require, subtract
 from ppl.library.functions import floor, power, total
+from ppl.library.linear_algebra import product
 
+SMALLEST_FOR_BLAS = 100  # below this on any side, loops are about as quick
 COMPARISONS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "<": lambda a, b: a < b,
     "<=": lambda a, b: a <= b,
@@ -34,21 +37,24 @@ def binary(builder: Builder, operator: str, a: Tensor, b: Tensor, place: Place) 
         case "**":
             stays_whole = isinstance(b.element, Const) and b.element.value >= 0
             return elementwise(power, kind if stays_whole else "real", (a, b), place)
-    return builder.folded(_matrix_product(a, b, place))
+    return _matrix_product(builder, a, b, place)
 
 
 def _quotient(a: Expr, b: Expr, place: Place) -> Expr:
     return floor(a / require(Fault("outside-domain", lambda: "division by zero", place), ~equal(b, 0), b))
 
 
-def _matrix_product(a: Tensor, b: Tensor, place: Place) -> Tensor:
+def _matrix_product(builder: Builder, a: Tensor, b: Tensor, place: Place) -> Tensor:
     if not (a.axes and b.rank in (1, 2)):
         message = f"`@` takes vectors and matrices, and these are {a.describe()} and {b.describe()}"
         raise ModelError("wrong-shape", message, place, "`*` multiplies element by element")
     inner = same_axis(a.axes[-1], b.axes[0], place, f", in the product of {a.describe()} and {b.describe()}")
-    split = a.rank - 1
+    split, kind, axes = a.rank - 1, widest("int", a.kind, b.kind), [*a.axes[:-1], *b.axes[1:]]
+    sizes = [each.size for each in (*a.axes, *b.axes)]
+    if a.rank == b.rank == 2 and all(isinstance(each, Const) and each.value >= SMALLEST_FOR_BLAS for each in sizes):
+        return Site(builder, "product", place).invoke(product, [a, b], axes, kind=kind)
 
     def element(*index: Expr) -> Expr:
         return total(inner.size, lambda k: a.at(*index[:split], k) * b.at(k, *index[split:]))
 
-    return build(widest("int", a.kind, b.kind), [*a.axes[:-1], *b.axes[1:]], element)
+    return builder.folded(build(kind, axes, element))

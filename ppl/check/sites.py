@@ -15,7 +15,7 @@ from ppl.evaluate.machine import Machine
 from ppl.ir.expressions import Expr, Fault
 from ppl.ir.model import Kind
 from ppl.ir.procedures import flat_position, invocation, result, tables
-from ppl.ir.statements import Procedure, under
+from ppl.ir.statements import Equation, For, Procedure, Scope, under
 
 
 @dataclass(frozen=True)
@@ -43,21 +43,36 @@ class Site:
         """The result of a procedure, which has these axes. The fault describes the status of a call that fails."""
         builder, shape = self.builder, self.shape(axes)
         size = math.prod(shape)
-        array = builder.array(f"{self.name}'", kind, "hidden", self.place, [Side(size + 1, settled_at=self.place)])
         passed = [tables(self.shape(each.axes), each.at) for each in arguments]
+        home, position = _earliest(builder, passed)
+        array = builder.array(f"{self.name}'", kind, "hidden", self.place, [Side(size + 1)], home)
         scopes, action = invocation(procedure, passed, size, fault, array.element)
         known = builder.known
-        if not array.mutable and all(map(builder.is_known, arguments)) and known.is_fixed(builder.scopes):
+        if known.is_fixed([*home, *scopes]):
             machine = Machine(known.constants)
             machine.allocate({array.name: array.variable().shape})
             with np.errstate(all="ignore"):
-                machine.run(under([*builder.scopes, *scopes], action), machine.lanes)
+                machine.run(under([*home, *scopes], action), machine.lanes)
             machine.raise_failure()
             del builder.arrays[array.name]
             known.constants[array.name] = machine.memory[array.name].reshape(machine.shapes[array.name])
         else:
-            builder.emit(action, self.place, scopes)
+            builder.equations.insert(position, Equation((*home, *scopes), action, self.place))
         return build(kind, axes, lambda *index: result(scopes[0], array.element, flat_position(shape, index)))
+
+
+def _earliest(builder: Builder, arguments: Sequence[Expr]) -> tuple[tuple[Scope, ...], int]:
+    """The scopes of a call and its place among the equations: before any loops that would only repeat it."""
+    home, equations, position = builder.scopes, builder.equations, len(builder.equations)
+    reads = {name for each in arguments for name in each.arrays}
+    if any(builder.arrays[name].mutable for name in reads & builder.arrays.keys()):
+        return home, position
+    while home and isinstance(loop := home[-1], For) and loop.passes:
+        inside = [number for number, each in enumerate(equations) if loop in each.scopes]
+        if any(loop.symbol in each.symbols for each in arguments) or any(equations[n].defines in reads for n in inside):
+            break
+        home, position = home[:-1], min(inside, default=position)
+    return home, position
 
 
 Builtin = Callable[..., Tensor]

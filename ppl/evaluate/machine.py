@@ -154,8 +154,8 @@ class Machine:
             case Read(array):
                 memory = self.memory[array] if array in self.memory else self.constants[array].reshape(-1)
                 return memory[self._offsets(node, lanes)] if len(memory) else np.full(len(lanes), np.nan)
-            case Entry(result, position):
-                return self._results[result][(self.value(result, lanes) + self.value(position, lanes)).astype(int)]
+            case Entry(named, position):
+                return self._results[named][(self.value(named, lanes) + self.value(position, lanes)).astype(int)]
             case Apply(primitive, arguments):
                 return self.apply(primitive, *[self.value(argument, lanes) for argument in arguments])
             case Select(condition, then, otherwise):

@@ -63,6 +63,12 @@ def _logdet(a: Floats) -> Floats:
     return np.array(logarithm)
 
 
+def _product_pullback(adjoint: Floats, _: Floats, a: Floats, b: Floats) -> list[Floats]:
+    adjoint = adjoint.reshape(len(a), -1)
+    return [adjoint @ b.T, a.T @ adjoint]
+
+
+product = Procedure("product", np.matmul, _product_pullback)
 cholesky = Procedure("cholesky", _cholesky, _cholesky_pullback)
 logdet = Procedure("logdet", _logdet, lambda adjoint, _, a: [adjoint * _solve(a.T, np.eye(len(a)))])
 # These two take a matrix on the right.

@@ -10,7 +10,7 @@ from ppl.library.functions import absolute, argmax, sqrt, square, total
 from ppl.native.assembly import Array, Assembly, Integers
 from ppl.native.capsules import scipy_address
 
-LARGEST_IN_LOOPS = 40
+LARGEST_IN_LOOPS = 80
 _C_TYPES = {Array: "double *", float: "double *", Integers: "int *", int: "int *", str: "char *"}
 
 

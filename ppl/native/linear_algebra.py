@@ -70,6 +70,15 @@ def _of_matrix(code: Assembly, of_b: Array, result: Array, kept: Callable[[Expr,
     return code.fill(outer, lambda i, j: kept(i, j, -outer(i, j)))
 
 
+def product(code: Assembly, status: Read, a: Array, b: Array) -> list[Array]:
+    return [dense.product(code, a, b)]
+
+
+def product_pullback(code: Assembly, status: Read, adjoint: Array, result: Array, a: Array, b: Array) -> list[Array]:
+    matrix = code.reshaped(adjoint, (a.shape[0], b.shape[1]))
+    return [dense.product(code, matrix, b.transposed), dense.product(code, a.transposed, matrix)]
+
+
 def logdet(code: Assembly, status: Read, a: Array) -> list[Array]:
     size = a.shape[0]
     factors, pivots = _factored(code, status, a)

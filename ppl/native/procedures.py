@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,7 @@ from ppl.ir.expressions import Entry, Expr, Read
 from ppl.ir.procedures import Failure, flat_position, shape_of, unpacked
 from ppl.ir.rewriting import rewrite
 from ppl.ir.statements import Block, Call, Let, Routine, Statement, map_body, under
+from ppl.memory import reserve
 from ppl.native import linear_algebra, ode, sorting
 from ppl.native.assembly import Array, Assembly
 from ppl.native.derivative import Pullback, Taped
@@ -24,6 +26,7 @@ VERSIONS: dict[str, tuple[Version, ...]] = {
     "argsort": (sorting.argsort,),
     "cholesky": (linear_algebra.cholesky, linear_algebra.cholesky_pullback),
     "logdet": (linear_algebra.logdet, linear_algebra.logdet_pullback),
+    "product": (linear_algebra.product, linear_algebra.product_pullback),
     "solve": (linear_algebra.solve, linear_algebra.solve_pullback),
     "solve_lower": (linear_algebra.solve_lower, linear_algebra.solve_lower_pullback),
 }
@@ -32,6 +35,7 @@ VERSIONS: dict[str, tuple[Version, ...]] = {
 def without_calls(routine: Routine) -> Routine:
     code = Assembly()
     body = _expanded(routine.body, code)
+    reserve(8.0 * sum(map(math.prod, code.shapes.values())), "the model's matrices")
     return replace(
         routine, body=body, shapes={**routine.shapes, **code.shapes}, constants={**routine.constants, **code.constants}
     )
@@ -104,4 +108,4 @@ def _in_python(code: Assembly, status: Read, *arguments: Array, call: Call) -> l
 
 
 def _view(address: int, array: Array) -> Floats:
-    return np.frombuffer((ctypes.c_double * array.size).from_address(address)).reshape(array.shape)
+    return np.ctypeslib.as_array((ctypes.c_double * array.size).from_address(address)).reshape(array.shape)

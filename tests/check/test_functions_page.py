@@ -1,0 +1,30 @@
+"""The reference of functions is complete, and its examples run."""
+
+import re
+
+import pytest
+
+import ppl
+from ppl.check.builtins import BUILTINS
+from ppl.check.laws import OF_A_LAW
+from ppl.check.sites import parameters_of
+from tests.pages import ROOT, blocks
+
+PAGE = "docs/functions.md"
+
+
+def test_it_lists_every_function_with_its_parameters():
+    text, listed = (ROOT / PAGE).read_text(encoding="utf-8"), {}
+    for name, parameters in re.findall(r"`(?:\w+ ~ )?(\w+)\(([^`]*)\)`", text):
+        listed.setdefault(name, set()).update(re.findall(r"\w+", parameters))
+    assert {*BUILTINS, *OF_A_LAW, "ode", "gillespie"} <= listed.keys()
+    for name, function in BUILTINS.items():
+        assert {each.name for each in parameters_of(function)} == listed[name], name
+
+
+@pytest.mark.parametrize(("language", "text"), blocks(PAGE))
+def test_its_examples_run(language, text):
+    if language == "python":
+        exec(text, {})
+    else:
+        assert ppl.parse(text).given().simulate(2, seed=1)
