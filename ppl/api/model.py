@@ -70,7 +70,7 @@ class Model:
         rejected = [
             f"{count:,} at {error.place}: {error.message}"
             for error, count in view.faults.errors()
-            if error.code == "outside-domain"
+            if error.code not in ("outside-support", "zero-probability")
         ]
         posterior = replace(posterior, diagnostics={**posterior.diagnostics, "rejected": rejected})
         fit = Fit(self, posterior, method=method, reason=reason, seed=run.seed, options=options)

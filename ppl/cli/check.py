@@ -33,8 +33,9 @@ def run(arguments: Namespace) -> Status:
 def _describe(model: Model) -> Iterator[str]:
     dimensions = model.dataset.dimensions.values()
     yield from _block("dimensions", [(each.name, f"{each.size:,}", _labels(each)) for each in dimensions])
-    variables = model.variables.values()
-    yield from _block("variables", [(each.name, _type(each), _role(each, model)) for each in variables])
+    variables, treatment = model.variables.items(), model.treatment()
+    described = [(name, _type(each), _role(each, model), treatment.get(name, "")) for name, each in variables]
+    yield from _block("variables", described)
     methods = model.methods()
     rows = [(name, "yes" if obstacle is None else "no", obstacle or "") for name, obstacle in methods.items()]
     if None in methods.values():

@@ -9,7 +9,7 @@ from ppl.passes.masks import Conditioned, draws
 def predictions(model: Conditioned, kept: Collection[str] = ()) -> frozenset[str]:
     """The drawn arrays that can be left out, if those in `kept` stay."""
     draft = model.draft
-    needed = {*kept, *(draw.target.array for _, draw in draws(draft) if not distribution(draw.value).proper)}
+    needed = {*kept, *(draw.target.array for _, draw in draws(draft) if not distribution(draw.value).normalised)}
     for equation in model.observations:
         needed |= equation.reads | {equation.defines or ""}
     size = -1
