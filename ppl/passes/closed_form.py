@@ -76,8 +76,9 @@ def closed_form(model: Equations) -> ClosedForm:
 def _without_predictions(given: Conditioned) -> Draft:
     """Nor any derived value that no draw reads. If every unknown is a prediction, they all stay."""
     unknowns = {draw.target.array for _, draw in draws(given.draft)}
-    in_vectors = {draw.target.array for each, draw in draws(given.draft) if is_part_of_a_vector(each)}
-    needed = (unknowns - predictions(given, kept=in_vectors)) or unknowns
+    kept = {draw.target.array for each, draw in draws(given.draft) if is_part_of_a_vector(each)}
+    kept |= {draw.target.array for _, draw in draws(given.draft) if not distribution(draw.value).normalised}
+    needed = (unknowns - predictions(given, kept)) or unknowns
     needed = needed.union(*(each.reads for each in given.observations))
     return given.draft.with_equations(prune(replace(given.draft, outputs=tuple(needed))).equations)
 

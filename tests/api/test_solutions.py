@@ -42,6 +42,7 @@ IMPOSTORS = [
     NORMALS + "y ~ Normal(a, 1); factor -abs(a)",
     NORMALS + "c ~ Normal(a, 1); y ~ Normal(a, 1); observe c > 0",
     NORMALS + "if a > 0 { y ~ Normal(b, 1) } else { y ~ Normal(-b, 1) }",
+    NORMALS + "y ~ Normal(a, 1); c ~ Ordered(Normal([a, 0], 1))",
     NORMALS + "y ~ StudentT(3, a, 1)",
     NORMALS + "y ~ LogNormal(a, 1)",
     NORMALS + "y ~ Truncated(Normal(a, 1), lower=0)",
