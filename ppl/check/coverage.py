@@ -12,7 +12,7 @@ from ppl.evaluate.footprints import footprint
 from ppl.evaluate.known import Known
 from ppl.ir.expressions import Expr, negation, operand_of
 from ppl.ir.model import Variable
-from ppl.ir.statements import Draw, Equation, Let, Scope, When
+from ppl.ir.statements import Draw, Equation, For, Let, Scope, When
 
 
 def check_coverage(
@@ -27,9 +27,8 @@ def check_coverage(
         share = _count(equation, equation.scopes, variable, known) * 0.5 ** len(random)
         covered += share
         if (covered > 1).any():
-            hint = "inside a loop, give it the loop's index, or no index at all to make it local"
             message = f"`{_element(array, covered > 1)}` is defined twice"
-            raise ModelError("defined-twice", message, equation.place, hint if equation.scopes else None)
+            raise ModelError("defined-twice", message, equation.place, _repeating(equation, array))
         if random and not all(each.condition.arrays <= known.constants.keys() | observed.keys() for each in random):
             negated = operand_of(negation, random[0].condition)
             by_condition[random[0].condition if negated is None else negated] += share
@@ -45,6 +44,16 @@ def check_coverage(
     gaps = (covered == 0) & (covered > 0).any(axis=own_axes, keepdims=True)
     if gaps.any():
         raise _gap(array, gaps, "defined", equations[0])
+
+
+def _repeating(equation: Equation, array: Array) -> str | None:
+    """The cure, if a loop goes over the same elements again."""
+    assert isinstance(equation.action, Let | Draw)
+    loops = {scope.symbol for scope in equation.scopes if isinstance(scope, For)}
+    if loops <= equation.action.target.symbols:
+        return None
+    local = "" if array.role == "observed" else ", or no index at all to make it local"
+    return f"inside a loop, give it the loop's index{local}"
 
 
 def _check_undrawn(

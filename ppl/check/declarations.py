@@ -75,6 +75,10 @@ class Declarations:
         builder, name = context.builder, node.name.name
         builder.known.constants |= builder.observed
         value = evaluate(node.value, context)
+        for source in sorted(value.element.arrays & builder.arrays.keys()):
+            if builder.arrays[source].role == "unknown":
+                message = f"`{name}` is declared as data, but depends on `{source}`, which is random"
+                raise ModelError("not-known", message, node.value.place, f"drop `data`, and write `{name} = ...`")
         values = np.array(builder.values(value, node.value.place, f"`{name}`, as derived data,"))
         gaps = np.zeros(values.shape, dtype=bool)
         for source in value.element.arrays & builder.observed.keys():

@@ -9,7 +9,7 @@ from ppl.check.expressions import index
 from ppl.check.indexing import Index, Span, positions, span
 from ppl.check.tensors import Axis, Tensor, common_axes, loops_over, of_rank
 from ppl.data.dataset import Dimension
-from ppl.errors import ModelError
+from ppl.errors import ModelError, Place
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Law, as_expr
 from ppl.ir.model import Role
 from ppl.ir.statements import For, While
@@ -55,6 +55,8 @@ def define(
         message = f"the simulator returns {value.describe()}, for {Tensor(ZERO, array.kind, region.axes).describe()}"
         hint = f"for one simulation in each row, name the rows' dimension, as in `{name}[N] ~ ...`"
         raise ModelError("wrong-shape", message, place, hint)
+    if array.is_var and region.axes:
+        region = _fixed_region(region, array, builder, place)
     if array.is_var and region.axes and array.name in value.element.arrays:
         # The whole of the new value, before any of the old one changes.
         value = builder.store(replace(value, axes=region.axes), place).tensor()
@@ -139,9 +141,11 @@ def _region(array: Array, pieces: Sequence[Piece], value: Tensor, builder: Build
     rest = [Index(Span(None, None), place)] * (len(array.sides) - len(pieces))
     is_span = tuple(isinstance(piece, Dimension) or isinstance(piece.value, Span) for piece in (*pieces, *rest))
     if len(pieces) > len(array.sides) or value.rank > sum(is_span):
-        left = f"`{name}` is {array.tensor().describe()}"
+        left = f"`{name}` is {array.tensor().describe()}, so `{place.text}`"
+        if pieces and len(pieces) == len(array.sides) and not any(is_span):
+            left = f"`{place.text}` is one value, so it"
         hint = "inside a loop, index the arrays on the right too" if value.axes else None
-        raise ModelError("wrong-shape", f"{left}, so `{place.text}` cannot hold {value.describe()}", place, hint)
+        raise ModelError("wrong-shape", f"{left} cannot hold {value.describe()}", place, hint)
     from_value = [None] * (sum(is_span) - value.rank) + list(value.axes)
     starts: list[Expr] = []
     axes: list[Axis] = []
@@ -172,6 +176,17 @@ def _region(array: Array, pieces: Sequence[Piece], value: Tensor, builder: Build
             starts.append(of_rank(0, position, piece.place, "an index on the left").element)
             side.dimension = side.dimension or (None if side.settled_at else _dimension_of(piece, starts[-1], builder))
     return _Region(tuple(starts), is_span, common_axes([axes, value.axes], place))
+
+
+def _fixed_region(region: _Region, array: Array, builder: Builder, place: Place) -> _Region:
+    """One that stays where it is while the `var` that its ends read is changed."""
+
+    def fixed(position: Expr) -> Expr:
+        moves = array.name in position.arrays
+        return builder.store(Tensor(position, "int"), place).element() if moves else position
+
+    axes = tuple(replace(axis, size=fixed(axis.size)) for axis in region.axes)
+    return _Region(tuple(map(fixed, region.starts)), region.is_span, axes)
 
 
 def _dimension_of(piece: Index, position: Expr, builder: Builder) -> Dimension | None:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppl.check.builder import Array
-from ppl.check.calls import arguments_of, inline
+from ppl.check.calls import arguments_of, events, inline
 from ppl.check.context import Context, not_yet
 from ppl.check.definitions import Piece, define, pieces_of
 from ppl.check.expressions import evaluate
 from ppl.check.indexing import Index
 from ppl.check.laws import law
+from ppl.check.ordering import wasserstein
 from ppl.check.reductions import sum_
 from ppl.check.sites import Site
 from ppl.check.tensors import Axis, Tensor, loops_over, of_rank
@@ -31,13 +32,12 @@ def draw(node: nodes.Draw, context: Context) -> None:
     function = context.functions.get(source.function.name) if isinstance(source, nodes.Call) else None
     target = context.find(node.target.name.name)
     observed = target if isinstance(target, Array) and target.role == "observed" else None
-    if node.options and not (observed and function):
+    is_events = isinstance(source, nodes.Call) and not function and source.function.name == "gillespie"
+    if node.options and not (observed and (function or is_events)):
         raise ModelError("misplaced", "`with` belongs to a simulator of observed data", node.options[0].place)
-    if isinstance(source, nodes.Call) and function and function.is_simulator:
+    if isinstance(source, nodes.Call) and (is_events or (function and function.is_simulator)):
         _simulate(node, source, function, observed, context)
         return
-    if isinstance(source, nodes.Call) and source.function.name == "gillespie":
-        raise not_yet("`gillespie`", source.function.place, "write the events as a `while` loop")
     laws = law(source, context, evaluate)
     if observed and observed.labels_of:
         _check_label_outcome(context.builder.dimensions[observed.labels_of], laws.distribution, node.target)
@@ -59,7 +59,7 @@ def _check_label_outcome(dimension: Dimension, outcome: Distribution, target: no
 
 
 def _simulate(
-    node: nodes.Draw, call: nodes.Call, function: nodes.Function, observed: Array | None, context: Context
+    node: nodes.Draw, call: nodes.Call, function: nodes.Function | None, observed: Array | None, context: Context
 ) -> None:
     """As with a distribution over vectors, each dimension in the brackets repeats the draw."""
     builder, name = context.builder, node.target.name.name
@@ -69,10 +69,12 @@ def _simulate(
     for (position, dimension), loop in zip(repeats.items(), loops, strict=True):
         builder.loop_dimensions[loop.symbol] = dimension
         pieces[position] = Index(Tensor(loop.symbol, "int", labels_of=dimension.name), node.target.place)
-    arguments = arguments_of(call, context, evaluate)
+    arguments = arguments_of(call, context, evaluate) if function else []
     owner = f"{context.owner}.{name}" if context.owner else name
     with builder.within(*loops):
-        result = inline(function, arguments, context, call.place, owner)
+        result = (
+            inline(function, arguments, context, call.place, owner) if function else events(call, context, evaluate)
+        )
         simulated = define(node.target, pieces, result, context, drawn=True)
         if observed:
             _compare(node, observed, simulated, context)
@@ -90,8 +92,10 @@ def _compare(node: nodes.Draw, observed: Array, simulated: Tensor, context: Cont
     distance = options.get("distance")
     own_functions = [each for each in options.values() if each.name in context.functions]
     gaps = np.isnan(builder.observed[observed.name])
-    if own_functions and gaps.any() and not gaps.all():
-        raise not_yet(f"a `fn` of `{observed.name}`, which has empty cells,", own_functions[0].place)
+    for each in options.values():
+        if (each in own_functions or each.name == "wasserstein") and gaps.any() and not gaps.all():
+            what = "a `fn`" if each in own_functions else "`wasserstein`"
+            raise not_yet(f"{what} of `{observed.name}`, which has empty cells,", each.place)
     if summary := options.get("summary"):
         sides = [inline(context.functions[summary.name], [side], context, summary.place) for side in sides]
     if distance and (distance.name != "euclidean" or distance in own_functions):
@@ -110,7 +114,7 @@ def _options(options: Sequence[nodes.Keyword], context: Context) -> dict[str, no
             hint = did_you_mean(name, allowed) or "it takes `summary=` and `distance=`"
             raise ModelError("wrong-arguments", f"`with` has no option `{name}`", option.name.place, hint)
         if not isinstance(value, nodes.Name) or value.name not in allowed[name]:
-            others = "" if name == "summary" else ", or write `euclidean` or `manhattan`"
+            others = "" if name == "summary" else ", or write `euclidean`, `manhattan` or `wasserstein`"
             hint = did_you_mean(value.place.text, allowed[name]) or f"name a `fn` of the program{others}"
             raise ModelError("unknown-name", f"unknown {name} `{value.place.text}`", value.place, hint)
         chosen[name] = value
@@ -121,7 +125,7 @@ def _distance(name: nodes.Name, sides: list[Tensor], context: Context, place: Pl
     if name.name in context.functions:
         return of_rank(0, inline(context.functions[name.name], sides, context, name.place), name.place, "a distance")
     if name.name == "wasserstein":
-        raise not_yet("`wasserstein`", name.place)
+        return wasserstein(Site(context.builder, name.name, place), *sides)
     real, simulated = (side.element for side in sides)
     gaps = Tensor(select(equal(real, real), absolute(real - simulated), 0), "real", sides[0].axes)
     return sum_(Site(context.builder, name.name, place), gaps) if gaps.axes else gaps

@@ -9,7 +9,7 @@ from ppl.check.matrices import cholesky, solve_lower
 from ppl.check.sites import Site
 from ppl.check.tensors import Axis, Tensor, build, common_axes, loops_over, placeholders, same_axis
 from ppl.errors import ModelError, Place
-from ppl.ir.expressions import ZERO, Expr, Law, Table, equal
+from ppl.ir.expressions import ZERO, Const, Expr, Law, Table, as_expr, equal
 from ppl.ir.rewriting import substitute
 from ppl.ir.statements import For, Scope
 from ppl.library.distribution import Distribution, Parameter
@@ -51,7 +51,7 @@ def implied_matrix(
 
 
 def alike_if_equal(law: Law, axes: Sequence[Axis], builder: Builder) -> Law:
-    """Components whose arguments are equal data become one law, so that `[0, 0]` means what `zeros(2)` does."""
+    """Components whose arguments are equal become one law, so that `[0, 0]` means what `zeros(2)` does."""
     (components,) = law.arguments
     assert isinstance(components, Table)
     batch = [For(symbol, ZERO, axis.size) for symbol, axis in zip(placeholders(len(axes)), axes, strict=True)]
@@ -61,8 +61,12 @@ def alike_if_equal(law: Law, axes: Sequence[Axis], builder: Builder) -> Law:
         if isinstance(node, Law | Table):
             return node.with_children(*map(first_if_equal, node.children))
         first = substitute(node, {components.symbol: ZERO})
-        is_same = builder.known.knows(node, scopes) and builder.known.values(equal(node, first), scopes).all()
-        return first if is_same else node
+        if builder.known.knows(node, scopes):
+            return first if builder.known.values(equal(node, first), scopes).all() else node
+        if not isinstance(components.size, Const):
+            return node
+        others = (substitute(node, {components.symbol: as_expr(k)}) for k in range(1, int(components.size.value)))
+        return first if all(each is first for each in others) else node
 
     return law.with_children(first_if_equal(components))
 

@@ -7,11 +7,11 @@ from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Law, equal, select
 from ppl.ir.model import Kind
 from ppl.library.discrete import Bernoulli
 from ppl.library.distribution import Bound, Distribution, Domain, Interval, Probability, between
-from ppl.library.functions import ceil, exp, expm1, floor, log, log1m_exp, log1p, maximum, minimum
+from ppl.library.functions import ceil, floor, log, log1p, maximum, minimum
 from ppl.library.laws import distribution, log_density_or_impossible
 from ppl.library.noise import Randomness
 from ppl.library.parts import Parts
-from ppl.library.tails import Tails, from_smaller
+from ppl.library.tails import Tails, from_smaller, log_between, log_mixed
 
 Inner = Annotated[Law, Domain("a distribution", lambda _: ONE, is_law=True)]
 Flag = Annotated[Expr, Domain("true or false", lambda x: equal(x, 0) | equal(x, 1), whole=True)]
@@ -34,15 +34,12 @@ def lacking_tails(inner: Distribution, allow_atoms: bool = False) -> str | None:
 
 
 def log_mass(inner: Distribution, start: Expr, end: Expr) -> Expr:
-    """log P(start < X <= end), as a difference of the smaller tails."""
+    """log P(start < X <= end)."""
     if start is -INFINITY:
         return ZERO if end is INFINITY else inner.log_cdf(end)
     if end is INFINITY:
         return inner.log_survival(start)
-    first, last = inner.tails_anywhere(start), inner.tails_anywhere(end)
-    is_low = last.below < first.above
-    whole, cut = select(is_low, last.below, first.above), select(is_low, first.below, last.above)
-    return select(whole > cut, whole + log1m_exp(cut - whole), -INFINITY)
+    return log_between(*inner.tails_anywhere(start), *inner.tails_anywhere(end))
 
 
 class Wrapper(Distribution, listed=False):
@@ -204,13 +201,9 @@ class ZeroInflated(Wrapper):
 
     def tails(self, x: Expr) -> Tails:
         below, above = self.inner.tails_anywhere(x)
-        rest = log1p(-self.p_zero)
+        # Only the tail that holds 0 gains the point mass.
+        p, rest = self.p_zero, log1p(-self.p_zero)
         return from_smaller(
-            select(x >= 0, log_mixed(self.p_zero, below), rest + below),
-            select(x >= 0, rest + above, log_mixed(self.p_zero, above)),
+            log_mixed(select(x >= 0, p, 0), below) + select(x >= 0, 0, rest),
+            log_mixed(select(x >= 0, 0, p), above) + select(x >= 0, rest, 0),
         )
-
-
-def log_mixed(p: Expr, log_other: Expr) -> Expr:
-    """log(p + (1 - p) exp(log_other)), with a gradient at both ends of `p`."""
-    return select(p > 0, log(p + (1 - p) * exp(log_other)), log_other + log1p(p * expm1(minimum(-log_other, 700))))

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ppl.ir.expressions import Expr, Primitive, select
+from ppl.ir.expressions import INFINITY, Expr, Primitive, select
 from ppl.library.functions import (
+    LIBM,
     absolute,
     ceil,
     exp,
@@ -30,6 +31,40 @@ _MOST_NODES = 200_000  # more than any finite arguments ask for
 held = Primitive("held", formula=lambda x: x)
 
 
+# These combine tails in primitives, so that each tail is computed and differentiated once. Inside a `select` its code
+# would be repeated in both branches, and again at each level of nesting.
+_complement_if = Primitive(
+    "complement_if",
+    partials=lambda _, flag, tail: (0, select(flag, -1 / expm1(-tail), 1)),
+    formula=lambda flag, tail: select(flag, log1m_exp(tail), tail),
+    cost=2 * LIBM,
+)
+
+
+def _log_between(start_below: Expr, start_above: Expr, end_below: Expr, end_above: Expr) -> Expr:
+    is_low = end_below < start_above
+    whole, cut = select(is_low, end_below, start_above), select(is_low, start_below, end_above)
+    return select(whole > cut, whole + log1m_exp(cut - whole), -INFINITY)
+
+
+def _log_between_partials(y: Expr, *tails: Expr) -> list[Expr]:
+    start_below, start_above, end_below, end_above = (exp(each - y) for each in tails)
+    is_low = tails[2] < tails[1]
+    slopes = (is_low, -start_below), (~is_low, start_above), (is_low, end_below), (~is_low, -end_above)
+    return [select(is_used & (y > -INFINITY), slope, 0) for is_used, slope in slopes]
+
+
+# log P(start < X <= end) from the tails at both, as a difference of the smaller ones.
+log_between = Primitive("log_between", partials=_log_between_partials, formula=_log_between, cost=2 * LIBM)
+# log(p + (1 - p) exp(other))
+log_mixed = Primitive(
+    "log_mixed",
+    partials=lambda y, p, other: (-expm1(other) * exp(-y), select(other > -INFINITY, (1 - p) * exp(other - y), 0)),
+    formula=lambda p, other: select(p > 0, log(p + (1 - p) * exp(other)), other),
+    cost=2 * LIBM,
+)
+
+
 class Tails(NamedTuple):
     below: Expr  # log P(X <= x)
     above: Expr  # log P(X > x)
@@ -40,8 +75,7 @@ class Tails(NamedTuple):
 
 def from_one(log_tail: Expr, is_below: Expr) -> Tails:
     """Both tails from one of them, which should not be close to 1."""
-    other = log1m_exp(log_tail)
-    return Tails(select(is_below, log_tail, other), select(is_below, other, log_tail))
+    return Tails(_complement_if(~is_below, log_tail), _complement_if(is_below, log_tail))
 
 
 def from_smaller(below: Expr, above: Expr) -> Tails:
