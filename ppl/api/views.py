@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ppl.api.compiled import Compiled, Target
 from ppl.api.density import DensityView
@@ -13,6 +13,9 @@ from ppl.ir.model import Equations, owner
 from ppl.passes import likelihood_free
 from ppl.passes.plan import Plan, sampling_everything, summing_out
 from ppl.passes.structure import Obstacle, called, why_no_density
+
+if TYPE_CHECKING:
+    from ppl.passes.updates.scheme import Scheme
 
 NO_UNKNOWNS = Obstacle("the model has no unknowns", None)
 
@@ -32,6 +35,8 @@ class Views:
             "gradient": self._gradient,
             "density": self.density,
             "mode": self._mode,
+            "conditionals": self._conditionals,
+            "factors": lambda _: self._factors,
         }
         return why_no_density(self._model) or (makers[name](target) if self._plain.layout.size else NO_UNKNOWNS)
 
@@ -78,6 +83,25 @@ class Views:
         from ppl.api.solutions import solution
 
         return self._finite if self._plain.layout.discrete.any() else solution(self._model)
+
+    @cached_property
+    def _scheme(self) -> "Scheme | Obstacle":
+        from ppl.passes.updates.scheme import scheme
+
+        return scheme(self._plain)
+
+    @cached_property
+    def _factors(self) -> object:
+        from ppl.api.factors import factor_view
+
+        return factor_view(self._model, self._dimensions)
+
+    def _conditionals(self, target: Target) -> DensityView | Obstacle:
+        from ppl.api.conditionals import ConditionalsView
+
+        if isinstance(self._scheme, Obstacle):
+            return self._scheme
+        return ConditionalsView(self._plain, self._dimensions, self.compiled(target, "conditionals"), self._scheme)
 
     def _gradient(self, target: Target) -> DensityView | Obstacle:
         plan = self._sampling

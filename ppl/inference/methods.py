@@ -30,17 +30,20 @@ class Method:
 METHODS = {
     "exact": Method("exact.fit", "solution"),
     "nuts": Method("mcmc.nuts", "gradient"),
+    "gibbs": Method("mcmc.gibbs", "conditionals"),
     "mh": Method("mcmc.mh", "density"),
+    "bp": Method("bp.fit", "factors"),
     "vi": Method("vi.fit", "gradient"),
     "map": Method("mode", "mode"),
     "abc": Method("abc.sequential", "simulator"),
     "abc-rejection": Method("abc.rejection", "simulator"),
 }
-PLANNED = ("bp", "gibbs", "particle", "synthetic", "mle", "em", "laplace", "rejection", "importance", "smc")
+PLANNED = ("particle", "synthetic", "mle", "em", "laplace", "rejection", "importance", "smc")
 # What `auto` tries, in order, and its reason where that is not just why the one before would not do.
 PREFERRED = {
     "exact": "the posterior can be computed exactly",
     "nuts": "the model has a gradient in all that is sampled",
+    "gibbs": None,
     "mh": None,
     "abc": None,
 }

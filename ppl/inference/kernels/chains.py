@@ -61,7 +61,7 @@ class Chains:
         self.run, self.count, self.size = run, count, density.size if size is None else size
         self._entry = loader.entry(kernel, run)
         self._width = width = -(-self.size // LANES) * LANES
-        self._needs_gradient = kernel != "metropolis"
+        self._needs_gradient = kernel != "metropolis" and self.size > 0
         self._generators = [np.random.SFC64([ENTRIES.index(kernel), chain, run.seed]) for chain in range(count)]
         self._discrete = density.discrete.astype(float)
         vectors = 2 + 3 * (MAX_DEPTH + 2) if kernel == "nuts" else 4 + 2 * HISTORY

@@ -1,0 +1,1 @@
+"""The method `bp`: belief propagation, for models whose unknowns are all finite."""

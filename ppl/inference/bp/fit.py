@@ -1,0 +1,90 @@
+"""Passes messages until they settle, and reports the marginals."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from ppl.arrays import Floats, Ints
+from ppl.errors import Error, InferenceError, OptionError
+from ppl.inference.bp.graph import Batch, has_loops, simplified
+from ppl.inference.bp.messages import Messages
+from ppl.inference.protocols import Coordinate, Run
+from ppl.results.posterior import Outcomes, Posterior
+
+EXACTLY, CLOSELY = 1e-13, 1e-8  # how little the messages must change, on a forest and on a graph with loops
+LOOPY_ROUNDS = 2000
+BUDGET, ROUND_WORK = 1e9, 1e4  # in cells of tables, with each round counting for some more
+DRAWS = 4000
+APPROXIMATE = "The factor graph has loops, so the means and probabilities of the unknowns are approximate."
+
+
+class FactorGraph(Protocol):
+    """Its nodes are the elements of the unknowns, numbered from 0, and so are the states of each."""
+
+    @property
+    def counts(self) -> Ints:
+        """Of each node's states."""
+
+    def batches(self) -> Sequence[Batch]:
+        """Their product is the joint probability."""
+
+    def coordinate(self, node: int) -> Coordinate: ...
+
+    def outcomes(self, marginals: Floats, starts: Ints) -> Mapping[str, Outcomes]:
+        """From the probabilities of all states, among which those of each node start at a place of their own."""
+
+    def contradiction(self, node: int | None) -> Error:
+        """The error for data that leave this node, or the model, with no possible state."""
+
+
+def fit(
+    graph: FactorGraph, run: Run, *, iterations: int | None = None, damping: float = 0.5, draws: int = DRAWS
+) -> Posterior:
+    """Draws from marginals would ignore dependence, so it makes none. A fit draws jointly when asked, if it can."""
+    if damping >= 1:
+        raise OptionError("bad-option", f"`damping` must be below 1, not {damping:g}")
+    with np.errstate(all="ignore"):
+        batches = simplified(graph.batches())
+        is_loopy, messages = has_loops(batches, len(graph.counts)), Messages(batches, graph.counts)
+        affordable = max(100, int(BUDGET / (messages.work + ROUND_WORK * (1 + len(batches)))))
+        limit = iterations or (min(affordable, LOOPY_ROUNDS) if is_loopy else affordable)
+        rounds, change, tolerance = 0, np.inf, CLOSELY if is_loopy else EXACTLY
+        while change > tolerance and rounds < limit and not run.stop.is_set():
+            rounds, change = rounds + 1, messages.send(damping * is_loopy)
+            run.progress("passing messages", rounds, None)
+        marginals, log_total = messages.marginals(), messages.bethe()
+    if run.stop.is_set():
+        raise InferenceError("interrupted", "the fit was stopped before its messages had settled")
+    if np.isnan(marginals).any():
+        raise graph.contradiction(_node_at(np.isnan(marginals).argmax(), messages))
+    if not np.isfinite(log_total):
+        raise graph.contradiction(None)
+    settled = change <= tolerance
+    if not settled and not is_loopy and iterations is None:
+        message = f"`bp` sends messages one step in each round, and they had not settled after {rounds:,}"
+        raise InferenceError("unsettled", message, hint="use `exact`, or allow more with `iterations`")
+    is_exact = settled and not is_loopy
+    return Posterior(
+        draws={},
+        diagnostics={"iterations": rounds, "exact": is_exact, **({"note": APPROXIMATE} if is_loopy else {})},
+        problems=() if settled else (_unsettled(graph, messages, marginals, rounds),),
+        log_evidence=log_total if is_exact else None,
+        probabilities=graph.outcomes(marginals, messages.starts),
+        length=draws,
+    )
+
+
+def _node_at(cell: np.intp, messages: Messages) -> int:
+    return int(np.searchsorted(messages.starts, cell, "right")) - 1
+
+
+def _unsettled(graph: FactorGraph, messages: Messages, marginals: Floats, rounds: int) -> str:
+    with np.errstate(all="ignore"):
+        messages.send(0)
+        shifts = np.nan_to_num(np.abs(messages.marginals() - marginals), nan=1)
+    worst = graph.coordinate(_node_at(shifts.argmax(), messages))
+    return (
+        f"The messages had not settled after {rounds:,} iterations: another would move a probability of "
+        f"`{worst.element}` ({worst.place}) by {shifts.max():.2g}. Raise `iterations` or `damping`, or use `gibbs`."
+    )

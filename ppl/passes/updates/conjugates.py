@@ -1,0 +1,128 @@
+"""Redrawing a continuous unknown in one go, where its conditional is of the same family as its prior."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ppl.ir.expressions import ZERO, Expr, Law, Read, as_expr, select
+from ppl.ir.model import Equations, owner
+from ppl.ir.statements import Add, Draw, Equation, Let, Routine
+from ppl.library import transforms
+from ppl.library.functions import maximum, sqrt, square
+from ppl.library.laws import distribution
+from ppl.library.positive import Gamma
+from ppl.library.real import Beta, Normal
+from ppl.library.simplex import Dirichlet, LogitBeta
+from ppl.passes.affine import NotAffine, affine, has_fixed_reach
+from ppl.passes.conjugacy import conjugate
+from ppl.passes.density import density
+from ppl.passes.draft import Draft
+from ppl.passes.inline import inline
+from ppl.passes.layout import Layout, Slots
+from ppl.passes.masks import Conditioned, draws
+from ppl.passes.pipeline import finish
+from ppl.passes.simulation import simulation
+from ppl.passes.structure import Unsuitable
+from ppl.passes.updates.sweep import in_place
+
+
+def redrawing(name: str, written: Equations, model: Conditioned, layout: Layout) -> Draft | None:
+    """The vector -> the vector with this array of it drawn afresh. None if it is not conjugate."""
+    draft, priors = model.draft, list(draws(model.draft, [name]))
+    if not all(draft.known.is_certain(equation.scopes) for equation, _ in priors):
+        return None
+    whole = draft.with_equations([*draft.equations, *model.observations])
+    try:
+        family, parameters, sums = _posterior(name, written, whole, layout)
+    except (Unsuitable, NotAffine):
+        return None
+
+    slots, drawn = Slots(layout, draft), draft.temporary("drawn", draft.shapes[name])
+    after = draft.temporary("after", draft.shapes[slots.arrays[name]])
+    for equation, prior in priors:
+        value = Read(drawn, prior.target.index)
+        law = _law(family, parameters, value.index, draft, equation)
+        free = transforms.unconstrain(value, distribution(prior.value).span())
+        sums += [
+            replace(equation, action=Draw(value, law)),
+            replace(equation, action=Let(Read(after, slots.of(prior.target).index), free)),
+        ]
+    given = density(model, layout, unconstrained=True)
+    result = in_place(given, given.inputs, sums, priors[0][0].place)
+    return result.giving(after if each == slots.arrays[name] else each for each in result.outputs)
+
+
+def routine_of(redrawn: Draft) -> Routine:
+    return finish(simulation(redrawn))
+
+
+def _posterior(name: str, written: Equations, draft: Draft, layout: Layout) -> tuple[str, str, list[Equation]]:
+    """The family, the array of its parameters, and the equations that add them up."""
+    own = [each for each in written.equations if each.defines == owner(name)]
+    families = {each.action.value.family if isinstance(each.action, Draw) else None for each in own}
+    if name == owner(name) and families == {Normal}:
+        parameters = draft.temporary("parameters", (2, *draft.shapes[name]))
+        return "normal", parameters, list(_normal_sums(name, parameters, draft, layout))
+    if name != owner(name):
+        if families != {Dirichlet} or owner(name) in written.given:
+            raise NotAffine
+        others = [each for each in draft.equations if not each.defines or owner(each.defines) != owner(name)]
+        draft = draft.with_equations([*own, *others])
+    found = conjugate(owner(name), draft)
+    sums = list(found.equations)
+    if found.family == "dirichlet":
+        sums += _from_the_end(found.parameters, draft, own[0])
+    return found.family, found.parameters, sums
+
+
+def _law(family: str, parameters: str, index: Sequence[Expr], draft: Draft, prior: Equation) -> Law:
+    first, second = (Read(parameters, (as_expr(position), *index)) for position in range(2))
+    places = (prior.place,) * 3
+    match family:
+        case "normal":
+            return Law(Normal, (first / second, 1 / sqrt(second)), places)
+        case "dirichlet":
+            later = Read(f"{parameters}:last", (ZERO, *index[:-1], draft.shapes[parameters][-1] - 1 - index[-1]))
+            return Law(LogitBeta, (first, later), places)
+    return Law(Beta if family == "beta" else Gamma, (first, second), places)
+
+
+def _from_the_end(parameters: str, draft: Draft, prior: Equation) -> Iterator[Equation]:
+    """For each k, the sum of the last k concentrations. A stick is broken in the ratio of one to all after it."""
+    shape = draft.shapes[f"{parameters}:last"] = draft.shapes[parameters]
+    loops, total = draft.whole(f"{parameters}:last")
+    *row, k = total.index
+    fewer = maximum(k - 1, 0)
+    more = Read(total.array, (*row, fewer)) + Read(parameters, (*row, shape[-1] - 1 - fewer))
+    yield Equation(loops, Let(total, select(k > 0, more, 0)), prior.place)
+
+
+def _normal_sums(name: str, parameters: str, draft: Draft, layout: Layout) -> Iterator[Equation]:
+    """The precision times the mean, and the precision.
+
+    Unknowns that share a mean, as an intercept and a slope do, are left to NUTS: taking them in turn would be slow.
+    """
+    lets = draft.with_equations(each for each in draft.equations if not isinstance(each.action, Draw))
+    carriers = lets.dependents([name])
+    continuous = lets.dependents(each for each, free in layout.arrays.items() if not free.discrete.all())
+    for equation in inline(draft, always=carriers).equations:
+        draw = equation.action
+        if equation.defines != name and (equation.defines in carriers or equation.reads.isdisjoint(carriers)):
+            continue
+        if not isinstance(draw, Draw) or draw.value.family is not Normal:
+            raise NotAffine
+        mean, sd = draw.value.arguments
+        if not has_fixed_reach(equation, (*draw.target.index, sd), carriers) or mean.arrays & (carriers - {name}):
+            raise NotAffine
+        form = affine(mean, {name})
+        if equation.defines == name:
+            if form.terms:
+                raise NotAffine
+            element, slope, seen = draw.target, as_expr(1), mean
+        else:
+            [((scopes, element), slope), *others] = form.terms.items()
+            if scopes or others or (form.constant.arrays | slope.arrays) & continuous:
+                raise NotAffine
+            seen = draw.target - form.constant
+        for position, amount in enumerate((slope * seen, square(slope))):
+            target = Read(parameters, (as_expr(position), *element.index))
+            yield replace(equation, action=Add(target, amount / square(sd)))
