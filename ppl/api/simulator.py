@@ -41,6 +41,25 @@ class SimulatorView(View):
     def observed(self) -> Floats:
         return self._flat_real[self._compared]
 
+    @cached_property
+    def tables(self) -> list[Ints]:
+        """Empty cells break the rows, so what is left of such an array is one column."""
+        tables, first = [], 0
+        for real in self._real.values():
+            if count := int(np.count_nonzero(~np.isnan(real))):
+                rows = len(real) if real.ndim and count == real.size else count
+                tables.append(np.arange(first, first + count).reshape(rows, -1))
+                first += count
+        return tables
+
+    @cached_property
+    def reduced(self) -> Ints:
+        counts = {name: np.zeros(real.size, int) for name, real in self._real.items()}
+        for each in self._model.comparisons:
+            if each.has_distance and not self._real[each.simulated].any():  # a distance is compared with zero
+                counts[each.simulated] += self._model.given[each.data].size // len(counts[each.simulated])
+        return np.concatenate(list(counts.values()))[self._compared]
+
     def from_prior(self, seed: int, numbers: Ints) -> Floats:
         function = self._compiled.function("prior", partial(likelihood_free.prior_draws, self._model, self._layout))
         return function(np.empty((len(numbers), 0)), self.faults, Streams(seed ^ PRIOR_STREAMS, numbers))

@@ -6,7 +6,7 @@ A method is a function `fit(view, run, *, option=default, ...) -> Posterior`, wh
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -116,6 +116,14 @@ class Simulator(Unknowns, Protocol):
     @property
     def has_likelihood(self) -> bool:
         """Beside the features, there are ordinary likelihood terms or factors."""
+
+    @property
+    def tables(self) -> Sequence[Ints]:
+        """For each array that is compared, its positions among the features, (rows, columns). A vector is a column."""
+
+    @property
+    def reduced(self) -> Ints:
+        """For each feature that is itself a distance, how many values of the data it covers. 0 for the others."""
 
     def from_prior(self, seed: int, numbers: Ints) -> Floats:
         """(n, size), with NaN rows for failures. Its streams are independent of those of `simulate`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import InferenceError
-from ppl.inference.abc import distance
+from ppl.inference.abc import distance, tempering
 from ppl.inference.abc.kernel import Mixture
 from ppl.inference.abc.workers import Stopped, Workers
 from ppl.inference.protocols import Run, Simulator
@@ -49,6 +49,8 @@ class Generation:
     draws: Mapping[str, Floats]  # replayed at once: after a request to stop there may be no time
     tolerance: float
     simulations: int
+    guide: Floats  # the weights that shape the next proposal
+    power: float  # of the ordinary likelihood, in those
 
     @property
     def distances(self) -> Floats:
@@ -66,6 +68,7 @@ class Generation:
             self,
             particles=self.particles + earlier.particles[rows],
             weights=weights / weights.sum(),
+            guide=weights / weights.sum(),
             gaps=np.concatenate([self.gaps, earlier.gaps[rows]]),
             draws={name: np.concatenate([values, earlier.draws[name][rows]]) for name, values in self.draws.items()},
         )
@@ -101,9 +104,12 @@ class Sampler:
         self.worst_rejected_share = max(self.worst_rejected_share, (self.rejected - rejected_before) / max(spent, 1))
         if not len(particles):
             raise self._all_rejected(spent)
-        weights, draws = self._weights(mixture, particles), self.replay(particles.points, particles.numbers)
+        log_ratios, log_likelihoods = self._log_weights(mixture, particles)
+        weights = tempering.normalised(log_ratios + log_likelihoods)
+        guide, power = tempering.tempered(log_ratios, log_likelihoods)
+        draws, tolerance = self.replay(particles.points, particles.numbers), float(distances.max())
         with np.errstate(over="ignore", invalid="ignore"):
-            return Generation(particles, weights, gap(particles.features), draws, float(distances.max()), spent)
+            return Generation(particles, weights, gap(particles.features), draws, tolerance, spent, guide, power)
 
     def simulate(self, points: Floats, give_up: float = np.inf) -> Particles:
         """One new simulation at each point, less those that were rejected."""
@@ -202,21 +208,22 @@ class Sampler:
             self.rejected += failures
         return points.compress(usable, axis=0)
 
-    def _weights(self, mixture: Mixture | None, particles: Particles) -> Floats:
+    def _log_weights(self, mixture: Mixture | None, particles: Particles) -> tuple[Floats, Floats]:
+        """Their two parts: the prior over the proposal, and the ordinary likelihood."""
         simulator, points = self.simulator, particles.points
         log_weights = np.zeros(len(points)) if mixture is None else simulator.log_prior(points).copy()
+        log_likelihoods = np.zeros(len(points))
         for start in range(0, len(points), WEIGHED_AT_ONCE):
             rows = slice(start, start + WEIGHED_AT_ONCE)
             if mixture:
                 self.workers.check()
                 log_weights[rows] -= mixture.log_density(points[rows], log_weights[rows])
             if simulator.has_likelihood:
-                log_weights[rows] += simulator.log_likelihood(points[rows], self.run.seed, particles.numbers[rows])
-        if not np.isfinite(log_weights.max()):
+                log_likelihoods[rows] = simulator.log_likelihood(points[rows], self.run.seed, particles.numbers[rows])
+        if not np.isfinite((log_weights + log_likelihoods).max()):
             message = "the likelihood of the other data is zero in every simulation that came near"
             raise InferenceError("all-simulations-rejected", message, hint="widen the priors, or raise `simulations`")
-        weights = np.exp(log_weights - log_weights.max())
-        return np.asarray(weights / weights.sum())
+        return log_weights, log_likelihoods
 
     def _all_rejected(self, count: int) -> Exception:
         return self.simulator.why_rejected() or InferenceError(

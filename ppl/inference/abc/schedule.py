@@ -61,6 +61,8 @@ class Schedule:
     def after_pilot(self, step: Step, pilot: Generation, shrinkage: float, left: int) -> Step:
         """`shrinkage` is the pilot's spread against the one before. While that falls fast, few simulations do."""
         count = self._count(pilot.ess / len(pilot.weights))
+        if pilot.power < 1:
+            return self._pilot_or_last(step.count, step.simulations, count, left)
         if np.mean(pilot.distances <= (self.tolerance or 0)) >= NEAR_ENOUGH:
             return Step(count, left, is_pilot=False)
         simulations = int(step.simulations * (1.1 if shrinkage < 0.8 else 2))

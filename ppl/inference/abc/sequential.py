@@ -67,5 +67,5 @@ def _whole(
 
 
 def _proposal(simulator: Simulator, generation: Generation) -> kernel.Mixture | None:
-    points, weights = generation.particles.points[:MOST_SHAPING], generation.weights[:MOST_SHAPING]
+    points, weights = generation.particles.points[:MOST_SHAPING], generation.guide[:MOST_SHAPING]
     return kernel.mixture_round(points, weights / weights.sum(), simulator.log_prior(points))

@@ -50,6 +50,14 @@ class Double:
     def discrete(self):
         return np.array([hasattr(prior, "pmf") for prior in self.priors], bool)
 
+    @property
+    def tables(self):
+        return [np.arange(self.observed.size)[:, None]]
+
+    @property
+    def reduced(self):
+        return np.zeros(self.observed.size, int)
+
     def coordinate(self, position):
         return Coordinate("theta", f"theta[{position}]", PLACE)
 
