@@ -81,3 +81,18 @@ def test_regression_matches_quadrature():
 
     mean, sd = over_scale(np.linspace(0.5, 5, 200), stats.halfnorm(scale=5), posterior_at)
     assert_moments(np.dstack([fit["baseline"], fit["slope"], fit["noise"]]), mean, sd)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "planted", "most_spread"),
+    [
+        ("predator_prey", {"simulations": 60_000}, {"birth": 1, "predation": 0.02, "death": 0.7}, 0.2),
+        ("g_and_k", {"simulations": 100_000}, {"location": 3, "scale": 1, "skew": 2, "kurtosis": 0.5}, 0.5),
+        ("seir", {}, {"r0": 3, "reporting": 0.3}, 0.1),
+    ],
+)
+def test_simulators_recover_what_was_planted(name, options, planted, most_spread):
+    folder = ROOT / "examples" / name
+    fit = ppl.load(folder / "model.pml").given(folder / "data.csv").fit(seed=1, **options)
+    for unknown, truth in planted.items():
+        assert abs(fit.mean(unknown) - truth) < 3 * fit[unknown].std() < 3 * most_spread * truth

@@ -102,7 +102,7 @@ def _summing(plan: Plan) -> FiniteView | Obstacle:
     states = finite_unknowns(plan.conditioned().draft)
     for name in plan.layout.arrays:
         if name not in {each.unknown for each in states.values()}:
-            return Obstacle(f"{called(name)} is not finite", plan.model.variables[owner(name)].place)
+            return Obstacle(f"{called(name)} has infinitely many values", plan.model.variables[owner(name)].place)
     try:
         return FiniteView(plan, states)
     except Unsuitable as unsuitable:

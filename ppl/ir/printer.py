@@ -1,6 +1,7 @@
 """The IR as text that people can read."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ppl.ir.expressions import Apply, Const, Entry, Expr, Law, Read, Reduce, Require, Select, Symbol, Table
@@ -34,21 +35,25 @@ def show_model(model: Equations) -> str:
     declarations = [
         f"{each.role} {each.name}: {each.kind}{list(each.shape) or ''}" for each in model.variables.values()
     ]
-    return _renumbered([*declarations, "", *_lines(nest(model.equations))])
+    return _renumbered([*declarations, "", *_body(nest(model.equations))])
 
 
 def show_routine(routine: Routine) -> str:
     head = f"routine ({', '.join(routine.inputs)}) -> ({', '.join(routine.outputs)})"
-    return _renumbered([head, *(f"  {line}" for line in _lines(routine.body))])
+    return _renumbered([head, *(f"  {line}" for line in _body(routine.body))])
 
 
-def show(node: Expr, context: int = 0, room: int = LONGEST_LINE) -> str:
+def show(node: Expr) -> str:
+    return _with_primes(_show(node))
+
+
+def _show(node: Expr, context: int = 0, room: int = LONGEST_LINE) -> str:
     if room <= 0:
         return "..."
 
     def inner(child: Expr, binding: int = 0) -> str:
         nonlocal room
-        text = show(child, binding, room - 1)
+        text = _show(child, binding, room - 1)
         room -= len(text)
         return text
 
@@ -59,8 +64,8 @@ def show(node: Expr, context: int = 0, room: int = LONGEST_LINE) -> str:
     match node:
         case Const(value):
             text = f"{value:.15g}"
-        case Symbol(name):
-            text = name
+        case Symbol(name, serial):
+            text = f"{name}#{serial}"
         case Read(array, index):
             text = f"{array}[{listed(map(unchecked, index))}]" if index else array
         case Apply(primitive, (a, b)) if primitive.name in BINDING:
@@ -74,11 +79,11 @@ def show(node: Expr, context: int = 0, room: int = LONGEST_LINE) -> str:
         case Select(condition, then, otherwise):
             text, binding = f"{inner(then, 2)} if {inner(condition, 2)} else {inner(otherwise, 1)}", 1
         case Reduce(operation, symbol, start, stop, body):
-            text = f"{operation}({inner(body)} for {symbol.name} in {inner(start, 6)}:{inner(stop, 6)})"
+            text = f"{operation}({inner(body)} for {_show(symbol)} in {inner(start, 6)}:{inner(stop, 6)})"
         case Require(_, condition, value):
             text = f"require({inner(condition)}; {inner(value)})"
         case Table(symbol, size, entry):
-            text = f"[{inner(entry)} for {symbol.name} in 0:{inner(size, 6)}]"
+            text = f"[{inner(entry)} for {_show(symbol)} in 0:{inner(size, 6)}]"
         case Entry(result, position):
             text = f"{inner(result)}[{inner(position)}]"
         case Law(family, arguments):
@@ -92,17 +97,17 @@ def show(node: Expr, context: int = 0, room: int = LONGEST_LINE) -> str:
 def _heading(scope: Scope) -> str:
     match scope:
         case For(symbol, start, stop):
-            return f"for {symbol.name} in {show(start, 6)}:{show(stop, 6)}"
+            return f"for {_show(symbol)} in {_show(start, 6)}:{_show(stop, 6)}"
         case When(condition):
-            return f"if {show(condition)}"
+            return f"if {_show(condition)}"
         case While(condition):
-            return f"while {show(condition)}"
+            return f"while {_show(condition)}"
         case Bind(symbol, value):
-            return f"with {symbol.name} = {show(value)}"
+            return f"with {_show(symbol)} = {_show(value)}"
         case Call(symbol, procedure, arguments):
-            return f"with {symbol.name} = {procedure.name}({', '.join(map(show, arguments))})"
+            return f"with {_show(symbol)} = {procedure.name}({', '.join(map(_show, arguments))})"
         case Noise(symbol, generator, arguments):
-            return f"with {symbol.name} ~ {generator.name}({', '.join(map(show, arguments))})"
+            return f"with {_show(symbol)} ~ {generator.name}({', '.join(map(_show, arguments))})"
 
 
 def _lines(body: Iterable[Statement]) -> Iterator[str]:
@@ -112,15 +117,31 @@ def _lines(body: Iterable[Statement]) -> Iterator[str]:
                 yield _heading(scope)
                 yield from (f"  {line}" for line in _lines(inner))
             case Let(target, value):
-                yield f"{show(target)} = {show(value)}"
+                yield f"{_show(target)} = {_show(value)}"
             case Add(target, value):
-                yield f"{show(target)} += {show(value)}"
+                yield f"{_show(target)} += {_show(value)}"
             case Draw(target, value):
-                yield f"{show(target)} ~ {show(value)}"
+                yield f"{_show(target)} ~ {_show(value)}"
             case Factor(value):
-                yield f"factor {show(value)}"
+                yield f"factor {_show(value)}"
             case Check(value):
-                yield f"check {show(value)}"
+                yield f"check {_show(value)}"
+
+
+def _body(body: Iterable[Statement]) -> Iterator[str]:
+    for statement in body:
+        yield from _with_primes("\n".join(_lines([statement]))).split("\n")
+
+
+def _with_primes(text: str) -> str:
+    """Symbols of one name become `k`, `k'` and so on."""
+    serials: dict[str, dict[str, int]] = defaultdict(dict)
+
+    def named(found: re.Match[str]) -> str:
+        name, serial = found.groups()
+        return name + "'" * serials[name].setdefault(serial, len(serials[name]))
+
+    return re.sub(r"(\w+)#(\d+)", named, text)
 
 
 def _renumbered(lines: list[str]) -> str:
