@@ -26,6 +26,7 @@ class Side:
     size: int = 0
     dimension: Dimension | None = None  # which names it, if the sizes turn out equal
     settled_at: Place | None = None
+    named_position: str | None = None  # a constant that indexed it on the left, perhaps in mistake for a dimension
     final_size: Symbol = field(default_factory=lambda: fresh("size"))
 
     def axis(self) -> Axis:

@@ -90,4 +90,6 @@ def _element(array: Array, where: Bools) -> str:
 
 def _gap(array: Array, gaps: Bools, verb: str, equation: Equation) -> Error:
     hint = "positions count from 0, and `range(a, b)` stops before `b`"
+    for name in filter(None, (side.named_position for side in array.sides)):
+        hint = f"`{name}` is a value, so it picks one element: for a whole axis, declare `dim {name}`"
     return ModelError("undefined-element", f"`{_element(array, gaps)}` is never {verb}", equation.place, hint)

@@ -10,7 +10,7 @@ from ppl.check.indexing import Index, Span, positions, span
 from ppl.check.tensors import Axis, Tensor, common_axes, loops_over, of_rank
 from ppl.data.dataset import Dimension
 from ppl.errors import ModelError, Place
-from ppl.ir.expressions import INFINITY, ZERO, Expr, Law, as_expr
+from ppl.ir.expressions import INFINITY, ZERO, Const, Expr, Law, as_expr
 from ppl.ir.model import Role
 from ppl.ir.statements import For, While
 from ppl.syntax import nodes
@@ -174,6 +174,8 @@ def _region(array: Array, pieces: Sequence[Piece], value: Tensor, builder: Build
                 bound = Axis(bound.size, side.dimension.name)
             position = positions(builder, piece, bound, name)
             starts.append(of_rank(0, position, piece.place, "an index on the left").element)
+            if isinstance(starts[-1], Const) and piece.place.text.isidentifier():
+                side.named_position = piece.place.text
             side.dimension = side.dimension or (None if side.settled_at else _dimension_of(piece, starts[-1], builder))
     return _Region(tuple(starts), is_span, common_axes([axes, value.axes], place))
 

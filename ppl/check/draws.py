@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppl.check.builder import Array
-from ppl.check.calls import arguments_of, events, inline
+from ppl.check.calls import arguments_of, inline, is_opaque, opaque
 from ppl.check.context import Context, not_yet
 from ppl.check.definitions import Piece, define, pieces_of
 from ppl.check.expressions import evaluate
@@ -32,10 +32,10 @@ def draw(node: nodes.Draw, context: Context) -> None:
     function = context.functions.get(source.function.name) if isinstance(source, nodes.Call) else None
     target = context.find(node.target.name.name)
     observed = target if isinstance(target, Array) and target.role == "observed" else None
-    is_events = isinstance(source, nodes.Call) and not function and source.function.name == "gillespie"
-    if node.options and not (observed and (function or is_events)):
+    has_no_body = isinstance(source, nodes.Call) and is_opaque(source.function.name, context)
+    if node.options and not (observed and (function or has_no_body)):
         raise ModelError("misplaced", "`with` belongs to a simulator of observed data", node.options[0].place)
-    if isinstance(source, nodes.Call) and (is_events or (function and function.is_simulator)):
+    if isinstance(source, nodes.Call) and (has_no_body or (function and function.is_simulator)):
         _simulate(node, source, function, observed, context)
         return
     laws = law(source, context, evaluate)
@@ -73,7 +73,7 @@ def _simulate(
     owner = f"{context.owner}.{name}" if context.owner else name
     with builder.within(*loops):
         result = (
-            inline(function, arguments, context, call.place, owner) if function else events(call, context, evaluate)
+            inline(function, arguments, context, call.place, owner) if function else opaque(call, context, evaluate)
         )
         simulated = define(node.target, pieces, result, context, drawn=True)
         if observed:

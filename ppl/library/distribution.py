@@ -5,13 +5,13 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, dataclass_transform
 
-from ppl.ir.expressions import INFINITY, ONE, Expr, Law, Operand, Table, as_expr, select
+from ppl.ir.expressions import INFINITY, ONE, Expr, Law, Operand, Table, as_expr
 from ppl.ir.model import Kind
 from ppl.ir.rewriting import item
 from ppl.library.functions import absolute, every, floor, is_finite, total
 from ppl.library.noise import Randomness
 from ppl.library.parts import Parts
-from ppl.library.tails import Tails
+from ppl.library.tails import Tails, extended
 
 LARGEST_INT = 2.0**53  # up to here a float holds every whole number
 
@@ -152,10 +152,7 @@ class Distribution:
         before = x <= support.lower if self.kind == "real" and not self.has_atoms else x < support.lower
         past = x >= support.upper
         inside = self.tails(x if self.kind == "real" else floor(x))
-        return Tails(
-            select(before, -INFINITY, select(past, 0, inside.below)),
-            select(before, 0, select(past, -INFINITY, inside.above)),
-        )
+        return extended(inside, before, past)
 
 
 class Joint(Distribution, listed=False):

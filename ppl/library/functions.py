@@ -94,17 +94,24 @@ def _tanh_slope(x: Expr) -> Expr:
     return 4 * small / square(1 + small)
 
 
+def _off_zero(x: Expr, slope: Expr) -> Expr:
+    """At exactly 0, as with a dose of 0, an infinite slope would meet a factor of 0 and make a NaN."""
+    return select(equal(x, 0), 0, slope)
+
+
 def _extreme_partials(result: Expr, a: Expr, b: Expr) -> tuple[Expr, Expr]:
     return equal(result, a), ~equal(result, a)
 
 
 exp: Primitive = Primitive("exp", np.exp, lambda y, x: (y,), c_function="exp", cost=LIBM)
-log: Primitive = Primitive("log", np.log, lambda y, x: (1 / x,), c_function="log", simplify=_simplify_log, cost=LIBM)
+log: Primitive = Primitive(
+    "log", np.log, lambda y, x: (_off_zero(x, 1 / x),), c_function="log", simplify=_simplify_log, cost=LIBM
+)
 log1p: Primitive = Primitive(
     "log1p", np.log1p, lambda y, x: (1 / (1 + x),), c_function="log1p", simplify=_simplify_log1p, cost=LIBM
 )
 expm1: Primitive = Primitive("expm1", np.expm1, lambda y, x: (exp(x),), c_function="expm1", cost=LIBM)
-sqrt: Primitive = Primitive("sqrt", np.sqrt, lambda y, x: (0.5 / y,), cost=6)
+sqrt: Primitive = Primitive("sqrt", np.sqrt, lambda y, x: (_off_zero(x, 0.5 / y),), cost=6)
 absolute: Primitive = Primitive("abs", np.abs, lambda y, x: ((x > 0) - (x < 0),), simplify=_simplify_absolute)
 sin: Primitive = Primitive("sin", np.sin, lambda y, x: (cos(x),), c_function="sin", cost=LIBM)
 cos: Primitive = Primitive("cos", np.cos, lambda y, x: (-sin(x),), c_function="cos", cost=LIBM)
@@ -119,7 +126,7 @@ maximum: Primitive = Primitive("max", np.maximum, _extreme_partials)
 power: Primitive = Primitive(
     "power",
     np.power,
-    lambda y, x, n: (select(equal(n, 0), 0, n * power(x, n - 1)), xlogy(y, x)),
+    lambda y, x, n: (select(equal(n, 0) | (equal(x, 0) & (n < 1)), 0, n * power(x, n - 1)), xlogy(y, x)),
     c_function="pow",
     simplify=_simplify_power,
     cost=2 * LIBM,

@@ -65,7 +65,11 @@ class StudentT(Distribution):
         distance = select(z < 0, -z, z)
         # Through the square of the distance, the gradient would be lost at the centre.
         linear = log1p(-2 * distance * exp(StudentT(self.nu, ZERO, ONE).log_density(ZERO)))
-        beyond = select(square(z) * (1 + 1 / self.nu) < 1e-16, linear, half_student_tails(self.nu, z).above)
+        is_central = square(z) * (1 + 1 / self.nu) < 1e-16
+        # A sum, since quadrature under a `select` would be compiled several times over.
+        beyond = (
+            select(is_central, linear, 0) + ~is_central * half_student_tails(self.nu, select(is_central, 1, z)).above
+        )
         return from_one(beyond - math.log(2), z < 0)
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ppl.ir.expressions import INFINITY, Expr, Primitive, select
+from ppl.ir.expressions import INFINITY, Apply, Expr, Primitive, select
 from ppl.library.functions import (
     LIBM,
     absolute,
@@ -33,7 +33,7 @@ held = Primitive("held", formula=lambda x: x)
 
 # These combine tails in primitives, so that each tail is computed and differentiated once. Inside a `select` its code
 # would be repeated in both branches, and again at each level of nesting.
-_complement_if = Primitive(
+complement_if = Primitive(
     "complement_if",
     partials=lambda _, flag, tail: (0, select(flag, -1 / expm1(-tail), 1)),
     formula=lambda flag, tail: select(flag, log1m_exp(tail), tail),
@@ -75,13 +75,27 @@ class Tails(NamedTuple):
 
 def from_one(log_tail: Expr, is_below: Expr) -> Tails:
     """Both tails from one of them, which should not be close to 1."""
-    return Tails(_complement_if(~is_below, log_tail), _complement_if(is_below, log_tail))
+    return Tails(complement_if(~is_below, log_tail), complement_if(is_below, log_tail))
 
 
 def from_smaller(below: Expr, above: Expr) -> Tails:
     """From formulas that are each accurate only while their tail is small."""
     is_below = below < -math.log(2)
     return from_one(select(is_below, below, above), is_below)
+
+
+def extended(inside: Tails, before: Expr, past: Expr) -> Tails:
+    """To a value that may be before the support, or past it."""
+    outside = before | past
+    match inside:  # where both come from one tail, they go on sharing it
+        case (Apply(first, (_, tail)), Apply(second, (is_below, same))) if (
+            first is second is complement_if and tail is same
+        ):
+            return from_one(select(outside, -INFINITY, tail), select(outside, before, is_below))
+    return Tails(
+        select(outside, select(before, -INFINITY, 0), inside.below),
+        select(outside, select(before, 0, -INFINITY), inside.above),
+    )
 
 
 def summed_tails(log_mass: Callable[[Expr], Expr], lower: Expr, x: Expr, upper: Expr) -> Tails:

@@ -31,6 +31,11 @@ def log_ndtr(x):
     return mp.log(mp.ncdf(x)) if x < 0 else mp.log1p(-mp.ncdf(-x))
 
 
+def log_between(start_below, start_above, end_below, end_above):
+    whole, cut = (end_below, start_below) if end_below < start_above else (start_above, end_above)
+    return mp.log(mp.exp(whole) - mp.exp(cut))
+
+
 SMOOTH = {
     expressions.add: (lambda a, b: a + b, PAIRS),
     expressions.subtract: (lambda a, b: a - b, PAIRS),
@@ -60,6 +65,9 @@ SMOOTH = {
     special.erf: (mp.erf, [1e-12, *ANY]),
     special.erfc: (mp.erfc, [*ANY, 20]),
     special.log_ndtr: (log_ndtr, [-1e8, -30.01, -29.99, 0, *WIDE[:-1]]),
+    tails.complement_if: (lambda flag, t: mp.log(-mp.expm1(t)) if flag > 0.5 else t, [(0, -2), (1, -2), (1, -1e-9)]),
+    tails.log_mixed: (lambda p, other: mp.log(p + (1 - p) * mp.exp(other)), [(0.3, -2), (0.3, -800), (0, -2)]),
+    tails.log_between: (log_between, [(-900, 0, -899, 0), (0, -899, 0, -900), (-2, -0.1, -0.3, -1.2)]),
     special.i0e: (lambda x: mp.besseli(0, x) / mp.exp(x), [0, 0.3, 9, 400]),
     special.i1e: (lambda x: mp.besseli(1, x) / mp.exp(x), [0, 0.3, 9, 400]),
 }
@@ -118,7 +126,7 @@ from ppl.evaluate.machine import at_points
 from ppl.ir.expressions import as_expr
 from ppl.library.catalogue import FAMILIES
 for name, (family, *_) in FAMILIES.items():
-    if name != "VonMises" and family.proper and not any(each.domain.rank for each in family.parameters):
+    if name not in ("VonMises", "Flat", "LKJ") and not any(p.domain.rank or p.domain.is_law for p in family.parameters):
         distribution = family(*(as_expr(1) for _ in family.parameters))
         at_points(distribution.log_density(as_expr(0.5)) + distribution.log_cdf(as_expr(0.5)), {})
 assert "scipy" not in sys.modules
