@@ -11,9 +11,10 @@ from ppl.passes.hoist import hoist
 from ppl.passes.inline import inline
 from ppl.passes.prune import prune
 from ppl.passes.schedule import schedule
+from ppl.passes.statistics import summarise
 
 Refinement = Callable[[Sequence[Statement], Draft], Sequence[Statement]]
-PASSES = (prune, fold, inline, prune, fold)
+PASSES = (prune, fold, inline, prune, summarise, fold)
 
 
 def finish(draft: Draft, totals: tuple[str, ...] = (), once_ordered: Refinement | None = None) -> Routine:
