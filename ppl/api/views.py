@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from ppl.api.compiled import Compiled, Target
 from ppl.api.density import DensityView
+from ppl.api.external import ExternalView
 from ppl.api.finite import FiniteView, finite_view
 from ppl.api.simulator import SimulatorView
 from ppl.data.dataset import Dimension
 from ppl.ir.model import Equations, owner
 from ppl.passes import likelihood_free
 from ppl.passes.plan import Plan, sampling_everything, summing_out
-from ppl.passes.structure import Obstacle, called, why_no_density
+from ppl.passes.structure import Obstacle, Unsuitable, called, python_simulators, why_no_density
 
 if TYPE_CHECKING:
+    from ppl.passes.markov.chain import Chain
     from ppl.passes.updates.scheme import Scheme
 
 NO_UNKNOWNS = Obstacle("the model has no unknowns", None)
@@ -30,6 +32,8 @@ class Views:
     def view(self, name: str, target: Target) -> Any:
         if name == "simulator":
             return likelihood_free.why_not(self._model) or self.simulator(target)
+        if name == "filter":
+            return self._filter(target)
         makers: dict[str, Callable[[Target], object]] = {
             "solution": lambda _: self._solution,
             "gradient": self._gradient,
@@ -53,7 +57,8 @@ class Views:
 
     def simulator(self, target: Target) -> SimulatorView:
         layout = likelihood_free.parameters(self._model)
-        return SimulatorView(self._model, layout, self._dimensions, self.compiled(target, "simulator"))
+        view = ExternalView if python_simulators(self._model) else SimulatorView
+        return view(self._model, layout, self._dimensions, self.compiled(target, "simulator"))
 
     def treatment(self) -> dict[str, str]:
         if why_no_density(self._model):
@@ -102,6 +107,22 @@ class Views:
         if isinstance(self._scheme, Obstacle):
             return self._scheme
         return ConditionalsView(self._plain, self._dimensions, self.compiled(target, "conditionals"), self._scheme)
+
+    @cached_property
+    def _chain(self) -> "Chain | Obstacle":
+        from ppl.passes.markov.chain import chain_of
+
+        try:
+            return chain_of(self._model)
+        except Unsuitable as unsuitable:
+            return unsuitable.obstacle
+
+    def _filter(self, target: Target) -> object:
+        from ppl.api.particle import FilterView
+
+        if isinstance(self._chain, Obstacle):
+            return self._chain
+        return FilterView(self._model, self._chain, self._dimensions, self.compiled(target, "filter"))
 
     def _gradient(self, target: Target) -> DensityView | Obstacle:
         plan = self._sampling

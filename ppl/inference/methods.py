@@ -16,6 +16,7 @@ Obstacles = Callable[[str], Obstacle | None]  # why a model has no view of that 
 class Method:
     module: str  # imported only when it is used
     view: str
+    takes_long_runs: bool = False  # it heeds `remote`, `resume` and `checkpoint` in its `Run`
 
     @property
     def fit(self) -> Callable[..., Posterior]:
@@ -30,19 +31,21 @@ class Method:
 METHODS = {
     "exact": Method("exact.fit", "solution"),
     "nuts": Method("mcmc.nuts", "gradient"),
+    "particle": Method("particle.fit", "filter"),
     "gibbs": Method("mcmc.gibbs", "conditionals"),
     "mh": Method("mcmc.mh", "density"),
     "bp": Method("bp.fit", "factors"),
     "vi": Method("vi.fit", "gradient"),
     "map": Method("mode", "mode"),
-    "abc": Method("abc.sequential", "simulator"),
-    "abc-rejection": Method("abc.rejection", "simulator"),
+    "abc": Method("abc.sequential", "simulator", takes_long_runs=True),
+    "abc-rejection": Method("abc.rejection", "simulator", takes_long_runs=True),
 }
-PLANNED = ("particle", "synthetic", "mle", "em", "laplace", "rejection", "importance", "smc")
+PLANNED = ("synthetic", "mle", "em", "laplace", "rejection", "importance", "smc")
 # What `auto` tries, in order, and its reason where that is not just why the one before would not do.
 PREFERRED = {
     "exact": "the posterior can be computed exactly",
     "nuts": "the model has a gradient in all that is sampled",
+    "particle": "a chain that cannot be summed out is seen through noise",
     "gibbs": None,
     "mh": None,
     "abc": None,

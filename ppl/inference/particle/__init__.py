@@ -1,0 +1,1 @@
+"""Inference on a latent Markov chain, by particle filters."""

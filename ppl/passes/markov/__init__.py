@@ -1,0 +1,1 @@
+"""A latent Markov chain, found in the equations and turned into a particle filter."""

@@ -1,0 +1,100 @@
+"""A model as parameters, and a latent chain that is seen through noise."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ppl.errors import Place
+from ppl.ir.model import Equations, owner
+from ppl.ir.statements import Draw, Equation, Routine, Statement, written
+from ppl.passes import density, simulation
+from ppl.passes.draft import Draft
+from ppl.passes.hoist import hoist
+from ppl.passes.layout import Layout, layout_of
+from ppl.passes.markov.latent import latent_arrays
+from ppl.passes.markov.tasks import Cloud, Task, cut
+from ppl.passes.markov.timetable import Timetable, timetable
+from ppl.passes.masks import Conditioned, draws
+from ppl.passes.pipeline import PASSES, finish
+from ppl.passes.predictions import leaving_out, predictions
+from ppl.passes.routines import posterior
+from ppl.passes.schedule import schedule
+from ppl.passes.structure import Unsuitable
+
+MOST_TERMS_AT_ONCE = 3  # with nothing resampled between them, as where only the end of a chain is seen
+
+
+@dataclass(frozen=True)
+class Chain:
+    layout: Layout  # of the parameters
+    draft: Draft  # which takes their unconstrained vector, and gives the log-density and then the arrays of a draw
+    before: tuple[Statement, ...]  # all that particles have in common
+    tasks: tuple[Task, ...]
+    cloud: Cloud
+    times: Timetable
+    partial: frozenset[str]  # the arrays that may be read, or given, with an element undefined
+
+    def place_of(self, stage: int) -> Place | None:
+        """Of a term in that stage."""
+        jobs = zip(self.tasks, self.times.ticks, strict=True)
+        return next((task.term for task, ticks in jobs if task.term and stage in self.times.stage_of[ticks]), None)
+
+    def constrained(self) -> Routine:
+        """The unconstrained vector -> the user's arrays that hold it."""
+        return finish(self.draft.giving(dict.fromkeys(map(owner, self.layout.arrays))))
+
+
+def chain_of(model: Equations) -> Chain:
+    """Raises `Unsuitable`."""
+    for comparison in model.comparisons:
+        reason = f"`{comparison.data}` comes straight from a simulator, with no noise to weigh particles by"
+        raise Unsuitable(reason, comparison.place)
+    given = _given(model)
+    draft, latent = given.draft, latent_arrays(model, given.draft)
+    layout = layout_of(draft, {draw.target.array for _, draw in draws(draft)} - latent)
+    held = {owner(draw.target.array) for _, draw in draws(draft)}
+    held |= {name for name, variable in model.variables.items() if variable.role in ("unknown", "simulated")}
+    defined = {each.defines for each in draft.equations}
+    kept = [name for name, each in model.variables.items() if name in held & defined and each.role != "hidden"]
+
+    def drawn(equation: Equation) -> tuple[Equation, ...]:
+        is_latent = isinstance(equation.action, Draw) and equation.defines in latent
+        return simulation.simulation(draft.with_equations([equation])).equations if is_latent else (equation,)
+
+    drawing = draft.with_equations([step for each in draft.equations for step in drawn(each)])
+    draft = density.density(Conditioned(drawing, given.observations), layout, unconstrained=True)
+    draft = replace(density.naming_zeros(draft), outputs=(*draft.outputs, *kept))
+    for rewrite in PASSES:
+        draft = rewrite(draft)
+    body, watched = schedule(draft)
+    before, tasks, cloud = cut(body, latent, draft)
+    if not any(task.term for task in tasks):
+        raise Unsuitable("the data depend on no chain of unknowns", None)
+    sometimes = {each.defines for each in draft.equations if each.defines and not draft.known.is_certain(each.scopes)}
+    partial = frozenset((watched | (sometimes & {*kept})) & written(body))
+    chain = Chain(layout, draft, hoist(before, draft), tuple(tasks), cloud, timetable(tasks, cloud, draft), partial)
+    _check_spread(chain)
+    return chain
+
+
+def starts(model: Equations, layout: Layout) -> Routine:
+    """Draws the parameters' unconstrained vector from their prior."""
+    draft = simulation.into_vector(_given(model).draft, layout, unconstrained=True)
+    draft = draft.giving(draft.outputs)
+    latent = draft.dependents({draw.target.array for _, draw in draws(draft)} - layout.arrays.keys())
+    return finish(simulation.simulation(draft.with_equations(e for e in draft.equations if e.defines not in latent)))
+
+
+def _given(model: Equations) -> Conditioned:
+    given = posterior(model)
+    # A fit holds no `var`, so what rests on one could not be drawn afterwards.
+    return leaving_out(given, predictions(given, kept=given.draft.dependents(given.draft.mutable)))
+
+
+def _check_spread(chain: Chain) -> None:
+    """A filter does no better than drawing from the prior unless the data arrive bit by bit."""
+    times, terms = chain.times, [number for number, task in enumerate(chain.tasks) if task.term]
+    stages, counts = np.unique(times.stage_of[np.concatenate([times.ticks[n] for n in terms])], return_counts=True)
+    if np.bincount(times.filter_of[stages]).max() == 1 and counts.max() > MOST_TERMS_AT_ONCE:
+        reason = "these data depend on the whole of a chain at once, and not on its passes one after another"
+        raise Unsuitable(reason, chain.place_of(int(stages[counts.argmax()])))

@@ -1,0 +1,93 @@
+"""Which unknowns the particles draw, and which are parameters.
+
+Any choice gives the right posterior, so long as no parameter rests on what particles draw. A good one gives the
+particles what belongs to one moment, and leaves out what holds throughout.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ppl.ir.expressions import Read
+from ppl.ir.model import Equations, owner
+from ppl.ir.plates import is_plate
+from ppl.ir.rewriting import subexpressions, unchecked
+from ppl.ir.statements import Block, Draw, Equation, For, Scope, nest, operands
+from ppl.library.laws import distribution
+from ppl.passes.draft import Draft
+from ppl.passes.graphs import components
+from ppl.passes.masks import draws
+from ppl.passes.structure import Unsuitable, called
+
+
+def latent_arrays(model: Equations, draft: Draft) -> set[str]:
+    """Of the arrays that this draft of the model draws."""
+    complete = {name for name, values in model.given.items() if not np.isnan(values).any()}
+    # The model's own equations, since the parts of a Dirichlet, say, are a scan as well.
+    equations = [each for each in model.equations if each.defines not in complete]
+    scanned = _scanned(equations)
+    seeds = scanned | set(_drawn_in_scans(equations, scanned))
+    moving = {owner(name) for name in draft.dependents(name for name in draft.shapes if owner(name) in seeds)}
+    seeds |= {name for name in _proper(draft) if _is_read_once(name, model, moving)}
+    chosen = {
+        draw.target.array
+        for each, draw in draws(draft)
+        if owner(draw.target.array) in seeds or not draft.known.is_certain(each.scopes)
+    }
+    latent = draft.dependents(chosen | draft.mutable) & {draw.target.array for _, draw in draws(draft)}
+    if not latent or not scanned:
+        raise Unsuitable("the data depend on no chain of unknowns", None)
+    for equation, draw in draws(draft, latent):
+        if not (law := distribution(draw.value)).proper or not law.normalised:
+            reason = f"{called(draw.target.array)} is part of a chain, and cannot be drawn from its distribution"
+            raise Unsuitable(reason, equation.place)
+    return latent
+
+
+def _scanned(equations: Collection[Equation]) -> set[str]:
+    """The arrays that depend on themselves, in a loop."""
+    names = list(dict.fromkeys(each.defines for each in equations if each.defines and each.scopes))
+    numbers = {name: number for number, name in enumerate(names)}
+    needs: dict[int, set[int]] = defaultdict(set)
+    for each in equations:
+        if each.defines in numbers and each.scopes:
+            needs[numbers[each.defines]] |= {numbers[name] for name in each.reads if name in numbers}
+    cycles = [each for each in components(numbers.values(), needs) if len(each) > 1 or each[0] in needs[each[0]]]
+    return {names[number] for cycle in cycles for number in cycle}
+
+
+def _drawn_in_scans(equations: Collection[Equation], scanned: set[str]) -> Iterator[str]:
+    inside: dict[Scope, list[Equation]] = defaultdict(list)
+    for each in equations:
+        for depth, scope in enumerate(each.scopes, start=1):
+            inside[scope].append(replace(each, scopes=each.scopes[depth:]))
+    for scope, body in inside.items():
+        has_scan = isinstance(scope, For) and any(each.defines in scanned for each in body)
+        if has_scan and not is_plate(Block(scope, nest(body))):
+            yield from (each.action.target.array for each in body if isinstance(each.action, Draw))
+
+
+def _proper(draft: Draft) -> set[str]:
+    laws = [(owner(draw.target.array), distribution(draw.value)) for _, draw in draws(draft)]
+    return {name for name, _ in laws} - {name for name, law in laws if not (law.proper and law.normalised)}
+
+
+def _is_read_once(array: str, model: Equations, moving: set[str]) -> bool:
+    """Whether it is noise: each element serves one pass of what moves with the chain, directly or once derived."""
+    if array in moving:
+        return False
+    readers = [each for each in model.equations if array in each.reads]
+    for reader in readers:
+        loops = {scope.symbol for scope in reader.scopes if isinstance(scope, For)}
+        for node in subexpressions(*(each for part in (*reader.scopes, reader.action) for each in operands(part))):
+            if isinstance(node, Read) and node.array == array:
+                is_direct = not any(unchecked(position).arrays for position in node.index)
+                if not (loops and is_direct and loops <= node.symbols):
+                    return False
+        if moving.isdisjoint({*reader.reads, reader.defines}):
+            is_derived = not isinstance(reader.action, Draw) and reader.defines is not None
+            if not (is_derived and _is_read_once(reader.defines or "", model, moving)):
+                return False
+    return bool(readers)
