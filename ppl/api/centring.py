@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ppl.api.compiled import Function
 
 MOST_POINTS, MOST_VALUES = 400, 2**22  # that a choice is made from
-FUNNEL, RIDGE = 1.0, 3.0  # see `_is_strained`
+FUNNEL, RIDGE = 2.0, 3.0  # see `_is_strained`
 FARTHEST_READING = 5  # from the draws, in their standard deviations
 
 
@@ -57,9 +57,13 @@ def recentred(
 
 def _readings(values: Floats, slopes: Floats) -> centring.Readings:
     """A line through the slopes of all but each element's own prior. It is exact for normal data on a group."""
-    centre, spread = values.mean(axis=0), values.std(axis=0)
-    standard, tilt = (values - centre) / spread, slopes.mean(axis=0)
-    precisions = np.nan_to_num(-(standard * slopes).mean(axis=0) / spread, posinf=0).clip(0)
+    # Where a group below this one is in the neck of its own funnel, the slopes are mostly noise, and count for little.
+    squares = slopes**2
+    noise = np.nan_to_num(squares / np.median(squares, axis=0), posinf=0).mean(axis=1)
+    weights = 1 / (noise + np.median(noise) + 1e-9)
+    mean = partial(np.average, axis=0, weights=weights)
+    centre, tilt, spread = mean(values), mean(slopes), values.std(axis=0)
+    precisions = np.nan_to_num(-mean((values - centre) * slopes) / mean((values - centre) ** 2), posinf=0).clip(0)
     distances = np.nan_to_num(tilt / precisions).clip(-FARTHEST_READING * spread, FARTHEST_READING * spread)
     return centring.Readings(centre + distances, precisions)
 

@@ -11,7 +11,14 @@ from ppl.inference.protocols import Density, Run
 
 CLIMBERS, LEAST_CLIMBS = 4, 8
 NEGLIGIBLE = 10.0  # a mode with so many nats less mass than the best is left out
+WEIGHTY = 4.0  # and one with no more than so many less must be among the draws
 TRIES = 256  # for each way of guessing after the first
+
+
+@dataclass(frozen=True)
+class Peak:
+    point: Floats
+    widths: Floats
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class Starts:
     points: Floats  # (count, size), each of positive density, the best first
     scale: Floats  # (size,): roughly how far each coordinate can move while the others stay
     gradients: int  # the calls that the search took
+    peaks: tuple[Peak, ...] = ()  # where the weightiest of the optimisations ended
 
 
 def find_starts(density: Density, run: Run, count: int, *, scatter: bool = True) -> Starts:
@@ -35,8 +43,8 @@ def find_starts(density: Density, run: Run, count: int, *, scatter: bool = True)
     assert ends.gradients is not None
     points, widths, masses = np.concatenate(ends.points), np.concatenate(ends.gradients), ends.statistics["lp"].ravel()
     order = np.argsort(-masses, kind="stable")
-    # The error of a mass grows with the number of widths in it.
-    good = order[masses[order] >= masses.max() - NEGLIGIBLE - density.size**0.5]
+    least_best = masses.max() - density.size**0.5  # the error of a mass grows with the number of widths in it
+    good = order[masses[order] >= least_best - NEGLIGIBLE]
     scale = np.exp(np.log(widths[good]).mean(axis=0))
     chosen = good[far_apart(points[good] / scale, count)]
     starts = points[chosen]
@@ -45,7 +53,8 @@ def find_starts(density: Density, run: Run, count: int, *, scatter: bool = True)
         before, after = density.value_and_gradient(np.vstack([starts, moved]))[0].reshape(2, count)
         starts = np.where((after > before - 10 * (density.size + 2))[:, None], moved, starts)
         calls += 2 * count
-    return Starts(starts, scale, calls + climbers.evaluations)
+    peaks = tuple(Peak(points[each], widths[each]) for each in good if masses[each] >= least_best - WEIGHTY)
+    return Starts(starts, scale, calls + climbers.evaluations, peaks)
 
 
 def _valid_guesses(density: Density, run: Run, count: int, generator: np.random.Generator) -> tuple[Floats, int]:

@@ -100,21 +100,25 @@ def recentre(plan: Plan, readings: Mapping[str, Readings]) -> tuple[Plan, list[s
 
     Those hold the entries of the old vector, and are undefined where the new vector has the same entry.
     """
-    added = {name: [f"{name}@{each}" for each in ("offset", "entry", "share")] for name in readings}
+    added = {name: [f"{name}@{each}" for each in ("offset", "entry", "share", "rest")] for name in readings}
     tables = {name: (fresh_name("reading"), fresh_name("precision")) for name in readings}
 
     def recentred(draw: Draw) -> Iterator[Action]:
         law, target = draw.value, draw.target
-        offset, entry, share = (Read(each, target.index) for each in added[target.array])
+        offset, entry, share, rest = (Read(each, target.index) for each in added[target.array])
         if (frame := _frame(law)) is None:
             yield from (Draw(offset, law), Let(target, offset))
             return
         reading, precision = (Read(each, target.index) for each in tables[target.array])
         yield Draw(offset, Law(real.Flat, (-INFINITY, INFINITY), law.places[:1] * 3))
         yield Let(share, 1 / sqrt(1 + precision * square(frame.scale)))  # the width as a share of the scale
-        z = share * (offset + precision * frame.scale * share * (reading - frame.location))
-        yield Let(entry, frame.location + frame.scale * z)
-        yield Let(target, exp(entry) if frame.logged else entry)
+        pull = precision * frame.scale * share
+        # Along a walk only the location waits for the step before, so the rest is kept out of that scan.
+        yield Let(rest, frame.scale * share * (offset + pull * reading))
+        value = square(share) * frame.location + rest
+        yield Let(target, exp(value) if frame.logged else value)
+        yield Let(entry, value)
+        z = share * (offset + pull * (reading - frame.location))
         yield Factor(with_valid_arguments(law, frame.log_density(z) + log(share)))
 
     model, layout = _rewritten(plan.model, added, recentred), plan.layout
@@ -126,7 +130,7 @@ def recentre(plan: Plan, readings: Mapping[str, Readings]) -> tuple[Plan, list[s
             given[table][layout.arrays[name].mask] = values
     arrays = {added[name][0] if name in added else name: free for name, free in layout.arrays.items()}
     model, layout = replace(model, variables=variables, given=given), replace(layout, arrays=arrays)
-    return replace(plan, model=model, layout=layout), [entry for _, entry, _ in added.values()]
+    return replace(plan, model=model, layout=layout), [entry for _, entry, *_ in added.values()]
 
 
 def giving(plan: Plan, outputs: list[str]) -> Routine:

@@ -8,7 +8,7 @@ import numpy as np
 from ppl.inference.kernels import loader
 from ppl.inference.kernels.chains import Chains, Draws, Metric
 from ppl.inference.mcmc.form import Form
-from ppl.inference.mcmc.problems import LEAST_ESS, MOST_RHAT, Verdict, find_problems, judge
+from ppl.inference.mcmc.problems import LEAST_ESS, MOST_RHAT, Verdict, find_problems, judge, lost_mode
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
 from ppl.inference.protocols import Density, Run
 from ppl.inference.start import Starts, find_starts
@@ -28,6 +28,7 @@ class Outcome:
     draws: Draws
     verdict: Verdict
     warmup: int
+    thin: int
     starts: Starts
     form_gradients: int
     recentred: tuple[str, ...]
@@ -72,7 +73,7 @@ def sample(
     budget = max(BUDGET, 0 if verdict.rhat > 1.1 else 4 * chains.work)
     while not chains.run.stop.is_set():
         room = (budget - chains.work) / chains.work_per_draw
-        troubled = verdict.roughness or verdict.rhat > 1.05
+        troubled = verdict.roughness or (verdict.failing.size and len(kept) >= FIRST_DRAWS)
         if troubled and warmup is None and room > len(kept) / 2 and form.repair(kept):
             warmed += len(kept) + tune(None, budget)
             fresh = form.draw(_first_length(chains, draws), "sampling")
@@ -86,14 +87,16 @@ def sample(
             # Shorter steps do not help at a hard limit, where trajectories diverge as often as before.
             at_limit = fresh.statistics["diverging"].mean() > max(0.02, 0.7 * verdict.roughness)
             repairs = 0 if at_limit else repairs - 1
-        elif draws is None and (more := _more_draws(kept, verdict, room)):
+        elif more := _more_draws(kept, verdict, room, draws):
             fresh = kept.followed_by(form.draw(more, "sampling further"))
         else:
             break
         # A repair that was cut short has too few draws to replace the old ones.
         if not chains.run.stop.is_set():
-            kept, verdict = fresh, judge(fresh, chains)
-    return Outcome(form.written, kept, verdict, warmed, starts, form.gradients, form.changed, chains.run.stop.is_set())
+            kept, verdict = fresh, judge(_thinned(fresh, draws), chains)
+    shown, stopped = _thinned(kept, draws), chains.run.stop.is_set()
+    thin = len(kept) // len(shown)
+    return Outcome(form.written, shown, verdict, warmed, thin, starts, form.gradients, form.changed, stopped)
 
 
 def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], **diagnostics: float) -> Posterior:
@@ -102,6 +105,7 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
         problems = [f"The fit was interrupted after {len(kept):,} draws in each chain, before it was checked."]
     else:
         problems = find_problems(kept, verdict, outcome.density, int(chains.records["max_depth"][0]))
+        problems = problems or lost_mode(kept.points, outcome.starts.peaks, outcome.density)
     figures = {
         "ess": verdict.ess_bulk,
         "ess_tail": verdict.ess_tail,
@@ -114,6 +118,7 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
         diagnostics={
             "divergences": int(kept.statistics["diverging"].sum()),
             **diagnostics,
+            "thin": outcome.thin * diagnostics.get("thin", 1),
             **{name: value if np.isfinite(value) else None for name, value in figures.items()},
             "metric": chains.metric.form,
             "warmup": outcome.warmup,
@@ -131,9 +136,25 @@ def _first_length(chains: Chains, draws: int | None) -> int:
     return draws or int(np.clip(BUDGET / chains.work_per_draw, FEWEST_DRAWS, FIRST_DRAWS))
 
 
-def _more_draws(kept: Draws, verdict: Verdict, room: float) -> int:
-    """How many to add to each chain: none if the checks pass, or if more would not be enough."""
-    length = len(kept)
+def _thinned(kept: Draws, draws: int | None) -> Draws:
+    """The number that was asked for. Each answers for the divergences of those left out before it."""
+    if draws is None or len(kept) <= draws:
+        return kept
+    every = len(kept) // draws
+    statistics = kept.statistics[:, every - 1 :: every].copy()
+    statistics["diverging"] = kept.statistics["diverging"].reshape(-1, draws, every).any(axis=2)
+    share = statistics["diverging"].sum() / max(1, kept.statistics["diverging"].sum())
+    return Draws(kept.points[:, every - 1 :: every].copy(), statistics, share * kept.brinks)
+
+
+def _more_draws(kept: Draws, verdict: Verdict, room: float, draws: int | None) -> int:
+    """How many to add to each chain: none if the checks pass, or if more would not be enough.
+
+    If `draws` is set, it is a multiple of that, to be thinned. Few draws ask for a quick look, and are left as they are.
+    """
+    length, unit = len(kept), draws or 100
+    if draws and (draws < FIRST_DRAWS or not verdict.failing.size):
+        return 0
     promising = verdict.rhat < 1.1
     if length < FIRST_DRAWS:
         return FIRST_DRAWS - length if promising else 0
@@ -141,6 +162,7 @@ def _more_draws(kept: Draws, verdict: Verdict, room: float) -> int:
         return 0
     # R-hat's excess over 1 falls, and the effective size grows, in proportion to the length.
     shortfall = max(LEAST_ESS / min(verdict.ess_bulk, verdict.ess_tail), (verdict.rhat - 1) / (MOST_RHAT - 1))
-    affordable = max(length + room, 4 * FIRST_DRAWS if promising else 0)
-    total = min(length * np.clip(1.2 * shortfall, 1.5, 4), affordable, MOST_DRAWS, MOST_VALUES / kept.points[:, 0].size)
-    return int(total) // 100 * 100 - length if total >= 1.25 * length else 0
+    affordable = max(length + room, 4 * FIRST_DRAWS if promising and not draws else 0)
+    wanted = max(length * np.clip(1.2 * shortfall, 1.5, 4), length + unit)
+    total = min(wanted, affordable, MOST_DRAWS, MOST_VALUES / kept.points[:, 0].size)
+    return max(0, int(total) // unit * unit - length) if total >= 1.25 * length else 0

@@ -39,7 +39,8 @@ class Form:
 
     def reconsider(self, window: Draws) -> Draws | None:
         """If a window of warm-up calls for a new form, take it, and return the window as it is in that form."""
-        if self._changes_left and len(window) >= SHORTEST_WINDOW and strain(window, self._chains.metric) > MOST_STRAIN:
+        limit = MOST_STRAIN * (2 if self._recentred else 1)
+        if self._changes_left and len(window) >= SHORTEST_WINDOW and strain(window, self._chains.metric) > limit:
             mapped = self._change(replace(window, points=self._as_written(window.points)))
             self._changes_left -= mapped is not None
             return mapped

@@ -1,14 +1,17 @@
 """Judging kept draws, and saying in plain words what is wrong with them."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ppl.arrays import Bools, Floats, Ints
+from ppl.blas import OneThread
 from ppl.inference.kernels.chains import Chains, Draws
-from ppl.inference.mcmc.blas import one_thread
 from ppl.inference.mcmc.mixing import mixing
 from ppl.inference.protocols import Density
+from ppl.inference.start import Peak
 from ppl.results.convergence import convergence
 
 MOST_RHAT, LEAST_ESS = 1.01, 400
@@ -16,7 +19,8 @@ LEAST_BFMI = 0.3
 MOST_SATURATED = 0.05
 MOST_IRREVERSIBLE = 0.3
 SUSPECTS = 50  # the worst coordinates, among which a cause is sought
-REWRITE = "write a group as `mu + tau * offset` with `offset ~ Normal(0, 1)`"
+NARROW = "if it is a scale, give it a prior that keeps away from zero"
+SWAPS = "If labels or signs can be swapped, order or constrain them."
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Verdict:
     rhat: float
     ess_bulk: float
     ess_tail: float
+    failing: Ints  # the coordinates that fail a check by more than chance allows, the worst first
     roughness: float  # the share of trajectories that diverged or, if very many were, that were cut short
 
     @property
@@ -43,21 +48,55 @@ def judge(kept: Draws, chains: Chains) -> Verdict:
     rhats = np.where(np.isnan(rhats), np.where(certain, 1.0, np.inf), rhats)
     unjudged = np.where(certain, points.shape[0] * points.shape[1], 1.0)
     bulk, tail = (np.where(np.isnan(ess), unjudged, ess) for ess in (bulk, tail))
-    roughness = float(_rough(kept).mean())
-    return Verdict(rhats, np.minimum(bulk, tail), float(rhats.max()), float(bulk.min()), float(tail.min()), roughness)
+    rhat, sizes, limit = float(rhats.max()), np.minimum(bulk, tail), _rhat_limit(rhats, chains.count)
+    failing = np.flatnonzero((rhats > limit) | (sizes < LEAST_ESS))
+    failing = failing[np.argsort(-rhats[failing] if rhat > limit else sizes[failing])]
+    return Verdict(rhats, sizes, rhat, float(bulk.min()), float(tail.min()), failing, float(_rough(kept).mean()))
 
 
 def find_problems(kept: Draws, verdict: Verdict, density: Density, max_depth: int) -> list[str]:
     """A fault of the model comes alone, since the rest would be its symptoms. `max_depth` is 0 for a random walk."""
     if len(kept) < 4:
         return ["There are too few draws to check that the chains have converged. Leave `draws` unset."]
-    failing = np.flatnonzero((verdict.rhats > MOST_RHAT) | (verdict.sizes < LEAST_ESS))
-    failing = failing[np.argsort(-verdict.rhats[failing] if verdict.rhat > MOST_RHAT else verdict.sizes[failing])]
+    failing = verdict.failing
     with np.errstate(all="ignore"):
         if fault := _model_fault(kept.points, verdict, failing[:SUSPECTS], density):
             return [fault]
         problems = [_slow_mixing(kept.points, verdict, failing, density)] if len(failing) else []
         return problems + (_trajectory_problems(kept, density, max_depth) if max_depth else [])
+
+
+def lost_mode(points: Floats, peaks: Sequence[Peak], density: Density) -> list[str]:
+    """Chains that agree may all have missed a peak that the search for starts found, or left it while warming up."""
+    if not peaks:
+        return []
+    rows = points[:, :: -(-points.shape[1] // 100)].reshape(-1, density.size)
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    for peak in peaks:
+        beyond = np.maximum(low - peak.point, peak.point - high) / peak.widths
+        if beyond.max() > 2:
+            nearest = rows[np.abs((rows - peak.point) / peak.widths).max(axis=1).argmin()]
+            heights, gradients = density.value_and_gradient(np.linspace(peak.point, nearest, 20))
+            is_summit = np.abs(gradients[0] * peak.widths).max() < 0.3
+            if is_summit and heights.min() < min(heights[0], heights[-1]) - 2:
+                return [
+                    f"The posterior has different modes of {_name(density, beyond.argmax())}, and no chain stayed in "
+                    f"one that may hold real weight. Use more `chains`. {SWAPS}"
+                ]
+    return []
+
+
+def _rhat_limit(rhats: Floats, chains: int) -> float:
+    """Among hundreds of unknowns, a few pass the usual limit by chance.
+
+    R-hat's excess over 1 goes as a chi-square, so the limit grows as its quantile does under Bonferroni's rule (by the
+    bound of Laurent and Massart 2000). That is allowed to one unknown in a hundred, and the ESS has no allowance.
+    """
+    size, freedom = len(rhats), 2 * chains - 1
+    if (rhats > MOST_RHAT).sum() > size // 100:
+        return MOST_RHAT
+    among_all, alone = (freedom + 2 * math.sqrt(freedom * x) + 2 * x for x in (math.log(100 * size), math.log(100)))
+    return 1 + (MOST_RHAT - 1) * among_all / alone
 
 
 def _model_fault(points: Floats, verdict: Verdict, suspects: Ints, density: Density) -> str | None:
@@ -79,7 +118,7 @@ def _slow_mixing(points: Floats, verdict: Verdict, failing: Ints, density: Densi
     if (apart := _apart(points, failing[:SUSPECTS])) is not None:
         return (
             f"The chains are in different modes of {_name(density, apart)} (R-hat {verdict.rhats[apart]:.2f}), so the "
-            "weight of each mode is unknown. If labels or signs can be swapped, order or constrain them."
+            f"weight of each mode is unknown. {SWAPS}"
         )
     worst = failing[0]
     others = f" and {len(failing) - 1:,} more" if len(failing) > 1 else ""
@@ -100,7 +139,7 @@ def _trajectory_problems(kept: Draws, density: Density, max_depth: int) -> list[
         what = "diverged" if statistics["diverging"].any() else "were cut short by sharp curvature"
         problems.append(
             f"{flagged.sum():,} of {flagged.size:,} trajectories {what}{_whereabouts(kept, flagged, density)}, "
-            f"so the draws may miss part of the posterior. Raise `target_accept`, or {REWRITE}. If the density "
+            f"so the draws may miss part of the posterior. Raise `target_accept` or, {NARROW}. If the density "
             "drops to zero there, make that limit a bound of the prior, or use the method `mh`."
         )
     saturated = (statistics["tree_depth"] >= max_depth).mean()
@@ -115,8 +154,8 @@ def _trajectory_problems(kept: Draws, density: Density, max_depth: int) -> list[
         if bfmi < LEAST_BFMI:
             link = np.abs(np.einsum("cd,cdi->i", _standard(energy), _standard(kept.points)))
             problems.append(
-                f"The chains move slowly between energies (E-BFMI {bfmi:.2f}, where {LEAST_BFMI} is wanted), mostly "
-                f"along {_name(density, link.argmax())}, so they may miss its tails. Use lighter tails, or {REWRITE}."
+                f"The posterior has a funnel or a heavy tail along {_name(density, link.argmax())}, and the chains may "
+                f"miss its ends (E-BFMI {bfmi:.2f}, where {LEAST_BFMI} is wanted). Use lighter tails or, {NARROW}."
             )
     return problems
 
@@ -149,7 +188,7 @@ def _whereabouts(kept: Draws, flagged: Bools, density: Density) -> str:
 def _drifting(points: Floats, verdict: Verdict, density: Density) -> int | None:
     """A coordinate that has run to the end of the floating-point numbers, or along which the density never falls."""
     last = points[:, -1]
-    if any(not (np.abs(values) < 1e150).all() for values in density.constrain(last).values()):
+    if any((np.abs(values) >= 1e150).any() for values in density.constrain(last).values()):
         return int(np.abs(last).max(axis=0).argmax())
     if verdict.converged or points.shape[1] < 50:
         return None
@@ -170,7 +209,7 @@ def _twins(points: Floats, suspects: Ints) -> tuple[int, int] | None:
     rows = _standard(chosen - chosen.mean(axis=1, keepdims=True)).reshape(-1, len(suspects))
     if not rows.any(axis=0).all():
         return None
-    with one_thread():
+    with OneThread():
         variances, directions = np.linalg.eigh(rows.T @ rows / len(rows))
     first, second = sorted(suspects[np.argsort(-np.abs(directions[:, 0]))[:2]])
     return (int(first), int(second)) if variances[0] < 1e-3 else None

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ppl.blas import OneThread
 from ppl.inference.kernels.chains import Chains, Draws, Metric
-from ppl.inference.mcmc.blas import one_thread
 from ppl.inference.mcmc.form import Form
 from ppl.inference.mcmc.metric import mismatch
 
@@ -14,6 +14,7 @@ Estimate = Callable[[Draws], Metric]
 WINDOWS = (10, 15, 25, 60)
 LAST_WINDOW = 40  # for the step alone
 LONGEST_WINDOW = 1000
+STRAGGLING = 8  # a chain is moved if its step is so many times shorter than most
 SETTLED = 2.0  # the metric is settled once no scale is wrong by this factor
 
 
@@ -37,8 +38,10 @@ def warm_up(
         draws = chains.advance(window, "warming up", gradients=gradients)
         if chains.run.stop.is_set():
             break
+        if gradients and chains.size == chains.density.size:
+            draws = _without_stragglers(chains, draws)
         may_go_on = length is None and number == len(windows) - 1 and 2 * window <= LONGEST_WINDOW
-        with one_thread():
+        with OneThread():
             if form and (mapped := form.reconsider(draws)):
                 draws = mapped
                 windows += [window] * (length is None)
@@ -51,6 +54,24 @@ def warm_up(
     if steps.size:
         records["step_size"] = np.exp(np.median(np.log(steps[:, steps.shape[1] // 2 :]).mean(axis=1)))
     return sum(windows) + last
+
+
+def _without_stragglers(chains: Chains, window: Draws) -> Draws:
+    """A chain that is stuck down a narrow neck would spoil the metric, so it starts again beside another.
+
+    If that neck was a mode of some weight, the check for lost modes reports it.
+    """
+    steps = chains.records["step_size"]
+    typical = np.argsort(steps)[chains.count // 2]
+    stuck = steps < steps[typical] / STRAGGLING
+    if not stuck.any():
+        return window
+    assert window.gradients is not None
+    for values in window.points, window.gradients, window.statistics:
+        values[stuck] = values[typical][::-1]
+    steps[stuck] = steps[typical]
+    chains.move_to(window.points[:, -1])
+    return window
 
 
 def _share_out(length: int) -> list[int]:
