@@ -9,7 +9,8 @@ from ppl.ir.plates import is_plate
 from ppl.ir.rewriting import item
 from ppl.ir.statements import Add, Bind, Block, Check, For, Let, Noise, Statement, When, While, written
 from ppl.library.functions import total
-from ppl.native import jit, random
+from ppl.library.noise import BINOMIAL
+from ppl.native import binomial, jit, random
 from ppl.native.assembly import Array, Foreign, Integers
 from ppl.native.emitter import VECTOR, Emitter, VectorLoop
 from ppl.native.primitives import number
@@ -157,7 +158,8 @@ def _noise(noise: Noise, emitter: Emitter) -> Value:
         else (emitter.whole if type == "i" else emitter.number)(arguments.pop(0))
         for type in types
     ]
-    return number(code, code.call("i64" if result == "i" else "double", generator.c_function, RANDOM, *values))
+    name = binomial.define(code.declarations) if generator is BINOMIAL else generator.c_function
+    return number(code, code.call("i64" if result == "i" else "double", name, RANDOM, *values))
 
 
 def _categorical(weights: Table, emitter: Emitter) -> Value:
