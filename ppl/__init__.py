@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ppl.api.model import Model
     from ppl.api.program import Program, load, parse
     from ppl.api.saved import open_fit
+    from ppl.check.extern_simulators import batched
 
 __all__ = [
     "DataError",
@@ -22,6 +23,7 @@ __all__ = [
     "ModelError",
     "OptionError",
     "Program",
+    "batched",
     "load",
     "open_fit",
     "parse",
@@ -29,18 +31,19 @@ __all__ = [
 
 # Imported when first used, so that `ppl --help` does not wait for the compiler.
 _HOMES = {
-    **dict.fromkeys(["Program", "load", "parse"], "program"),
-    "Model": "model",
-    "Fit": "fit",
-    "Interrupted": "interrupts",
-    "open_fit": "saved",
+    **dict.fromkeys(["Program", "load", "parse"], "api.program"),
+    "Model": "api.model",
+    "Fit": "api.fit",
+    "Interrupted": "api.interrupts",
+    "open_fit": "api.saved",
+    "batched": "check.extern_simulators",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ppl' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"ppl.api.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"ppl.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -50,7 +50,8 @@ def test_imports_run_down_the_layers():
 
 def test_the_dependencies_are_the_libraries_that_the_source_imports():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    declared = {re.match(r"[\w-]+", each)[0] for each in project["dependencies"]}
+    wanted = [*project["dependencies"], *project["optional-dependencies"]["dask"]]
+    declared = {re.match(r"[\w-]+", each)[0] for each in wanted}
     assert declared == {name[0] for _, name in imports(for_typing=True)} - sys.stdlib_module_names - {"ppl"}
 
 

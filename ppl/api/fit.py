@@ -120,11 +120,14 @@ class Fit:
         if names is not None:
             sections = [self._section(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
             return Summary(self._title(), sections, self.posterior, [], self.problems, NAMED_ARRAY)
-        kept, failures = self._keep(name for name in self if self._quantities[name].role != "simulated")
-        notes = [f"`{name}` could not be computed: {error.message}" for name, error in failures.items()]
-        if others := [name for name in self if name not in kept and name not in failures]:
+        tabled = [name for name in self if self._is_tabled(name)]
+        kept, failures = self._keep(n for n in self if self._quantities[n].role != "simulated" and n not in tabled)
+        shown = [name for name in self if name in kept or name in tabled]
+        notes = [self.diagnostics["note"]] if "note" in self.diagnostics else []
+        notes += [f"`{name}` could not be computed: {error.message}" for name, error in failures.items()]
+        if others := [name for name in self if name not in shown and name not in failures]:
             notes.append(f"Not shown, but there by name: {', '.join(others)}.")
-        sections = [self._section(name) for name in sorted(kept, key=lambda name: name in self._given)]
+        sections = [self._section(name) for name in sorted(shown, key=lambda name: name in self._given)]
         return Summary(self._title(), sections, self.posterior, notes, self.problems, SHORT_ARRAY)
 
     def to_arviz(self) -> "xarray.DataTree":
@@ -154,11 +157,11 @@ class Fit:
         return self.model.given_values
 
     @cached_property
-    def _dataset(self) -> Dataset:
+    def dataset(self) -> Dataset:
         return self.model.dataset
 
     @cached_property
-    def _sources(self) -> Mapping[str, str]:
+    def sources(self) -> Mapping[str, str]:
         return self.model.program.sources
 
     @cached_property
@@ -181,6 +184,10 @@ class Fit:
         if name not in self._given or name in self.posterior.draws:
             return False
         return self._quantities[name].role == "input" or not np.isnan(self._given[name]).any()
+
+    def _is_tabled(self, name: str) -> bool:
+        """Its probabilities say all that a summary does, with no need to draw it."""
+        return name in self.posterior.probabilities and not self.posterior.draws
 
     def _is_modest(self, name: str) -> bool:
         size = self._quantities[name].size
@@ -230,13 +237,14 @@ class Fit:
     def _section(self, name: str) -> Section:
         quantity = self._quantity(name)
         positions = np.arange(quantity.size)
+        values: Floats | None
         if self._is_given(name):
             values = np.broadcast_to(self._given[name].ravel(), (*self._layout, quantity.size))
         else:
-            values = self._values(name).reshape(*self._layout, quantity.size)
+            values = None if self._is_tabled(name) else self._values(name).reshape(*self._layout, quantity.size)
             if name in self._given:
                 positions = np.flatnonzero(np.isnan(self._given[name]))
-        return Section(name, quantity.labels(self._dataset.dimensions), values, positions, quantity.kind != "real")
+        return Section(name, quantity.labels(self.dataset.dimensions), values, positions, quantity.kind != "real")
 
     def _extent(self) -> str:
         chains, length = self._layout
@@ -257,8 +265,8 @@ class Fit:
 
     def _record(self) -> Record:
         return Record(
-            sources=self._sources,
-            dataset=self._dataset,
+            sources=self.sources,
+            dataset=self.dataset,
             quantities=self._quantities,
             given=self._given,
             posterior=self.posterior,

@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -13,14 +14,15 @@ from ppl.api.compiled import Target
 from ppl.api.completion import Completion
 from ppl.api.density import DensityView
 from ppl.api.fit import Fit
-from ppl.api.interrupts import Interrupted, setting_on_interrupt
+from ppl.api.interrupts import Interrupted
+from ppl.api.long_runs import Checkpoints, FilePath, to_resume, until_stopped
 from ppl.api.simulate import simulate
 from ppl.api.simulator import SimulatorView
 from ppl.api.values import arrays_for
 from ppl.api.views import Views
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.check.program import Checked
-from ppl.errors import DataError, InferenceError, ModelError
+from ppl.errors import DataError, ModelError, OptionError
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS, choose, method_named
 from ppl.inference.options import checked, checked_options
@@ -30,6 +32,7 @@ from ppl.ir.printer import show_model
 from ppl.passes import routines
 from ppl.passes.layout import Layout
 from ppl.passes.structure import why_no_density
+from ppl.results.posterior import Posterior
 
 if TYPE_CHECKING:
     from ppl.api.program import Program
@@ -50,32 +53,53 @@ class Model:
         cores: int | None = None,
         target: Target = "native",
         progress: Callable[[str, float, float | None], None] | None = None,
+        timeout: float | None = None,
+        executor: object = None,
+        checkpoint: FilePath | Callable[[Fit], None] | None = None,
+        resume: Fit | FilePath | None = None,
         **options: Any,
     ) -> Fit:
-        """The posterior, by that method. The same seed gives the same draws on any number of cores."""
+        """The posterior, by that method. The same seed gives the same draws on any number of cores or workers."""
         self._need_data()
-        method, reason = choose(self._views.obstacle, options) if method == "auto" else (method, "")
+        target, reason, earlier = checked("target", target, Target), "", None
+        timeout = None if timeout is None else checked("timeout", timeout, float)
+        if resume is not None:
+            asked = {"method": None if method == "auto" else method, "seed": seed, "target": target, **options}
+            earlier = to_resume(resume, self, asked)
+            method, reason, seed, options = earlier.method, earlier.reason, earlier.seed, earlier.options
+        elif method == "auto":
+            method, reason = self.choice(options)
         chosen = method_named(method, self._views.obstacle)
         options = checked_options(method, chosen.options(), options)
-        run = Run(_seed(seed), _cores(cores))
-        run = replace(run, progress=progress or run.progress)
-        view = self._views.view(chosen.view, checked("target", target, Target))
-        try:
-            with setting_on_interrupt(run.stop):
-                posterior = chosen.fit(view, run, **options)
-        except InferenceError:
-            if run.stop.is_set():
-                raise Interrupted(None) from None
-            raise
-        rejected = [
-            f"{count:,} at {error.place}: {error.message}"
-            for error, count in view.faults.errors()
-            if error.code not in ("outside-support", "zero-probability")
-        ]
-        posterior = replace(posterior, diagnostics={**posterior.diagnostics, "rejected": rejected})
-        fit = Fit(self, posterior, method=method, reason=reason, seed=run.seed, options=options)
-        if run.stop.is_set():
+        for name, value in ("executor", executor), ("checkpoint", checkpoint), ("resume", resume):
+            if value is not None and not chosen.takes_long_runs:
+                able = " and ".join(f"`{other}`" for other, each in METHODS.items() if each.takes_long_runs)
+                raise OptionError("bad-option", f"`{method}` has no option `{name}`", hint=f"only {able} take it")
+        view = self._views.view(chosen.view, target)
+        run = Run(_seed(seed), _cores(cores), resume=earlier.posterior.state if earlier else None)
+
+        def as_fit(posterior: Posterior) -> Fit:
+            diagnostics = {"rejected": _rejections(view.faults), **posterior.diagnostics}
+            state = posterior.state and {**posterior.state, "target": target}
+            posterior = replace(posterior, diagnostics=diagnostics, state=state)
+            return Fit(self, posterior, method=method, reason=reason, seed=run.seed, options=options)
+
+        checkpoints = None if checkpoint is None else Checkpoints(checkpoint, as_fit)
+        run = replace(run, progress=progress or run.progress, checkpoint=checkpoints.offer if checkpoints else None)
+        if executor is not None:
+            from ppl.api.remote import Workforce
+
+            run = replace(run, remote=Workforce(executor, self, target, view.faults))
+        if earlier and not run.resume:  # it had finished
+            posterior, was_interrupted = earlier.posterior, False
+        else:
+            posterior, was_interrupted = until_stopped(partial(chosen.fit, view, run, **options), run.stop, timeout)
+        fit = as_fit(posterior)
+        if checkpoints:
+            checkpoints.close(fit)
+        if was_interrupted:
             raise Interrupted(fit)
+        _warn_of_failures(view.faults, fit)
         return fit
 
     def simulate(
@@ -109,9 +133,9 @@ class Model:
         found = {name: self._views.obstacle(method.view) for name, method in METHODS.items()}
         return {name: obstacle.reason if obstacle else None for name, obstacle in found.items()}
 
-    def choice(self) -> tuple[str, str]:
-        """The method that `auto` takes, and why."""
-        return choose(self._views.obstacle)
+    def choice(self, options: Collection[str] = ()) -> tuple[str, str]:
+        """The method that `auto` takes when given these options, and why."""
+        return choose(self._views.obstacle, options)
 
     def treatment(self) -> dict[str, str]:
         """The unknowns that MCMC does not sample, and what becomes of them."""
@@ -178,6 +202,21 @@ class Model:
         function = self._views.compiled(checked("target", target, Target)).function("log joint", make, gradient)
         result: Floats = function(point[None], FaultLog())[0]
         return result
+
+
+def _rejections(faults: FaultLog) -> list[str]:
+    return [
+        f"{count:,} at {error.place}: {error.message}"
+        for error, count in faults.errors()
+        if error.code not in ("outside-support", "zero-probability")
+    ]
+
+
+def _warn_of_failures(faults: FaultLog, fit: Fit) -> None:
+    """Even a rare exception in a user's Python is likely to be a bug."""
+    for error, count in faults.errors():
+        if error.code == "simulator-failed" and not any(error.message in each for each in fit.problems):
+            warnings.warn(f"{error.place}: {count:,} simulations were rejected: {error.message}", stacklevel=3)
 
 
 def _seed(seed: int | None) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ppl.api.model import Model
 from ppl.check.context import Host
+from ppl.check.extern_simulators import Batched
 from ppl.check.program import check, requests_of
 from ppl.check.without_data import check_without_data
 from ppl.data.dataset import Dataset
@@ -27,20 +28,24 @@ Functions = Mapping[str, Callable[..., Any]]
 
 class Program:
     def __init__(self, loaded: Sequence[nodes.Module], functions: Functions | None = None) -> None:
-        self._modules, self._functions = loaded, {} if functions is None else functions
+        self._modules, self.functions = loaded, {} if functions is None else functions
         declared = (node for module in loaded for node in module.body if isinstance(node, nodes.Extern))
-        self._externs = {node.name.name: node for node in declared}
-        if not isinstance(self._functions, Mapping) or not all(map(callable, self._functions.values())):
+        self.externs = {node.name.name: node for node in declared}
+        if not isinstance(self.functions, Mapping) or not all(map(callable, self.functions.values())):
             raise ModelError("unbound-extern", "`functions` must map names to Python functions")
-        for name in self._functions.keys() - self._externs.keys():
-            hint = did_you_mean(str(name), self._externs) or f"declare it, as in `extern fn {name}(x) -> real`"
-            raise ModelError("unbound-extern", f"the program has no `extern fn {name}`", hint=hint)
+        for name in self.functions.keys() - self.externs.keys():
+            hint = did_you_mean(str(name), self.externs) or f"declare it, as in `extern fn {name}(x) -> real`"
+            raise ModelError("unbound-extern", f"the program has no extern `{name}`", hint=hint)
+        for name, function in self.functions.items():
+            if isinstance(function, Batched) and not self.externs[name].is_simulator:
+                message = f"`{name}` is batched, which only an `extern simulator` can be"
+                raise ModelError("unbound-extern", message, self.externs[name].name.place)
 
     def given(self, /, *sources: object, **values: object) -> Model:
         """The model of these data: paths, mappings and data frames, and then single entries by name."""
-        for name, node in self._externs.items():
-            if name not in self._functions and not node.is_simulator:
-                hint = f'bind it in Python: `ppl.load(path, functions={{"{name}": ...}})`'
+        for name, node in self.externs.items():
+            if name not in self.functions:
+                hint = f'give `--functions FILE.py`, or in Python `ppl.load(path, functions={{"{name}": ...}})`'
                 raise ModelError("unbound-extern", f"no Python function is bound to `{name}`", node.name.place, hint)
         return self._model(Inputs(requests_of(self._modules[0]), sources, values))
 
@@ -66,17 +71,17 @@ class Program:
         return f"<Program {self._modules[0].source.name}>"
 
     def _host(self, functions: Functions) -> Host:
-        return Host({name: functions.get(name, _unbound) for name in self._externs}, _routine_of)
+        return Host({name: functions.get(name, _unbound) for name in self.externs}, _routine_of)
 
     def _model(self, supply: Inputs | Replay) -> Model:
         with _within_depth():
-            checked = check(self._modules, supply, self._host(self._functions))
+            checked = check(self._modules, supply, self._host(self.functions))
             supply.finish()
             verify(checked.equations)
         return Model(self, checked)
 
 
-def _unbound(*_: object) -> None:
+def _unbound(*_: object, **__: object) -> None:
     raise LookupError("a saved fit holds no Python functions")
 
 
@@ -85,7 +90,7 @@ def _routine_of(equations: Equations, inputs: tuple[str, ...], outputs: tuple[st
 
 
 def load(path: str | os.PathLike[str], functions: Functions | None = None) -> Program:
-    """The program in a `.pml` file, with the files that it imports. `functions` binds each `extern fn`."""
+    """The program in a `.pml` file, with the files that it imports. `functions` binds each `extern`."""
     file = Path(os.path.realpath(path))
     return Program(modules.load(file.name, modules.folder_reader(file.parent)), functions)
 
@@ -99,9 +104,9 @@ def parse(text: str, functions: Functions | None = None) -> Program:
     return Program(modules.load(TEXT, {TEXT: text}.__getitem__), functions)
 
 
-def restore(sources: Mapping[str, str], dataset: Dataset) -> Model:
-    """The model of a saved fit."""
-    return Program(modules.load(next(iter(sources)), sources.__getitem__))._model(Replay(dataset))
+def restore(sources: Mapping[str, str], dataset: Dataset, functions: Functions | None = None) -> Model:
+    """The model of a saved fit, or of a fit in another process."""
+    return Program(modules.load(next(iter(sources)), sources.__getitem__), functions)._model(Replay(dataset))
 
 
 @contextmanager

@@ -24,14 +24,14 @@ class SavedFit(Fit):
     def __init__(self, record: Record) -> None:
         self.posterior, self.method, self.reason = record.posterior, record.method, record.reason
         self.seed, self.options = record.seed, dict(record.options)
-        self._sources, self._dataset, self._given = record.sources, record.dataset, record.given
+        self.sources, self.dataset, self._given = record.sources, record.dataset, record.given
         self._quantities, self._computed, self._picks = record.quantities, dict(record.values), record.picks
 
     @cached_property
     def model(self) -> "Model":  # type: ignore[override]
         from ppl.api.program import restore
 
-        return restore(dict(self._sources), self._dataset)
+        return restore(dict(self.sources), self.dataset)
 
     def _is_modest(self, name: str) -> bool:
         return name in self._computed

@@ -14,9 +14,10 @@ from ppl.ir.cost import cost
 from ppl.ir.model import Equations
 from ppl.memory import reserve
 from ppl.passes import routines
+from ppl.passes.structure import python_simulators
 from ppl.results.quantities import in_own_type
 
-TRIES_FOR_EACH = 10_000
+TRIES_FOR_EACH, PYTHON_TRIES = 10_000, 64
 BATCH_WORK = 2e7  # Ctrl-C is heard between batches
 
 
@@ -28,12 +29,14 @@ def simulate(
     routine = routines.simulated(model, fixed, names)
     width = routine.size(routine.outputs)
     reserve(3 * 8.0 * count * width, f"{count:,} simulations")
-    function, faults = compile_for(target, routine), FaultLog()
+    is_batched = any(procedure.batch for procedure, _ in python_simulators(model))
+    function, faults = compile_for("numpy" if is_batched else target, routine), FaultLog()
     largest_batch = max(1, int(BATCH_WORK / (cost(routine.body) + 10 * width)))
     batches: list[Floats] = []
     tried = accepted = 0
     while accepted < count:
-        if tried >= TRIES_FOR_EACH * (accepted + 10):
+        is_broken = not accepted and tried >= PYTHON_TRIES and faults.errors()[0][0].code == "simulator-failed"
+        if is_broken or tried >= TRIES_FOR_EACH * (accepted + 10):
             error, _ = faults.errors()[0]
             message = f"{tried - accepted:,} of {tried:,} simulations were rejected: {error.message}"
             raise ModelError(error.code, message, error.place, error.hint)

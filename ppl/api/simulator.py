@@ -13,7 +13,8 @@ from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error, ModelError
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
-from ppl.inference.protocols import FAR
+from ppl.inference.protocols import FAR, External
+from ppl.ir.statements import Routine
 from ppl.memory import reserve
 from ppl.passes import likelihood_free, routines
 
@@ -25,6 +26,10 @@ ROUNDING = 1 + 1e-9
 
 
 class SimulatorView(View):
+    @property
+    def external(self) -> External | None:
+        return None
+
     @property
     def has_distance(self) -> bool:
         return any(each.has_distance for each in self._model.comparisons)
@@ -79,13 +84,9 @@ class SimulatorView(View):
         return or_impossible(self._run(points, Streams(seed, numbers), FaultLog(), FEATURES)[:, LOG_LIKELIHOOD])
 
     def replay(self, points: Floats, seed: int, numbers: Ints) -> dict[str, Floats]:
-        routine, given = self._simulation.source, self._model.given
+        routine = self._simulation.source
         reserve(8.0 * len(points) * routine.size(routine.outputs), "the simulators' own arrays")
-        arrays = split(self._run(points, Streams(seed, numbers), FaultLog()), routine.outputs, routine.shapes)
-        return {
-            name: np.where(np.isnan(given[name]), arrays[name], given[name]) if name in given else arrays[name]
-            for name in self._unknowns
-        }
+        return self._unknowns_in(self._run(points, Streams(seed, numbers), FaultLog()))
 
     def why_rejected(self) -> Error | None:
         return next((error for error, _ in self.faults.errors()), None)
@@ -100,6 +101,17 @@ class SimulatorView(View):
     ) -> Floats:
         return self._simulation(np.column_stack([points, np.full(len(points), most_squares)]), faults, streams, kept)
 
+    def _unknowns_in(self, rows: Floats) -> dict[str, Floats]:
+        routine, given = self._simulation.source, self._model.given
+        arrays = split(rows, routine.outputs, routine.shapes)
+        return {
+            name: np.where(np.isnan(given[name]), arrays[name], given[name]) if name in given else arrays[name]
+            for name in self._unknowns
+        }
+
+    def _routine(self) -> Routine:
+        return likelihood_free.simulation_of(self._model, self._layout, self._real, self._unknowns)
+
     @cached_property
     def _unknowns(self) -> list[str]:
         given = self._model.given
@@ -113,8 +125,7 @@ class SimulatorView(View):
     @cached_property
     def _simulation(self) -> "Function":
         # One routine serves every question, so that each takes the same random numbers in the same order.
-        make = partial(likelihood_free.simulation_of, self._model, self._layout, self._real, self._unknowns)
-        return self._compiled.function("simulation", make)
+        return self._compiled.function("simulation", self._routine)
 
     @cached_property
     def _real(self) -> dict[str, Floats]:

@@ -8,6 +8,7 @@ from ppl.check.arguments import match_arguments
 from ppl.check.builtins import BUILTINS, TAKES_LABELS
 from ppl.check.context import Context, Definition, definitions_in
 from ppl.check.dynamics import gillespie, ode
+from ppl.check.extern_simulators import draw_extern
 from ppl.check.externs import call_extern
 from ppl.check.laws import OF_A_LAW, Evaluate, function_of_law
 from ppl.check.sites import Site, parameters_of
@@ -43,7 +44,7 @@ def call(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
     name = node.function.name
     if name in context.functions and not context.functions[name].is_simulator:
         return inline(context.functions[name], arguments_of(node, context, evaluate), context, node.place)
-    if name in context.externs:
+    if name in context.externs and not context.externs[name].is_simulator:
         return apply(node.function, arguments_of(node, context, evaluate), context)
     if name == "ode" and name not in context.functions:
         return ode(node, context, evaluate, apply)
@@ -75,8 +76,16 @@ def apply(name: nodes.Name, arguments: Sequence[Tensor], context: Context) -> Te
     return call_extern(context.externs[name.name], arguments, context, name.place)
 
 
-def events(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
-    """What `gillespie` draws."""
+def is_opaque(name: str, context: Context) -> bool:
+    """Whether it is a simulator with no body in the program."""
+    extern = context.externs.get(name)
+    return extern.is_simulator if extern else name == "gillespie" and name not in context.functions
+
+
+def opaque(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
+    """What an `extern simulator` or `gillespie` draws."""
+    if extern := context.externs.get(node.function.name):
+        return draw_extern(extern, arguments_of(node, context, evaluate), context, node.place)
     return gillespie(node, context, evaluate, apply)
 
 
@@ -117,7 +126,7 @@ def inline(
 
 
 def _not_a_function(name: nodes.Name, context: Context) -> Error:
-    if name.name in (*context.functions, *FAMILIES, "gillespie"):
+    if name.name in (*context.functions, *context.externs, *FAMILIES, "gillespie"):
         hint: str | None = f"give the draw a name of its own, as in `x ~ {name.name}(...)`"
         return ModelError("misplaced", f"`{name.name}` draws, so it belongs on the right of `~`", name.place, hint)
     if name.name in context.names:

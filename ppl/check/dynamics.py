@@ -43,7 +43,7 @@ def _arguments(
         message = f"`{name}` needs `{names[len(node.arguments)]}`, by position"
         raise ModelError("wrong-arguments", message, node.place, signature)
     function, *rest = node.arguments
-    allowed = [*(key for key, each in context.functions.items() if not each.is_simulator), *context.externs]
+    allowed = [key for group in (context.functions, context.externs) for key in group if not group[key].is_simulator]
     if not isinstance(function, nodes.Name) or function.name not in allowed:
         hint = did_you_mean(function.place.text, allowed) or signature
         raise ModelError("wrong-arguments", f"`{name}` first takes the name of a `fn`", function.place, hint)

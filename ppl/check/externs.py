@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.check.context import Context, not_yet
+from ppl.check.context import Context
 from ppl.check.sites import Site
 from ppl.check.tensors import KINDS, Axis, Tensor, of_kind, of_rank
 from ppl.data.dataset import Dimension
@@ -23,16 +23,13 @@ TYPES = {"real": float, "int": int, "bool": bool}
 
 
 def check_declaration(node: nodes.Extern) -> None:
-    if node.is_simulator:
-        raise not_yet("`extern simulator`", node.place)
     if node.returns.element.name not in KINDS:
-        raise ModelError("wrong-type", "an `extern fn` returns `real`, `int` or `bool`", node.returns.place)
+        raise ModelError("wrong-type", "an `extern` returns `real`, `int` or `bool`", node.returns.place)
 
 
 def call_extern(node: nodes.Extern, arguments: Sequence[Tensor], context: Context, place: Place) -> Tensor:
     name, builder, kind = node.name.name, context.builder, cast(Kind, node.returns.element.name)
-    site, named = Site(builder, name, place), dict(zip((each.name for each in node.parameters), arguments, strict=True))
-    axes = [_axis(each, named, context) for each in node.returns.axes]
+    site, axes = Site(builder, name, place), declared_axes(node, arguments, context)
     data = builder.known.constants.keys() | {key for key, each in builder.observed.items() if not np.isnan(each).any()}
     moving = [n for n, each in enumerate(arguments) if each.kind == "real" and not each.element.arrays <= data]
     bridge = _Bridge(context.host.functions[name], [each.kind for each in arguments], moving, kind, site.shape(axes))
@@ -41,6 +38,34 @@ def call_extern(node: nodes.Extern, arguments: Sequence[Tensor], context: Contex
     fault = Fault("extern-failed", lambda status: f"`{name}` {bridge.failures[int(status) - 1]}", place, hint, True)
     procedure = Procedure("extern", bridge.value, pullback, cost=CALLBACK)
     return site.invoke(procedure, arguments or [Tensor(ZERO, "int")], axes, fault, kind)
+
+
+def declared_axes(node: nodes.Extern, arguments: Sequence[Tensor], context: Context) -> list[Axis]:
+    named = dict(zip((each.name for each in node.parameters), arguments, strict=True))
+    return [_axis(each, named, context) for each in node.returns.axes]
+
+
+def typed(arguments: Sequence[Floats], kinds: Sequence[Kind]) -> list[Any]:
+    """Fresh copies, with ints as ints."""
+    arrays: list[Any] = [np.array(each, TYPES[kind]) for each, kind in zip(arguments, kinds, strict=False)]
+    return [each if each.ndim else each[()] if each.dtype == float else each.item() for each in arrays]
+
+
+def wrong_result(returned: object, kind: Kind, shape: tuple[int, ...], allow_nan: bool = False) -> str | None:
+    """How it differs from what is declared."""
+    try:
+        result = np.asarray(returned)
+    except ValueError:
+        return "returned rows of unequal lengths"
+    if result.dtype.kind not in "biuf":
+        return f"returned a {type(returned).__name__}, where real numbers are declared"
+    if result.shape != shape:
+        return f"returned the shape {list(result.shape)}, where {list(shape)} is declared"
+    if kind != "real":
+        values = result[~np.isnan(result)] if allow_nan else result
+        if not np.isfinite(values).all() or (values.astype(TYPES[kind]) != values).any():
+            return f"returned a value that is no {kind}"
+    return None
 
 
 def _axis(written: nodes.Name | nodes.Literal, arguments: dict[str, Tensor], context: Context) -> Axis:
@@ -70,17 +95,12 @@ class _Bridge:
 
     def value(self, *arguments: Floats) -> Floats:
         try:
-            returned = self._function(*self._typed(arguments))
-            result = np.asarray(returned)
+            returned = self._function(*typed(arguments, self._kinds))
         except Exception as error:
             raise self._failure(f"raised {type(error).__name__}: {error}") from None
-        if result.dtype.kind not in "biuf":
-            raise self._failure(f"returned a {type(returned).__name__}, where real numbers are declared")
-        if result.shape != self._shape:
-            raise self._failure(f"returned the shape {list(result.shape)}, where {list(self._shape)} is declared")
-        if self._returns != "real" and (result.astype(TYPES[self._returns]) != result).any():
-            raise self._failure(f"returned a value that is no {self._returns}")
-        return result.astype(float)
+        if mistake := wrong_result(returned, self._returns, self._shape):
+            raise self._failure(mistake)
+        return np.array(returned, float)
 
     def pullback(self, adjoint: Floats, _: Floats, *arguments: Floats) -> list[Floats]:
         import autograd.numpy
@@ -90,15 +110,11 @@ class _Bridge:
             return autograd.numpy.array(self._function(*values))
 
         try:
-            spread = make_vjp(as_array, tuple(self._moving))(*self._typed(arguments))[0]
+            spread = make_vjp(as_array, tuple(self._moving))(*typed(arguments, self._kinds))[0]
             found = dict(zip(self._moving, spread(adjoint.reshape(self._shape)), strict=True))
             return [np.asarray(found.get(n, 0), float) + np.zeros(each.shape) for n, each in enumerate(arguments)]
         except Exception as error:
             raise self._failure(f"has no gradient: it raised {type(error).__name__}: {error}") from None
-
-    def _typed(self, arguments: Sequence[Floats]) -> list[Any]:
-        arrays: list[Any] = [np.array(each, TYPES[kind]) for each, kind in zip(arguments, self._kinds, strict=False)]
-        return [each if each.ndim else each[()] if each.dtype == float else each.item() for each in arrays]
 
     def _failure(self, message: str) -> Failure:
         with self._lock:

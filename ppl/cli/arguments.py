@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from ppl.errors import OptionError, did_you_mean
 
 METHOD_FLAG = re.compile(r"--[A-Za-z][\w-]*(?==|$)")
-NOT_OPTIONS = ("--self", "--progress")  # parameters of `Model.fit` that no method has
+NOT_OPTIONS = ("--self", "--progress", "--executor", "--checkpoint")  # parameters of `Model.fit` that have no flag
 SLIP = 0.75  # a flag this like one of the command's own is taken for a slip, unless a method has it
 
 
@@ -55,6 +55,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("model", metavar="MODEL", help="a .pml file")
     parser.add_argument("--data", action="append", default=[], metavar="FILE", help="a CSV or JSON file; repeatable")
     _add_assignments(parser, "--set", "one value of the data, as in K=3 or 'y=[1, 2]'; repeatable")
+    parser.add_argument("--functions", metavar="FILE", help="a Python file that defines the externs; it is run")
     add_arguments(parser)
     keywords = _add_method_flags(parser, rest) if name == "fit" else []
     arguments, extra = parser.parse_known_args(rest, argparse.Namespace(command=name))
@@ -82,7 +83,10 @@ def _fit_arguments(parser: Parser) -> None:
     parser.add_argument("--seed", type=int, metavar="N", help="one seed gives one result")
     parser.add_argument("--cores", type=int, metavar="N", help="the most cores to use; all by default")
     parser.add_argument("--target", default="native", help="native, the default, or numpy")
-    parser.add_argument("--out", metavar="FILE", help="save the fit as NetCDF")
+    parser.add_argument("--out", metavar="FILE", help="save the fit as NetCDF; ABC saves as it goes")
+    parser.add_argument("--timeout", type=value_of, metavar="SECONDS", help="stop then, with the draws so far")
+    parser.add_argument("--resume", metavar="FILE", help="go on with an unfinished ABC fit")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="simulate on this Dask cluster")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ppl.api.model import Model
-from ppl.api.program import load
+from ppl.cli.functions import open_program
 from ppl.cli.output import Status, show
 from ppl.data.dataset import Dimension
 from ppl.errors import printable
@@ -17,7 +17,7 @@ SHOWN_LABELS = 5
 
 
 def run(arguments: Namespace) -> Status:
-    program = load(arguments.model)
+    program = open_program(arguments)
     if program.needs_data and not (arguments.data or arguments.set or arguments.ir):
         program.check()
         lines = [f"{arguments.model}: no errors so far. Give --data or --set to check its shapes and methods too."]

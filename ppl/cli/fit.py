@@ -2,25 +2,33 @@
 
 import itertools
 import os
+import shlex
 import signal
+import sys
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted
+from ppl.api.model import Model
+from ppl.cli.cluster import client_of
 from ppl.cli.files import open_model
 from ppl.cli.output import Status, show, strict_json, tell
 from ppl.cli.progress import progress_bar
 from ppl.errors import Error, printable
+from ppl.inference.methods import METHODS
 
 
 def run(arguments: Namespace) -> Status:
+    arguments.out = arguments.resume if arguments.out is None else arguments.out
     model = open_model(arguments)
-    settings = {"seed": arguments.seed, "cores": arguments.cores, "target": arguments.target}
+    settings = {name: getattr(arguments, name) for name in ("seed", "cores", "target", "timeout", "resume")}
+    settings["checkpoint"] = (lambda fit: fit.save(arguments.out)) if _saves_as_it_goes(model, arguments) else None
     try:
-        with progress_bar() as progress:
-            fit = model.fit(arguments.method, progress=progress, **settings, **arguments.options)
+        # What a user's function prints must not get into the table or the JSON.
+        with client_of(arguments.scheduler) as client, progress_bar() as progress, redirect_stdout(sys.stderr):
+            fit = model.fit(arguments.method, progress=progress, executor=client, **settings, **arguments.options)
     except Interrupted as interruption:
         if interruption.fit is None:
             raise
@@ -28,6 +36,8 @@ def run(arguments: Namespace) -> Status:
         with suppress(KeyboardInterrupt):
             _print(interruption.fit, arguments)
         return Status.INTERRUPTED
+    if arguments.out is None and fit.posterior.state:
+        _rescue(fit, arguments)
     try:
         _save(fit, arguments)
         _print(fit, arguments)
@@ -35,6 +45,15 @@ def run(arguments: Namespace) -> Status:
         _rescue(fit, arguments)
         return Status.INTERRUPTED
     return Status.PROBLEMS if fit.problems else Status.DONE
+
+
+def _saves_as_it_goes(model: Model, arguments: Namespace) -> bool:
+    if arguments.out is None or arguments.resume is not None:
+        return arguments.out is not None
+    name = arguments.method
+    with suppress(Error):  # the fit will raise it, after any that comes first
+        name = model.choice(arguments.options)[0] if name == "auto" else name
+    return name in METHODS and METHODS[name].takes_long_runs
 
 
 def _save(fit: Fit, arguments: Namespace) -> None:
@@ -68,6 +87,8 @@ def _rescue(fit: Fit, arguments: Namespace) -> None:
     try:
         fit.save(path)
         tell(f"interrupted: the work so far is saved in {printable(path)}")
+        if fit.posterior.state:
+            tell(f"to go on, add: --resume {printable(shlex.quote(path))}")
     except Error as error:
         tell(str(error))
     finally:

@@ -3,8 +3,10 @@
 import csv
 import io
 import itertools
+import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import redirect_stdout
 
 from ppl.api.model import Model
 from ppl.arrays import AnyArray
@@ -21,7 +23,8 @@ ROWS_AT_ONCE = 4096
 
 def run(arguments: Namespace) -> Status:
     model = open_model(arguments)
-    arrays = model.simulate(arguments.draws, seed=arguments.seed, fixed=dict(arguments.fix))
+    with redirect_stdout(sys.stderr):  # what a user's function prints must not get into the table
+        arrays = model.simulate(arguments.draws, seed=arguments.seed, fixed=dict(arguments.fix))
     for name in arguments.only or ():
         if name not in arrays:
             hint = did_you_mean(name, arrays) or f"it gives {', '.join(arrays)}"

@@ -94,6 +94,9 @@ class Machine:
     def invoke(self, call: Call, *arguments: Any) -> Any:
         """Each argument has a row for each lane, and so has the result."""
         results = np.zeros((len(arguments[0]), call.size + 1))
+        if call.procedure.batch:
+            results[:, :-1] = call.procedure.batch(*arguments)
+            return results
         with OneThread() if max(each[0].size for each in arguments) > NEVER_THREADED else nullcontext():
             for row, *values in zip(results, *arguments, strict=True):
                 try:

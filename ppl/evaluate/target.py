@@ -50,7 +50,7 @@ class NumpyFunction:
                 columns = [values.reshape(len(inputs), self.source.size([name])) for values, name in arrays]
                 outputs = np.hstack([np.empty((len(inputs), 0)), *columns])
         for fault, shown in machine.failures.values():
-            faults.record(fault, shown)
+            faults.record(fault, shown, number=int(streams.numbers[0]) if streams else 0)
         return np.where((outputs == UNDEFINED) | ~machine.alive[:, None], np.nan, outputs)[:, :kept]
 
     def kernel(self, faults: FaultLog) -> "NumpyKernel":

@@ -39,8 +39,9 @@ METHODS = {
     "map": Method("mode", "mode"),
     "abc": Method("abc.sequential", "simulator", takes_long_runs=True),
     "abc-rejection": Method("abc.rejection", "simulator", takes_long_runs=True),
+    "synthetic": Method("synthetic.fit", "simulator"),
 }
-PLANNED = ("synthetic", "mle", "em", "laplace", "rejection", "importance", "smc")
+PLANNED = ("mle", "em", "laplace", "rejection", "importance", "smc")
 # What `auto` tries, in order, and its reason where that is not just why the one before would not do.
 PREFERRED = {
     "exact": "the posterior can be computed exactly",

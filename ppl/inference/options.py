@@ -9,8 +9,8 @@ import numpy as np
 
 from ppl.errors import OptionError, did_you_mean
 
-MAY_BE_ZERO = ("warmup", "tolerance", "seed")
-COMMON = ("seed", "cores", "target")
+MAY_BE_ZERO = ("warmup", "tolerance", "seed", "damping")
+COMMON = ("seed", "cores", "target", "timeout", "executor", "checkpoint", "resume")
 
 
 def checked_options(

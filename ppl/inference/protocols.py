@@ -6,12 +6,14 @@ A method is a function `fit(view, run, *, option=default, ...) -> Posterior`, wh
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error, Place
+from ppl.evaluate.faults import FaultLog
+from ppl.results.posterior import Posterior
 
 FAR = 1e100  # finite, since a simulation that was cut short was not rejected
 
@@ -94,6 +96,25 @@ class Recentred:
     to_written: Callable[[Floats], Floats]
 
 
+class External(Protocol):
+    """What differs where a simulator is written in Python. No simulation is then run twice.
+
+    `simulate` gives more columns after the features, `replay` gives the parameters alone, and `log_likelihood` is
+    not to be used.
+    """
+
+    @property
+    def block(self) -> int:
+        """So many rows of a call are simulated together, and depend on each other. Split calls only between blocks."""
+
+    @property
+    def carried(self) -> int:
+        """How many more columns there are."""
+
+    def unpack(self, carried: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """Those columns as what `log_likelihood` and `replay` give for a compiled simulator."""
+
+
 class Simulator(Unknowns, Protocol):
     """Parameters on their natural scale, and the features of data simulated from them.
 
@@ -125,6 +146,13 @@ class Simulator(Unknowns, Protocol):
     def reduced(self) -> Ints:
         """For each feature that is itself a distance, how many values of the data it covers. 0 for the others."""
 
+    @property
+    def external(self) -> External | None: ...
+
+    @property
+    def faults(self) -> FaultLog:
+        """Why simulations were rejected."""
+
     def from_prior(self, seed: int, numbers: Ints) -> Floats:
         """(n, size), with NaN rows for failures. Its streams are independent of those of `simulate`."""
 
@@ -147,6 +175,13 @@ class Simulator(Unknowns, Protocol):
         """The commonest fault among the simulations so far, if any was rejected."""
 
 
+class Remote(Protocol):
+    """Copies of a simulator, at the workers of an executor."""
+
+    def simulate(self, calls: Sequence[tuple[Any, ...]], check: Callable[[], None]) -> tuple[list[Floats], float]:
+        """`Simulator.simulate` of each, and the workers' seconds in all. While it waits, it calls `check`."""
+
+
 def _no_progress(stage: str, done: float, total: float | None) -> None:
     pass
 
@@ -159,3 +194,7 @@ class Run:
     cores: int
     progress: Callable[[str, float, float | None], None] = _no_progress  # stage, work done, total if it is known
     stop: threading.Event = field(default_factory=threading.Event)  # once set, return what there is within a second
+    # The rest reach only the methods that take long runs.
+    remote: Remote | None = None
+    resume: Mapping[str, Any] | None = None  # the `state` of an unfinished posterior
+    checkpoint: Callable[[Callable[[], Posterior | None]], None] | None = None  # offer it, often, what there is so far

@@ -10,6 +10,8 @@ from ppl.ir.expressions import ZERO, Const, Entry, Expr, Fault, Read, Table, as_
 from ppl.ir.rewriting import table
 from ppl.ir.statements import Block, Call, For, Let, Procedure
 
+PYTHON_SIMULATOR = "python simulator"  # the name of each procedure that calls an `extern simulator`
+
 
 class Failure(Exception):
     """What a procedure raises on the NumPy target when it has no result."""

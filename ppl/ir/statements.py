@@ -82,6 +82,7 @@ class Procedure:
     cost: float = 100  # of a call, beyond what the size of its arguments implies
     # (the size of each argument, whether it moves) -> how many more numbers a native call saves for its pullback
     tape: Callable[[Sequence[int], Sequence[bool]], int] | None = None
+    batch: Callable[..., Floats] | None = None  # `numpy` for many calls at once, each argument with a row for each
 
 
 @dataclass(frozen=True, eq=False)

@@ -236,10 +236,12 @@ class Emitter:
             record = self.storage.record(node.fault, len(node.shown))
             bits = code.let(f"i{LANES}", f"bitcast {self.mask} to i{LANES}")
             first = code.call(f"i{LANES}", f"llvm.cttz.i{LANES}", bits, Value("i1", "true"))
-            values = [code.binary("fadd", code.load("double", record), real(1))]
-            values += [code.lane(self.number(each), first) for each in node.shown]
-            for position, value in enumerate(values):
-                code.store(value, code.offset(record, integer(position)))
+            count = code.load("double", record)
+            is_new = code.let("i1", f"fcmp oeq {count}, 0.0")  # the first example stays
+            for position, each in enumerate(node.shown, 1):
+                value, slot = code.lane(self.number(each), first), code.offset(record, integer(position))
+                code.store(code.select(is_new, value, code.load("double", slot)), slot)
+            code.store(code.binary("fadd", count, real(1)), record)
             code.leave(Value("i32", "-1" if node.fault.fatal else "1"))
 
     def _sum(self, node: Reduce) -> Value:

@@ -46,7 +46,7 @@ class NativeFunction:
         buffers = (each.ctypes.data for each in (workspace, inputs, outputs))
         with OneThread() if self.calls_out else nullcontext():
             self._batch(*buffers, kept, len(inputs), streams.seed, numbers.ctypes.data)
-        self.report(workspace, faults)
+        self.report(workspace, faults, int(numbers[0]) if len(numbers) else 0)
         if self.source.partial:
             outputs[outputs == UNDEFINED] = np.nan
         return outputs[: len(inputs) * kept].reshape(len(inputs), kept)
@@ -54,11 +54,11 @@ class NativeFunction:
     def workspace(self) -> Floats:
         return aligned(self._storage.size)
 
-    def report(self, workspace: Floats, faults: FaultLog) -> None:
+    def report(self, workspace: Floats, faults: FaultLog, number: int = 0) -> None:
         """Moves the records of faults from a workspace to the log."""
         for fault, (start, shown) in self._storage.records.items():
             if count := int(workspace[start]):
-                faults.record(fault, workspace[start + 1 : start + 1 + shown].tolist(), count)
+                faults.record(fault, workspace[start + 1 : start + 1 + shown].tolist(), count, number)
                 workspace[start] = 0
 
     def kernel(self, faults: FaultLog) -> "NativeKernel":

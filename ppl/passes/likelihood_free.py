@@ -15,6 +15,7 @@ from ppl.passes.early_stop import MOST_SQUARES, SQUARES, stopping_early
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.masks import Conditioned, draws
 from ppl.passes.pipeline import finish
+from ppl.passes.prune import prune
 from ppl.passes.routines import generative, observed
 from ppl.passes.structure import Obstacle
 
@@ -67,6 +68,11 @@ def prior_draws(model: Equations, layout: Layout) -> Routine:
 def log_prior(model: Equations, layout: Layout) -> Routine:
     draft = density.density(Conditioned(_prior(model, layout), ()), layout, unconstrained=False)
     return finish(draft, totals=draft.outputs)
+
+
+def named(model: Equations, layout: Layout, names: Collection[str]) -> Routine:
+    """The vector of parameters -> these arrays, with no more of a simulation than they need."""
+    return finish(simulation.simulation(prune(density.from_vector(draft_of(model), layout).giving(names))))
 
 
 def _prior(model: Equations, layout: Layout) -> Draft:

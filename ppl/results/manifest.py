@@ -17,6 +17,7 @@ from ppl.results.quantities import Quantity
 from ppl.results.record import Record
 
 Reference = dict[str, Any]  # where an array is kept
+ARRAY = "@array"  # marks a reference inside the state of an unfinished run
 
 
 def describe(record: Record, store: Callable[[str, AnyArray], Reference]) -> str:
@@ -53,6 +54,7 @@ def describe(record: Record, store: Callable[[str, AnyArray], Reference]) -> str
         "statistics": stored(posterior.statistics),
         "weights": None if posterior.weights is None else store("weights", posterior.weights),
         "picks": None if record.picks is None else store("picks", record.picks),
+        "state": _with_references(posterior.state, store),
     }
     return json.dumps(manifest, default=_plain)
 
@@ -93,6 +95,7 @@ def rebuild(text: bytes, fetch: Callable[[Reference], AnyArray]) -> Record:
             for name, each in manifest["probabilities"].items()
         },
         length=manifest["length"],
+        state=_with_arrays(manifest.get("state"), fetch),
     )
     return Record(
         sources={source["name"]: source["text"] for source in manifest["sources"]},
@@ -107,6 +110,20 @@ def rebuild(text: bytes, fetch: Callable[[Reference], AnyArray]) -> Record:
         seed=int(manifest["seed"]),
         options=manifest["options"],
     )
+
+
+def _with_references(value: Any, store: Callable[[str, AnyArray], Reference]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _with_references(each, store) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_references(each, store) for each in value]
+    return {ARRAY: store(ARRAY, value)} if isinstance(value, np.ndarray) else value
+
+
+def _with_arrays(value: Any, fetch: Callable[[Reference], AnyArray]) -> Any:
+    if isinstance(value, dict):
+        return fetch(value[ARRAY]) if ARRAY in value else {key: _with_arrays(v, fetch) for key, v in value.items()}
+    return [_with_arrays(each, fetch) for each in value] if isinstance(value, list) else value
 
 
 def _plain(value: object) -> object:

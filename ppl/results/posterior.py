@@ -34,6 +34,7 @@ class Posterior:
     means: Mapping[str, Floats] = field(default_factory=dict)  # exact, for some names, each of its own shape
     probabilities: Mapping[str, Outcomes] = field(default_factory=dict)  # exact, for some ints and bools
     length: int = 1  # how many draws there are where `draws` is empty, since all is drawn when asked for
+    state: Mapping[str, Any] | None = None  # from which an unfinished run can go on: as JSON holds it, but with arrays
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,10 +1,9 @@
 """Rejection ABC (Pritchard, Seielstad, Perez-Lezaun and Feldman 1999): one generation, drawn from the prior."""
 
-from contextlib import suppress
-
-from ppl.inference.abc import reach, schedule, verdict
+from ppl.inference.abc import reach, schedule
+from ppl.inference.abc.course import Position, follow
 from ppl.inference.abc.sampler import Sampler
-from ppl.inference.abc.workers import Stopped, Workers
+from ppl.inference.abc.workers import Workers
 from ppl.inference.protocols import Run, Simulator
 from ppl.results.posterior import Posterior
 
@@ -20,11 +19,13 @@ def fit(
     simulations: int | None = None,
 ) -> Posterior:
     """The first `draws` simulations within `tolerance`, or with no tolerance the nearest `draws` of the budget."""
-    budget = schedule.budget_for(draws, tolerance, simulations)
+    budget = schedule.budget_for(simulator, draws, tolerance, simulations)
     count = schedule.count_for(DRAWS, draws, tolerance, budget)
+    first = Position(schedule.Step(count, max(count, budget - reach.simulations_for(budget)), is_pilot=False))
+
+    def advance(step: schedule.Step, before: Position) -> Position:
+        return before.then(sampler.generation(None, step.count, step.simulations, draws or schedule.FEWEST), None)
+
     with Workers(run) as workers:
-        sampler, last = Sampler(simulator, run, workers, budget, tolerance), None
-        with suppress(Stopped):
-            allowance = max(count, budget - reach.simulations_for(budget))
-            last = sampler.generation(None, count, allowance, at_least=draws or schedule.FEWEST)
-        return verdict.conclude(sampler, last, [last.tolerance] if last else [], draws, may_adjust=False)
+        sampler = Sampler(simulator, run, workers, budget, tolerance)
+        return follow(sampler, first, advance, draws, may_adjust=False)

@@ -1,91 +1,84 @@
 """One generation of ABC: propose, simulate, keep the nearest, weigh."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ppl.arrays import Bools, Floats, Ints
-from ppl.errors import InferenceError
+from ppl.arrays import Floats, Ints
+from ppl.errors import Error, InferenceError
+from ppl.evaluate.faults import Tally
 from ppl.inference.abc import distance, tempering
 from ppl.inference.abc.kernel import Mixture
-from ppl.inference.abc.workers import Stopped, Workers
+from ppl.inference.abc.particles import Generation, Particles
+from ppl.inference.abc.workers import Workers
 from ppl.inference.protocols import Run, Simulator
 from ppl.memory import reserve
 
 BATCH_ROWS, BATCH_CELLS, FIRST_BATCH = 2**14, 2**20, 2**10
 TRIAL_ROWS = 2**12  # If all of these first ones are rejected, that is an error.
+EXTERNAL_ROWS, EXTERNAL_BLOCKS, EXTERNAL_TRIAL = 512, 16, 64  # Python may be slow, so its batches are small.
 TRAINING_ROWS, TRAINING_CELLS = 40_000, 2**22  # the noise of a regression biases the last generation
 PROPOSALS_PER_SIMULATION = 50  # ends a generation whose proposals nearly all fall outside the prior
 WEIGHED_AT_ONCE = 2**8
-GRACE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Particles:
-    points: Floats
-    numbers: Ints  # which key their random streams
-    features: Floats
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __getitem__(self, rows: Bools | Ints | slice) -> "Particles":
-        return Particles(self.points[rows], self.numbers[rows], self.features[rows])
-
-    def __add__(self, other: "Particles") -> "Particles":
-        return Particles(
-            np.concatenate([self.points, other.points]),
-            np.concatenate([self.numbers, other.numbers]),
-            np.concatenate([self.features, other.features]),
-        )
+class Counts:
+    proposals: int = 0
+    simulations: int = 0
+    rejected: int = 0
 
 
 @dataclass(frozen=True)
-class Generation:
-    particles: Particles
-    weights: Floats
-    gaps: Floats
-    draws: Mapping[str, Floats]  # replayed at once: after a request to stop there may be no time
-    tolerance: float
-    simulations: int
-    guide: Floats  # the weights that shape the next proposal
-    power: float  # of the ordinary likelihood, in those
+class Search:
+    """A generation that is under way."""
 
-    @property
-    def distances(self) -> Floats:
-        return distance.norms(self.gaps)
+    began: Counts
+    trained: Counts | None  # once the training simulations are all there
+    training: Particles
+    kept: Particles
+    distances: Floats
 
-    @property
-    def ess(self) -> float:
-        return float(1 / np.square(self.weights).sum())
 
-    def with_those_of(self, earlier: "Generation", rows: Ints) -> "Generation":
-        """Two samples of one posterior as one, each counting by its effective size."""
-        carried = earlier.weights[rows] * earlier.weights[rows].sum() / np.square(earlier.weights[rows]).sum()
-        weights = np.concatenate([self.weights * self.ess, carried])
-        return replace(
-            self,
-            particles=self.particles + earlier.particles[rows],
-            weights=weights / weights.sum(),
-            guide=weights / weights.sum(),
-            gaps=np.concatenate([self.gaps, earlier.gaps[rows]]),
-            draws={name: np.concatenate([values, earlier.draws[name][rows]]) for name, values in self.draws.items()},
-        )
+@dataclass(frozen=True)
+class Mark:
+    """All that a sampler knows between two batches."""
+
+    counts: Counts
+    worst_rejected_share: float
+    faults: tuple[Tally, ...]
+    search: Search | None
 
 
 class Sampler:
-    """Numbers the simulations of one fit and counts them. Nothing here depends on the number of threads."""
+    """Numbers the simulations of one fit and counts them. Nothing here depends on the number of workers."""
 
     def __init__(self, simulator: Simulator, run: Run, workers: Workers, budget: int, tolerance: float | None) -> None:
         self.simulator, self.run, self.workers, self.budget, self.tolerance = simulator, run, workers, budget, tolerance
         self.chooses_distance = tolerance is None and not simulator.has_distance
         self.proposals = self.simulations = self.rejected = 0
         self.worst_rejected_share = 0.0  # of any generation
-        self._width = simulator.size + simulator.observed.size + 2
+        self.mark = Mark(Counts(), 0.0, (), None)
+        self.on_mark: Callable[[], None] = lambda: None
+        external = simulator.external
+        self._carried = external.carried if external else 0
+        self._width = simulator.size + simulator.observed.size + self._carried + 2
+        self._most_rows = max(EXTERNAL_ROWS, EXTERNAL_BLOCKS * external.block) if external else TRAINING_ROWS
+        self._trial_rows = max(EXTERNAL_TRIAL, external.block) if external else TRIAL_ROWS
 
     def reserve(self, count: int) -> None:
         reserve(8 * 6 * count * self._width, f"{count:,} ABC particles")
+
+    def set_mark(self, search: Search | None) -> None:
+        self.mark = Mark(self._counts, self.worst_rejected_share, self.simulator.faults.tallies(), search)
+        self.on_mark()
+
+    def go_on_from(self, mark: Mark) -> None:
+        """The next call of `generation` must be the one that was under way, if any was."""
+        self.proposals, self.simulations, self.rejected = vars(mark.counts).values()
+        self.mark, self.worst_rejected_share = mark, mark.worst_rejected_share
+        self.simulator.faults.add(mark.faults)
 
     def generation(self, mixture: Mixture | None, count: int, simulations: int, at_least: int = 0) -> Generation:
         """The nearest `count` of so many simulations from the mixture, or else from the prior.
@@ -94,39 +87,57 @@ class Sampler:
         It gives up where even that is out of the question.
         """
         self.reserve(count)
-        began, rejected_before = self.simulations, self.rejected
-        gap = self._gap(mixture, min(simulations // 3, simulations // 8 + 4000, simulations - count))
-        particles, distances = self._nearest(mixture, gap, count, began + simulations, at_least)
+        nothing = self.simulate(np.empty((0, self.simulator.size)))
+        search = self.mark.search or Search(self._counts, None, nothing, nothing, np.empty(0))
+        search = self._train(search, mixture, min(simulations // 3, simulations // 8 + 4000, simulations - count))
+        gap, began = self._gap(search.training), search.began
+        search = self._nearest(search, mixture, gap, count, began.simulations + simulations, at_least)
+        particles, distances = search.kept, search.distances
         within = distances <= (self.tolerance or 0)
         if within.sum() >= at_least > 0:
             particles, distances = particles[within], distances[within]
-        spent = self.simulations - began
-        self.worst_rejected_share = max(self.worst_rejected_share, (self.rejected - rejected_before) / max(spent, 1))
+        spent = self.simulations - began.simulations
+        self.worst_rejected_share = max(self.worst_rejected_share, (self.rejected - began.rejected) / max(spent, 1))
         if not len(particles):
             raise self._all_rejected(spent)
-        log_ratios, log_likelihoods = self._log_weights(mixture, particles)
-        weights = tempering.normalised(log_ratios + log_likelihoods)
-        guide, power = tempering.tempered(log_ratios, log_likelihoods)
-        draws, tolerance = self.replay(particles.points, particles.numbers), float(distances.max())
+        return self._weighed(mixture, particles, gap, float(distances.max()), spent)
+
+    def so_far(self, count: int) -> Generation | None:
+        """The nearest simulations of a first generation that is not finished."""
+        if not (search := self.mark.search) or not len(particles := search.kept or search.training):
+            return None
+        gap = self._gap(search.training)
         with np.errstate(over="ignore", invalid="ignore"):
-            return Generation(particles, weights, gap(particles.features), draws, tolerance, spent, guide, power)
+            distances = np.maximum(distance.norms(gap(particles.features)), self.tolerance or 0)
+        best = np.sort(distances.argsort(kind="stable")[:count])
+        return self._weighed(None, particles[best], gap, float(distances[best].max()), self.mark.counts.simulations)
 
     def simulate(self, points: Floats, give_up: float = np.inf) -> Particles:
         """One new simulation at each point, less those that were rejected."""
-        simulator, seed = self.simulator, self.run.seed
-        numbers = np.arange(self.simulations, self.simulations + len(points))
-        features = np.empty((len(points), simulator.observed.size))
-
-        def fill(rows: slice) -> None:
-            features[rows] = simulator.simulate(points[rows], seed, numbers[rows], give_up)
-
-        self.workers.map(fill, len(points))
-        particles, finite = Particles(points, numbers, features), np.isfinite(features)
-        if not finite.all():
+        numbers, width = np.arange(self.simulations, self.simulations + len(points)), self.simulator.observed.size
+        parts = self.workers.simulate(self.simulator, points, numbers, give_up)
+        rows = np.concatenate([np.empty((0, width + self._carried)), *parts])
+        particles = Particles(points, numbers, np.ascontiguousarray(rows[:, :width]), rows[:, width:])
+        if not (finite := np.isfinite(particles.features)).all():
             particles = particles[np.asarray(finite.all(axis=1))]
         self.simulations += len(points)
         self.rejected += len(points) - len(particles)
         return particles
+
+    def log_likelihoods(self, particles: Particles) -> Floats:
+        """Of the ordinary terms, in these simulations."""
+        simulator, points, numbers = self.simulator, particles.points, particles.numbers
+        if simulator.external:
+            return simulator.external.unpack(particles.carried)[0]
+        if not simulator.has_likelihood or not len(particles):
+            return np.zeros(len(particles))
+        seed = self.run.seed
+        parts = self.workers.map(lambda rows: simulator.log_likelihood(points[rows], seed, numbers[rows]), len(points))
+        return np.concatenate(parts)
+
+    def draws_of(self, particles: Particles) -> dict[str, Floats]:
+        external = self.simulator.external
+        return external.unpack(particles.carried)[1] if external else self.replay(particles.points, particles.numbers)
 
     def replay(self, points: Floats, numbers: Ints) -> dict[str, Floats]:
         def some(rows: slice) -> dict[str, Floats]:
@@ -138,54 +149,66 @@ class Sampler:
         parts = self.workers.map(some, len(points))
         return {name: np.concatenate([part[name] for part in parts]) for name in first}
 
-    def _gap(self, mixture: Mixture | None, affordable: int) -> distance.Gap:
-        if not self.chooses_distance or affordable == 0:
+    @property
+    def _counts(self) -> Counts:
+        return Counts(self.proposals, self.simulations, self.rejected)
+
+    def _train(self, search: Search, mixture: Mixture | None, affordable: int) -> Search:
+        """Training simulations never become particles: a regression flatters the rows that it was fitted to."""
+        if search.trained:
+            return search
+        rows = min(affordable, TRAINING_ROWS, max(FIRST_BATCH, TRAINING_CELLS // self._width)) * self.chooses_distance
+        mixture = mixture and replace(mixture, prior_share=0)  # far draws would steer the fit
+        while (left := search.began.proposals + rows - self.proposals) > 0:
+            search = replace(search, training=search.training + self._batch(mixture, min(left, self._most_rows)))
+            self._reached(search)
+        return replace(search, trained=self._counts)
+
+    def _gap(self, training: Particles) -> distance.Gap:
+        if not len(training):
             return distance.plain(self.simulator.observed)
-        # Training simulations never become particles: a regression flatters the rows that it was fitted to.
-        rows = min(affordable, TRAINING_ROWS, max(FIRST_BATCH, TRAINING_CELLS // self._width))
-        training = self._batch(mixture and replace(mixture, prior_share=0), rows)  # far draws would steer the fit
         with np.errstate(over="ignore", invalid="ignore"):
             return distance.chosen(self.simulator, training.points, training.features)
 
     def _nearest(
-        self, mixture: Mixture | None, gap: distance.Gap, count: int, end: int, at_least: int
-    ) -> tuple[Particles, Floats]:
+        self, search: Search, mixture: Mixture | None, gap: distance.Gap, count: int, end: int, at_least: int
+    ) -> Search:
         """Distances count as no less than the tolerance and ties go to the earliest, so all within it fare alike."""
-        floor, cutoff, began = self.tolerance or 0.0, np.inf, self.simulations
-        last_proposal = self.proposals + PROPOSALS_PER_SIMULATION * (end - began)
-        kept, distances, hits = self.simulate(np.empty((0, self.simulator.size))), np.empty(0), 0
-        while hits < count and self.simulations < end and self.proposals < last_proposal:
-            spent = self.simulations - began
-            if self.tolerance is not None and len(kept) == count and _is_hopeless(hits, at_least, spent, end - began):
+        floor, began = self.tolerance or 0.0, search.trained or search.began
+        last_proposal = began.proposals + PROPOSALS_PER_SIMULATION * (end - began.simulations)
+        while self.simulations < end and self.proposals < last_proposal:
+            kept, distances, spent = search.kept, search.distances, self.simulations - began.simulations
+            hits, is_full = int(np.count_nonzero(distances <= floor)), len(kept) == count
+            is_hopeless = self.tolerance is not None and _is_hopeless(hits, at_least, spent, end - began.simulations)
+            if hits >= count or (is_full and is_hopeless):
                 break
+            cutoff = distances.max() if is_full else np.inf
             needed = (count - hits) * spent // (hits + 1) + FIRST_BATCH // 4 if spent else max(count, FIRST_BATCH)
-            rows = min(needed, end - self.simulations, BATCH_ROWS, max(64, BATCH_CELLS // self._width))
-            try:
-                batch = self._batch(mixture, rows, np.inf if self.chooses_distance else cutoff)
-            except Stopped:
-                if mixture is not None or not len(kept):
-                    raise
-                self.workers.allow(GRACE_SECONDS)  # to replay what there is, since no generation came before
-                break
+            rows = min(needed, end - self.simulations, self._most_rows, BATCH_ROWS, max(64, BATCH_CELLS // self._width))
+            batch = self._batch(mixture, rows, np.inf if self.chooses_distance else cutoff)
             with np.errstate(over="ignore", invalid="ignore"):
                 fresh = np.maximum(distance.norms(gap(batch.features)), floor)
-            nearer = np.flatnonzero(fresh < cutoff if len(kept) == count else fresh <= cutoff)
+            nearer = np.flatnonzero(fresh < cutoff if is_full else fresh <= cutoff)
             kept, distances = kept + batch[nearer], np.concatenate([distances, fresh[nearer]])
-            if len(kept) >= count:
+            if len(kept) > count:
                 best = np.sort(distances.argsort(kind="stable")[:count])
                 kept, distances = kept[best], distances[best]
-                cutoff = distances.max()
-            hits = int(np.count_nonzero(distances <= floor))
-            self.run.progress("simulating", self.simulations, self.budget)
-        return kept, distances
+            self._reached(search := replace(search, kept=kept, distances=distances))
+        return search
+
+    def _reached(self, search: Search) -> None:
+        self.set_mark(search)
+        self.run.progress("simulating", self.simulations, self.budget)
 
     def _batch(self, mixture: Mixture | None, rows: int, give_up: float = np.inf) -> Particles:
         is_first = self.simulations == 0
-        if is_first and rows > TRIAL_ROWS:
-            return self._batch(mixture, TRIAL_ROWS) + self._batch(mixture, rows - TRIAL_ROWS)
+        if is_first and rows > self._trial_rows:
+            return self._batch(mixture, self._trial_rows) + self._batch(mixture, rows - self._trial_rows)
         batch = self.simulate(self._propose(mixture, rows), give_up)
         if is_first and not len(batch):
-            raise self._all_rejected(rows)
+            error = self._all_rejected(rows)
+            if not self.simulator.external or error.code == "simulator-failed":  # a condition may just be rare
+                raise error
         return batch
 
     def _propose(self, mixture: Mixture | None, rows: int) -> Floats:
@@ -208,24 +231,32 @@ class Sampler:
             self.rejected += failures
         return points.compress(usable, axis=0)
 
+    def _weighed(
+        self, mixture: Mixture | None, particles: Particles, gap: distance.Gap, tolerance: float, spent: int
+    ) -> Generation:
+        log_ratios, log_likelihoods = self._log_weights(mixture, particles)
+        weights = tempering.normalised(log_ratios + log_likelihoods)
+        guide, power = tempering.tempered(log_ratios, log_likelihoods)
+        draws = self.draws_of(particles)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Generation(particles, weights, gap(particles.features), draws, tolerance, spent, guide, power)
+
     def _log_weights(self, mixture: Mixture | None, particles: Particles) -> tuple[Floats, Floats]:
         """Their two parts: the prior over the proposal, and the ordinary likelihood."""
         simulator, points = self.simulator, particles.points
         log_weights = np.zeros(len(points)) if mixture is None else simulator.log_prior(points).copy()
-        log_likelihoods = np.zeros(len(points))
+        log_likelihoods = self.log_likelihoods(particles)
         for start in range(0, len(points), WEIGHED_AT_ONCE):
             rows = slice(start, start + WEIGHED_AT_ONCE)
             if mixture:
                 self.workers.check()
                 log_weights[rows] -= mixture.log_density(points[rows], log_weights[rows])
-            if simulator.has_likelihood:
-                log_likelihoods[rows] = simulator.log_likelihood(points[rows], self.run.seed, particles.numbers[rows])
         if not np.isfinite((log_weights + log_likelihoods).max()):
             message = "the likelihood of the other data is zero in every simulation that came near"
             raise InferenceError("all-simulations-rejected", message, hint="widen the priors, or raise `simulations`")
         return log_weights, log_likelihoods
 
-    def _all_rejected(self, count: int) -> Exception:
+    def _all_rejected(self, count: int) -> Error:
         return self.simulator.why_rejected() or InferenceError(
             "all-simulations-rejected",
             f"none of {count:,} simulations gave finite values",

@@ -10,15 +10,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.errors import OptionError
-from ppl.inference.abc.sampler import Generation
+from ppl.inference.abc.particles import Generation
+from ppl.inference.protocols import Simulator
 
 BUDGET, BUDGET_FOR_TOLERANCE, BUDGET_PER_DRAW = 1_000_000, 10_000_000, 100
+# One call of Python takes from a millisecond to a second, so these take from half a minute to a working day.
+PYTHON_BUDGET, PYTHON_BUDGET_FOR_TOLERANCE, BATCHED_GAIN = 30_000, 100_000, 10
 FIRST_RATIO = 8  # simulations to a particle, in the first generation
 SETTLED_RATIO = 200  # fewer, and an answer that holds still may be on a plateau
 SETTLED_DRIFT = 0.02
 NEAR_ENOUGH = 0.4  # the share of a pilot within a given tolerance that makes it a good proposal
 AIMED_ESS, ENOUGH_ESS = 2000, 1000
-MOST_PARTICLES = 20_000
+ENOUGH_PARTICLES, MOST_PARTICLES = 750, 20_000
 FEWEST = 100  # particles within the tolerance that are a better answer than more beyond it
 
 
@@ -29,9 +32,13 @@ class Step:
     is_pilot: bool
 
 
-def budget_for(draws: int | None, tolerance: float | None, simulations: int | None) -> int:
+def budget_for(simulator: Simulator, draws: int | None, tolerance: float | None, simulations: int | None) -> int:
     if simulations is None:
-        return max(BUDGET if tolerance is None else BUDGET_FOR_TOLERANCE, BUDGET_PER_DRAW * (draws or 0))
+        usual = BUDGET if tolerance is None else BUDGET_FOR_TOLERANCE
+        if external := simulator.external:
+            usual = PYTHON_BUDGET if tolerance is None else PYTHON_BUDGET_FOR_TOLERANCE
+            usual *= BATCHED_GAIN if external.block > 1 else 1
+        return max(usual, BUDGET_PER_DRAW * (draws or 0))
     if draws is not None and draws > simulations:
         raise OptionError(
             "too-few-simulations",
@@ -80,7 +87,8 @@ class Schedule:
         return _whole(step.count, 3 * step.simulations, left) if drift > SETTLED_DRIFT else None
 
     def _count(self, efficiency: float) -> int:
-        return count_for(int(np.clip(AIMED_ESS / efficiency, 2000, 5000)), self.draws, self.tolerance, self.budget)
+        count = count_for(int(np.clip(AIMED_ESS / efficiency, 2000, 5000)), self.draws, self.tolerance, self.budget)
+        return self.draws or max(count, min(self.budget // 40, ENOUGH_PARTICLES))
 
     def _pilot_or_last(self, pilot_count: int, simulations: int, count: int, left: int) -> Step:
         """Pilots may take a third of the budget."""

@@ -1,13 +1,15 @@
 """Sequential ABC (Beaumont, Cornuet, Marin and Robert 2009): each generation is proposed round the one before."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ppl.inference.abc import kernel, reach, schedule, verdict
-from ppl.inference.abc.sampler import Generation, Sampler
-from ppl.inference.abc.workers import Stopped, Workers
+from ppl.inference.abc.course import Position, follow
+from ppl.inference.abc.particles import Generation
+from ppl.inference.abc.sampler import Sampler
+from ppl.inference.abc.workers import Workers
 from ppl.inference.protocols import Run, Simulator
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
@@ -24,33 +26,38 @@ def fit(
     simulations: int | None = None,
 ) -> Posterior:
     """Weighted particles at `tolerance`, or with none at the tolerance where the answer stops moving."""
-    budget = schedule.budget_for(draws, tolerance, simulations)
+    budget = schedule.budget_for(simulator, draws, tolerance, simulations)
     reserve(8 * 16 * kernel.MOST_PARENTS * simulator.size**2, f"ABC proposals for {simulator.size:,} unknowns")
+    plan = schedule.Schedule(simulator.size, draws, tolerance, max(draws or 1, budget - reach.simulations_for(budget)))
     with Workers(run) as workers:
-        sampler, last, tolerances = Sampler(simulator, run, workers, budget, tolerance), None, []
+        sampler = Sampler(simulator, run, workers, budget, tolerance)
         sampler.reserve(draws or 0)
-        with suppress(Stopped):
-            for last in _generations(sampler, draws):
-                tolerances.append(last.tolerance)
-        return verdict.conclude(sampler, last, tolerances, draws, may_adjust=True)
+        return follow(sampler, Position(plan.first()), partial(_advance, sampler, plan), draws, may_adjust=True)
 
 
-def _generations(sampler: Sampler, draws: int | None) -> Iterator[Generation]:
-    budget = max(draws or 1, sampler.budget - reach.simulations_for(sampler.budget))
-    plan = schedule.Schedule(sampler.simulator.size, draws, sampler.tolerance, budget)
-    step: schedule.Step | None = plan.first()
-    mixture, latest, log_width = None, None, np.inf
-    while step is not None and not sampler.run.stop.is_set():
-        if step.is_pilot:
-            yield (latest := sampler.generation(mixture, step.count, step.simulations))
-            mixture = _proposal(sampler.simulator, latest) or mixture
-            before, log_width = log_width, mixture.log_width if mixture else 0.0
-            step = plan.after_pilot(step, latest, np.exp(log_width - before), budget - sampler.simulations)
-        else:
-            yield (latest := _whole(sampler, mixture, step, latest, draws))
-            drift = verdict.drift_of(sampler, latest) if sampler.tolerance is None else 0.0
-            if step := plan.after_whole(step, latest, drift, budget - sampler.simulations):
-                mixture = _proposal(sampler.simulator, latest) or mixture
+def pilot(sampler: Sampler, simulations: int) -> Generation:
+    """The last generation of a short run, from which another method can start."""
+    plan = schedule.Schedule(sampler.simulator.size, None, None, simulations)
+    position = Position(plan.first())
+    while position.step:
+        position = _advance(sampler, plan, position.step, position)
+        sampler.set_mark(None)
+    assert position.latest is not None
+    return position.latest
+
+
+def _advance(sampler: Sampler, plan: schedule.Schedule, step: schedule.Step, before: Position) -> Position:
+    """One generation, and the plan for the next."""
+    if step.is_pilot:
+        latest = sampler.generation(before.mixture, step.count, step.simulations)
+        mixture = proposal(sampler.simulator, latest) or before.mixture
+        log_width, left = mixture.log_width if mixture else 0.0, plan.budget - sampler.simulations
+        pilot = before.then(latest, plan.after_pilot(step, latest, np.exp(log_width - before.log_width), left))
+        return replace(pilot, mixture=mixture, log_width=log_width)
+    latest = _whole(sampler, before.mixture, step, before.latest, plan.draws)
+    drift = verdict.drift_of(sampler, latest) if sampler.tolerance is None else 0.0
+    after = before.then(latest, plan.after_whole(step, latest, drift, plan.budget - sampler.simulations))
+    return replace(after, mixture=proposal(sampler.simulator, latest) or before.mixture) if after.step else after
 
 
 def _whole(
@@ -66,6 +73,6 @@ def _whole(
     return sampler.generation(mixture, step.count, step.simulations, at_least=draws or schedule.FEWEST)
 
 
-def _proposal(simulator: Simulator, generation: Generation) -> kernel.Mixture | None:
+def proposal(simulator: Simulator, generation: Generation) -> kernel.Mixture | None:
     points, weights = generation.particles.points[:MOST_SHAPING], generation.guide[:MOST_SHAPING]
     return kernel.mixture_round(points, weights / weights.sum(), simulator.log_prior(points))

@@ -1,14 +1,18 @@
-"""Shares a batch of simulations among threads, in calls short enough to heed a request to stop."""
+"""Shares a batch of simulations among threads or an executor's workers, in calls short enough to stop between."""
 
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
-from ppl.inference.protocols import Run
+from ppl.arrays import Floats, Ints
+from ppl.inference.protocols import Remote, Run, Simulator
 
 CALL_SECONDS = 0.05
 FASTEST_GROWTH = 8
+TASK_SECONDS = 0.1  # long beside the cost of sending a task
+FIRST_TASKS = 64
 
 Result = TypeVar("Result")
 
@@ -23,7 +27,8 @@ class Workers:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._pool = ThreadPoolExecutor(run.cores, thread_name_prefix="abc")
-        self._rows_in_a_call = 1
+        self._blocks_in_a_call: dict[str, int] = {}  # for each kind of work
+        self._row_seconds: float | None = None  # at the executor's workers
         self._grace_ends = 0.0
         self._abandoned = False
 
@@ -34,12 +39,28 @@ class Workers:
         self._abandoned = True
         self._pool.shutdown()
 
+    def simulate(self, simulator: Simulator, points: Floats, numbers: Ints, give_up: float) -> list[Floats]:
+        """The results for consecutive slices of the points."""
+        external, seed, rows = simulator.external, self._run.seed, len(points)
+        if not rows:
+            return []
+
+        def arguments(some: slice) -> tuple[Floats, int, Ints, float]:
+            return points[some], seed, numbers[some], give_up
+
+        block = external.block if external else 1
+        if self._run.remote:
+            parts = self._send(self._run.remote, arguments, rows, block)
+        else:
+            threads = 1 if external else self._run.cores  # a user's function need not be safe to call from two
+            parts = self._share("simulate", lambda some: simulator.simulate(*arguments(some)), rows, block, threads)
+        if external and self._run.stop.is_set():
+            raise Stopped  # Ctrl-C also reaches any program that it starts, and that failure is not the model's
+        return parts
+
     def map(self, task: Callable[[slice], Result], rows: int) -> list[Result]:
-        """The results of `task` on consecutive slices that cover the rows."""
-        cores = self._run.cores
-        edges = [rows * core // cores for core in range(cores + 1)]
-        shares = [self._pool.submit(self._work, task, edges[core], edges[core + 1]) for core in range(cores)]
-        return [result for share in shares for result in share.result()]
+        """The results of `task` on consecutive slices that cover the rows, from this machine's threads."""
+        return self._share("map", task, rows, 1, self._run.cores)
 
     def check(self) -> None:
         if self._abandoned or (self._run.stop.is_set() and time.monotonic() >= self._grace_ends):
@@ -49,13 +70,30 @@ class Workers:
         """Work on for this long in spite of a request to stop."""
         self._grace_ends = time.monotonic() + seconds
 
-    def _work(self, task: Callable[[slice], Result], start: int, end: int) -> list[Result]:
+    def _send(
+        self, remote: Remote, arguments: Callable[[slice], tuple[object, ...]], rows: int, block: int
+    ) -> list[Floats]:
+        """An executor does not say how many workers it has, so the tasks are as small as is worth their cost."""
+        self.check()
+        worthwhile = rows / FIRST_TASKS if self._row_seconds is None else TASK_SECONDS / self._row_seconds
+        step = block * math.ceil(min(worthwhile, rows / self._run.cores) / block)
+        parts, seconds = remote.simulate([arguments(slice(at, at + step)) for at in range(0, rows, step)], self.check)
+        self._row_seconds = max(seconds, 1e-9) / rows
+        return parts
+
+    def _share(self, kind: str, task: Callable[[slice], Result], rows: int, block: int, threads: int) -> list[Result]:
+        edges = [min(rows, block * (math.ceil(rows / block) * n // threads)) for n in range(threads + 1)]
+        shares = [self._pool.submit(self._work, kind, task, edges[n], edges[n + 1], block) for n in range(threads)]
+        return [result for share in shares for result in share.result()]
+
+    def _work(self, kind: str, task: Callable[[slice], Result], start: int, end: int, block: int) -> list[Result]:
         results = []
         while start < end:
             self.check()
-            rows, began = min(self._rows_in_a_call, end - start), time.perf_counter()
+            usual, began = self._blocks_in_a_call.get(kind, 1), time.perf_counter()
+            rows = min(usual * block, end - start)
             results.append(task(slice(start, start + rows)))
-            affordable = rows * CALL_SECONDS / max(time.perf_counter() - began, 1e-9)
-            self._rows_in_a_call = max(1, int(min(affordable, max(self._rows_in_a_call, FASTEST_GROWTH * rows))))
+            affordable = rows / block * CALL_SECONDS / max(time.perf_counter() - began, 1e-9)
+            self._blocks_in_a_call[kind] = max(1, int(min(affordable, max(usual, FASTEST_GROWTH * rows / block))))
             start += rows
         return results

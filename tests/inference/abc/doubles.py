@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from ppl.errors import Error, Place, Source
+from ppl.evaluate.faults import FaultLog
 from ppl.inference.protocols import Coordinate, Run
 
 PLACE = Place(Source("double.pml", "y ~ double(theta)"), 1, 5, 6)
@@ -37,6 +38,8 @@ class Double:
     has_summary: bool = False
     fault: Error | None = None
     calls: list = field(default_factory=list)
+    faults: FaultLog = field(default_factory=FaultLog)
+    external = None
 
     @property
     def size(self):

@@ -1,0 +1,123 @@
+"""What a long fit needs: a time limit, checkpoints, and a check that a saved fit can be resumed."""
+
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ppl.api.fit import Fit
+from ppl.api.interrupts import Interrupted, setting_on_interrupt
+from ppl.api.saved import open_fit
+from ppl.data.dataset import Dataset
+from ppl.errors import Error, InferenceError, OptionError
+from ppl.results.atomic import check_writable
+from ppl.results.posterior import Posterior
+
+if TYPE_CHECKING:
+    from ppl.api.model import Model
+
+FilePath = str | os.PathLike[str]
+
+QUIET_SECONDS = 2.0  # the least time between checkpoints, and before the first
+WORK_TO_SAVING = 30  # and the least, as a multiple of the time that the last one took
+
+
+def until_stopped(
+    work: Callable[[], Posterior], stop: threading.Event, timeout: float | None
+) -> tuple[Posterior, bool]:
+    """The result, and whether Ctrl-C was pressed. That sets `stop`, and so does the end of the time."""
+    expired = threading.Event()
+
+    def expire() -> None:
+        if not stop.is_set():
+            expired.set()
+            stop.set()
+
+    timer = threading.Timer(min(timeout or 0, threading.TIMEOUT_MAX), expire)
+    try:
+        if timeout is not None:
+            timer.start()
+        with setting_on_interrupt(stop):
+            posterior = work()
+    except InferenceError:
+        if expired.is_set():
+            message = f"the `timeout` of {timeout:g} s ran out before there were any draws"
+            raise InferenceError("timed-out", message, hint="give the fit more time") from None
+        if stop.is_set():
+            raise Interrupted(None) from None
+        raise
+    finally:
+        timer.cancel()
+    if expired.is_set() and posterior.interrupted:
+        cure = "Go on from this fit with `resume`." if posterior.state else "Give it more time."
+        problem = f"The `timeout` of {timeout:g} s ran out before the fit had finished. {cure}"
+        posterior = replace(posterior, problems=(problem, *posterior.problems))
+    return posterior, stop.is_set() and not expired.is_set()
+
+
+class Checkpoints:
+    """The clock decides only which are saved. A run goes on from any of them to the same answer."""
+
+    def __init__(self, destination: FilePath | Callable[[Fit], None], as_fit: Callable[[Posterior], Fit]) -> None:
+        if not callable(destination):
+            check_writable(_path("checkpoint", destination, "a function"))
+        self._destination, self._as_fit = destination, as_fit
+        self._due = time.monotonic() + QUIET_SECONDS
+
+    def offer(self, so_far: Callable[[], Posterior | None]) -> None:
+        if (began := time.monotonic()) >= self._due and (posterior := so_far()):
+            self._save(self._as_fit(posterior))
+            ended = time.monotonic()
+            self._due = ended + max(QUIET_SECONDS, WORK_TO_SAVING * (ended - began))
+
+    def close(self, fit: Fit) -> None:
+        """A file ends up with the fit that is returned."""
+        if not callable(self._destination):
+            self._save(fit)
+
+    def _save(self, fit: Fit) -> None:
+        try:
+            self._destination(fit) if callable(self._destination) else fit.save(self._destination)
+        except Error as error:  # a full disk must not end the run
+            warnings.warn(f"no checkpoint was saved: {error.message}", stacklevel=2)
+
+
+def to_resume(resume: Fit | FilePath, model: "Model", asked: Mapping[str, Any]) -> Fit:
+    """The earlier fit, if it is of this model and agrees with each setting that is not None."""
+    fit = resume if isinstance(resume, Fit) else open_fit(_path("resume", resume, "a fit"))
+    state = fit.posterior.state or {}
+    if list(fit.sources.values()) != list(model.program.sources.values()):
+        raise _refusal("it is a fit of another program")
+    if not _same(fit.dataset, model.dataset):
+        raise _refusal("it is a fit of other data")
+    if fit.posterior.interrupted and not state:
+        raise OptionError("cannot-resume", f"a fit by `{fit.method}` cannot be resumed", hint="fit again")
+    had = {"method": fit.method, "seed": fit.seed, "target": state.get("target", asked["target"]), **fit.options}
+    for name, value in asked.items():
+        if value is not None and value != had.get(name):
+            raise _refusal(f"its `{name}` was {had.get(name, 'not set')}, and not {value}")
+    return fit
+
+
+def _same(left: Dataset, right: Dataset) -> bool:
+    return (
+        left.dimensions == right.dimensions
+        and left.arrays.keys() == right.arrays.keys()
+        and all(np.array_equal(values, right.arrays[name], equal_nan=True) for name, values in left.arrays.items())
+    )
+
+
+def _refusal(why: str) -> Error:
+    hint = "give the program, the data and the settings that it began with, or fit again without `resume`"
+    return OptionError("cannot-resume", f"the fit cannot be resumed: {why}", hint=hint)
+
+
+def _path(option: str, value: object, other: str) -> FilePath:
+    if not isinstance(value, str | os.PathLike):
+        raise OptionError("bad-option", f"`{option}` must be a path or {other}, not {value!r}")
+    return value
