@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ppl.check.arguments import match_arguments
 from ppl.check.context import Context
-from ppl.check.law_arguments import alike_if_equal, folded_axes, implied_matrix, value_of
+from ppl.check.law_arguments import alike_if_equal, folded_axes, implied_matrices, value_of
 from ppl.check.tensors import Axis, Tensor, build, common_axes, elementwise, number, of_kind, of_rank
 from ppl.errors import Error, ModelError, did_you_mean
 from ppl.ir.expressions import Expr, Law, as_expr, equal
@@ -82,8 +82,9 @@ def law(node: nodes.Expression, context: Context, evaluate: Evaluate) -> Laws:
     values: dict[str, Tensor] = {}
     event: tuple[Axis, ...] = ()
     for parameter, place in zip(family.parameters, places, strict=True):
-        if parameter.domain.source:
-            values[parameter.name] = implied_matrix(parameter, values, family.name, context, place)
+        if source := parameter.domain.source:
+            if parameter.name not in values:
+                values |= implied_matrices(values[source], source == "chol", family.name, context, place)
         elif parameter.domain.is_law:
             inner = _inner(given[parameter.name], parameter, context, evaluate)
             values[parameter.name], event = inner.batch, inner.event

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated
 
-from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Law, Table, select
+from ppl.ir.expressions import INFINITY, ONE, ZERO, Const, Expr, Law, Reduce, Table, equal, fresh, select
 from ppl.ir.rewriting import item
 from ppl.library.composite import Inner, Wrapper, lacking_tails, narrowed
 from ppl.library.distribution import Bound, Count, Distribution, Domain, Interval, Joint
@@ -52,9 +52,19 @@ class Ordered(Joint):
         return total(x.size, term) + (lgamma(x.size + 1) if self.normalised else ZERO)
 
     def construct(self, parts: Parts) -> None:
+        def next_given(k: Expr) -> Expr:
+            j = fresh("j")
+            datum = parts.given(j)
+            if isinstance(datum, Const):
+                return INFINITY
+            return -Reduce("peak", j, k + 1, self.length(), select(equal(datum, datum), -datum, -INFINITY))
+
         def each(k: Expr) -> Distribution:
             law, previous = component(self.distribution, k), select(k > 0, parts.own(before(k)), -INFINITY)
-            return Least(law, previous, self.length() - k) if self.normalised else Above(law, previous)
+            ceiling = next_given(k)
+            return (
+                Least(law, previous, ceiling, self.length() - k) if self.normalised else Above(law, previous, ceiling)
+            )
 
         parts.define(parts.own, each)
 
@@ -68,11 +78,15 @@ class Above(Wrapper, name="Ordered", listed=False):
 
     distribution: Inner
     previous: Bound
+    ceiling: Bound  # the next observed element, below which an unknown is kept
     normalised = False
     joint_rule = "each element must have room above the one before"
 
     def support(self) -> Interval:
         return narrowed(self.inner.support(), self.previous, INFINITY)
+
+    def span(self) -> Interval:
+        return narrowed(self.support(), -INFINITY, self.ceiling)
 
     def consistent(self) -> Expr:
         return self.previous <= self.inner.support().upper
@@ -85,15 +99,11 @@ class Above(Wrapper, name="Ordered", listed=False):
         return random.given(draw > self.previous, draw, "the draws of this `Ordered` were out of order")
 
 
-class Least(Wrapper, name="Ordered", listed=False):
+class Least(Above, name="Ordered", listed=False):
     """The next order statistic of like draws, when `count` of them are left. Its neighbours' terms normalise it."""
 
-    distribution: Inner
-    previous: Bound
     count: Count
-
-    def support(self) -> Interval:
-        return narrowed(self.inner.support(), self.previous, INFINITY)
+    normalised = True
 
     def log_density(self, x: Expr) -> Expr:
         return self.inner.log_density(x) + log(self.count)

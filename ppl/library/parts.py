@@ -17,8 +17,11 @@ Element = Callable[..., Read]  # a position in one draw -> that element
 class Parts:
     """Records the equations of one draw. Each part is a hidden array in the shape of the draw, named `x@stem`."""
 
-    def __init__(self, own: Element, shape: Sequence[Expr], place: Place, scopes: tuple[Scope, ...] = ()) -> None:
+    def __init__(
+        self, own: Element, given: Callable[..., Expr], shape: Sequence[Expr], place: Place, scopes: tuple[Scope, ...]
+    ) -> None:
         self.own, self.equations = own, list[Equation]()
+        self.given = given  # the data at a position, where only some are observed; otherwise NaN
         self._shape, self._place, self._scopes = shape, place, scopes
 
     def hidden(self, stem: str) -> Element:

@@ -7,11 +7,11 @@ hidden parts, which are its sampler and its unconstrained coordinates; or as fla
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Read, Require, equal
+from ppl.ir.expressions import INFINITY, ZERO, Expr, Fault, Read, Require, as_expr, equal
 from ppl.ir.model import Equations, owner
 from ppl.ir.rewriting import substitute
 from ppl.ir.statements import Action, Check, Draw, Equation, Factor, For, Scope, When
@@ -29,26 +29,28 @@ def expanded(model: Equations, form: Form) -> Equations:
     given = dict(model.given)
     equations: list[Equation] = []
     for equation in model.equations:
-        law = distribution(equation.action.value) if isinstance(equation.action, Draw) else None
-        if law is None or not (law.rank or law.has_atoms):
+        action = equation.action
+        if not isinstance(action, Draw) or not ((law := distribution(action.value)).rank or law.has_atoms):
             equations.append(equation)
             continue
-        draw = _Draw(equation)
-        gaps = np.isnan(model.given.get(draw.name, np.nan))
+        name = action.target.array
+        gaps = np.isnan(model.given.get(name, np.nan))
+        is_mixed = form == "posterior" and gaps.any() and not gaps.all()
+        if is_mixed:
+            given[f"{name}@given"] = model.given[name]
+        draw = _Draw(equation, f"{name}@given" if is_mixed else None)
         if law.is_sequential or form == "generative" or (form == "posterior" and gaps.all()):
             equations += draw.built()
-        elif form == "natural" or not gaps.any():
-            equations += draw.weighed(has_unknowns=bool(gaps.any()))
         else:
-            given[f"{draw.name}@gaps"] = gaps.astype(float)
-            equations += draw.by_gaps(f"{draw.name}@gaps")
+            equations += draw.by_gaps() if is_mixed else draw.weighed(has_unknowns=bool(gaps.any()))
     hidden = dict.fromkeys(each.defines for each in equations if each.defines and each.defines not in model.variables)
     parts = {name: replace(model.variables[owner(name)], name=name, kind="real", role="hidden") for name in hidden}
     return replace(model, variables={**model.variables, **parts}, equations=tuple(equations), given=given)
 
 
 class _Draw:
-    def __init__(self, equation: Equation) -> None:
+    def __init__(self, equation: Equation, given: str | None) -> None:
+        self._given = given  # the data, if they have gaps
         assert isinstance(equation.action, Draw)
         self._equation, self._target, self._law = equation, equation.action.target, equation.action.value
         self._distribution, self.name = distribution(self._law), self._target.array
@@ -58,7 +60,7 @@ class _Draw:
         self._shape = [loop.stop for loop in self._loops]
 
     def built(self, *guards: Scope) -> Iterator[Equation]:
-        parts = self._parts(guards)
+        parts = self._parts(guards, self._element)
         self._distribution.construct(parts)
         if not self._distribution.is_sequential:
             yield self._under(guards, Check(with_valid_arguments(self._law, ZERO)))
@@ -69,7 +71,9 @@ class _Draw:
         if not isinstance(joint, Joint):
             yield self._under(guards, self._equation.action)
             return
-        parts, x = self._parts(guards), tabulated(self._element, self._shape)
+        # Reading the data alone leaves the missing values free to be predictions.
+        element = self._element if has_unknowns or not self._given else self._datum
+        parts, x = self._parts(guards, element), tabulated(element, self._shape)
         if has_unknowns:
             parts.define(parts.own, lambda *_: Flat(-INFINITY, INFINITY) if joint.kind == "real" else FlatCount())
         root = [tabulated(parts.cholesky(self._indefinite()), self._shape)] if joint.rank == 2 else []
@@ -77,13 +81,14 @@ class _Draw:
         yield from parts.equations
         yield self._under(guards, Factor(with_valid_arguments(self._law, term)))
 
-    def by_gaps(self, gaps: str) -> Iterator[Equation]:
+    def by_gaps(self) -> Iterator[Equation]:
         """A value that is wholly missing is built, and the others are weighed."""
 
         def count(gap: bool, *at: Expr) -> Expr:
             if len(at) < len(self._shape):
                 return total(self._shape[len(at)], partial(count, gap, *at))
-            return equal(Read(gaps, self._element(*at).index), ONE if gap else ZERO)
+            is_given = equal(self._datum(*at), self._datum(*at))
+            return ~is_given if gap else is_given
 
         is_empty, may_have_gaps = equal(count(False), 0), self._distribution.may_have_gaps
         if not may_have_gaps:
@@ -117,8 +122,11 @@ class _Draw:
         positions = {loop.symbol: position for loop, position in zip(self._loops, at, strict=True)}
         return Read(self.name, tuple(substitute(each, positions) for each in self._target.index))
 
-    def _parts(self, guards: tuple[Scope, ...]) -> Parts:
-        return Parts(self._element, self._shape, self._equation.place, (*self._outer, *guards))
+    def _datum(self, *at: Expr) -> Expr:
+        return Read(self._given, self._element(*at).index) if self._given else as_expr(np.nan)
+
+    def _parts(self, guards: tuple[Scope, ...], own: Callable[..., Any]) -> Parts:
+        return Parts(own, self._datum, self._shape, self._equation.place, (*self._outer, *guards))
 
     def _under(self, guards: tuple[Scope, ...], action: Action) -> Equation:
         return Equation((*self._outer, *guards), action, self._equation.place)

@@ -182,6 +182,27 @@ def test_brackets_name_leading_axes():
     assert np.allclose([drawn["rows"].sum(2), drawn["looped"].sum(2), drawn["columns"].sum(1)], 1)
 
 
+@pytest.mark.parametrize("draw", ["y ~ MvNormal(mu, V[z])", "for n in N { y[n] ~ MvNormal(mu, V[z[n]]) }"])
+def test_a_choice_among_matrices_is_summed_out(draw):
+    head = "data y: real[N, K]\na ~ Gamma(2, 1)\ndim C = 2\nfor c in C { V[c] = (a + c) * S }\n"
+    y, point = np.array([POINT, MU, -POINT]), np.array([[0.3]])
+    chosen = model_of(f"{head}z[N] ~ Categorical([0.3, 0.7])\n{draw}", y=y)
+    mixed = model_of(f"{head}y ~ Mixture([0.3, 0.7], MvNormal(mu, V))", y=y)
+    assert chosen.density().log_density(point) == pytest.approx(mixed.density().log_density(point))
+
+
+def test_a_gap_in_ordered_data_lies_between_its_neighbours():
+    fit = ppl.parse("data y: real[N]\ny ~ Ordered(Exponential(ones(N)))").given(y=[1, np.nan, 3, np.nan]).fit(seed=1)
+    assert not fit.problems
+    assert fit["y"].mean(axis=(0, 1)) == pytest.approx([1, 1 + stats.truncexpon(2).mean(), 3, 4], abs=0.07)
+
+
+def test_a_missing_row_of_counts_leaves_the_gradient():
+    source = "data y: int[N, K]\np ~ Dirichlet(ones(K))\ny ~ Multinomial(5, p)"
+    fit = ppl.parse(source).given(y=[[1, 4], [np.nan] * 2]).fit("nuts", seed=1)
+    assert fit["y"].mean(axis=(0, 1)) == pytest.approx(np.array([[1, 4], [10 / 7, 25 / 7]]), abs=0.1)
+
+
 def test_each_matrix_is_factored_once():
     model = model_of("dim N = 5\na ~ Gamma(1, 1)\nfor n in N { x[n] ~ MvNormal(mu, a * S) }")
     assert all(len(shape) < 2 for name, shape in model.density()._density(False).source.shapes.items() if "Mv" in name)
