@@ -61,7 +61,7 @@ ROWS = [
         lambda x, a: stats.multinomial(900, [a / 10, 0, 0.5, 0.5 - a / 10]).logpmf(x), np.array([3, 0, 890, 7]),
         lambda x: x[:, 3] - np.random.default_rng(0).uniform(-0.5, 0.5, len(x)), stats.norm(270, 189**0.5), None),
     Row("LKJ(3, a)", lkj, CORRELATION,
-        lambda x: x[:, 2, 1], stats.beta(2.5, 2.5, -1, 2), lambda x: x[np.tril_indices(3, -1)]),
+        lambda x: x[:, 2, 1] ** 2, stats.beta(0.5, 2.5), lambda x: x[np.tril_indices(3, -1)]),
     Row("Wishart(a + 1.5, a * S)", lambda x, a: stats.wishart(a + 1.5, a * COV).logpdf(x), 3 * CORRELATION,
         lambda x: W @ x @ W, stats.chi2(3.5, 0, 2 * SPREAD**2), lambda x: x[np.tril_indices(3)]),
     Row("Ordered(Normal([a, a, a], 1))", lambda x, a: stats.norm(a).logpdf(x).sum() + math.log(6), POINT,
