@@ -1,7 +1,7 @@
 """Choosing the form of a model's groups from some draws. `ppl.passes.centring` says what a form is."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,8 +10,8 @@ from ppl.api.compiled import Compiled, compile_for
 from ppl.arrays import Floats
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.protocols import Density, Recentred
-from ppl.passes import centring
-from ppl.passes.layout import Layout
+from ppl.ir.model import owner
+from ppl.passes.centring import Groups, Readings
 from ppl.passes.plan import Plan
 
 if TYPE_CHECKING:
@@ -22,94 +22,95 @@ FUNNEL, RIDGE = 2.0, 3.0  # see `_is_strained`
 FARTHEST_READING = 5  # from the draws, in their standard deviations
 
 
-def recentred(
-    plan: Plan,
-    written: Density,
-    points: Floats,
-    compiled: Compiled,
-    view: Callable[[Plan], Density],
-) -> Recentred | None:
-    """`Density.recentred`. The new form's routines go into `compiled`, and `view` makes its density."""
-    layout, names = plan.layout, centring.candidates(plan)
-    if not names:
-        return None
-    # NumPy does the survey, so that a model which is fine as written is not compiled again.
-    survey = partial(_by_array, compile_for("numpy", centring.survey(plan, names)), layout, names)
-    rows = points[:: -(-len(points) // np.clip(MOST_VALUES // layout.size, 20, MOST_POINTS))]
-    gradients, readings = written.value_and_gradient(rows)[1], {}
-    with np.errstate(all="ignore"):
-        for name, (locations, scales, slopes) in survey(rows).items():
-            span = _span(layout, name)
-            found = _readings(rows[:, span], gradients[:, span] - slopes)
-            if _is_strained(*found.conditional(locations, scales)):
-                readings[name] = found
-    if not readings:
-        return None
-    new_plan, entries = centring.recentre(plan, readings)
-    back = compiled.function("as written", partial(centring.giving, new_plan, entries))
-    return Recentred(
-        tuple(readings),
-        view(new_plan),
-        partial(_from_written, survey, layout, readings),
-        partial(_to_written, back, layout, list(readings)),
-    )
+class Centring:
+    def __init__(self, plan: Plan) -> None:
+        self._layout, self._groups = plan.layout, Groups(plan)
+
+    def recentred(
+        self, written: Density, points: Floats, compiled: Compiled, view: Callable[[Plan], Density]
+    ) -> Recentred | None:
+        """`Density.recentred`. The new form's routines go into `compiled`, and `view` makes its density."""
+        if not self._groups.names:
+            return None
+        rows = points[:: -(-len(points) // np.clip(MOST_VALUES // written.size, 20, MOST_POINTS))]
+        gradients, readings = written.value_and_gradient(rows)[1], {}
+        with np.errstate(all="ignore"):
+            for name, (locations, scales, priors) in self._by_array(self._survey, self._groups.names, rows).items():
+                entries, slopes = rows[:, self._span(name)], gradients[:, self._span(name)]
+                if name in self._groups.standardised:
+                    found = _readings(locations + scales * entries, (slopes - priors) / scales)
+                else:
+                    found = _readings(entries, slopes - priors / scales)
+                if _is_strained(*self._conditional(name, found, locations, scales)):
+                    readings[name] = found
+        if not readings:
+            return None
+        plan, back = self._groups.recentred(readings)
+        return Recentred(
+            tuple(dict.fromkeys(map(owner, readings))),
+            view(plan),
+            partial(self._from_written, readings),
+            partial(self._to_written, compiled.function("as written", lambda: back), list(readings)),
+        )
+
+    @cached_property
+    def _survey(self) -> "Function":
+        """NumPy runs it, so that a model which is fine as written is not compiled again."""
+        return compile_for("numpy", self._groups.survey())
+
+    def _conditional(self, name: str, readings: Readings, locations: Floats, scales: Floats) -> tuple[Floats, Floats]:
+        """The mean and width of each entry of the written vector, given its location, its scale and its reading."""
+        shares = 1 / np.sqrt(1 + readings.precisions * scales**2)
+        noise = readings.precisions * scales * shares**2 * (readings.values - locations)
+        return (noise, shares) if name in self._groups.standardised else (locations + scales * noise, scales * shares)
+
+    def _from_written(self, readings: Mapping[str, Readings], points: Floats) -> Floats:
+        frames, offsets = self._by_array(self._survey, self._groups.names, points), points.copy()
+        for name, each in readings.items():
+            with np.errstate(all="ignore"):
+                (means, widths), span = self._conditional(name, each, *frames[name][:2]), self._span(name)
+                np.copyto(offsets[:, span], (points[:, span] - means) / widths, where=~np.isnan(widths))
+        return offsets
+
+    def _to_written(self, back: "Function", names: list[str], offsets: Floats) -> Floats:
+        points = offsets.copy()
+        for name, (entries,) in self._by_array(back, names, offsets).items():
+            np.copyto(points[:, self._span(name)], entries, where=~np.isnan(entries))
+        return points
+
+    def _by_array(self, function: "Function", names: list[str], points: Floats) -> dict[str, list[Floats]]:
+        """Of a routine with as many outputs for each name, the free elements of each: (points, elements)."""
+        outputs, found, start = function(points, FaultLog()), {}, 0
+        count = len(function.source.outputs) // len(names)
+        for name in names:
+            mask = self._layout.arrays[name].mask.ravel()
+            stop = start + count * mask.size
+            found[name], start = [each[:, mask] for each in np.hsplit(outputs[:, start:stop], count)], stop
+        return found
+
+    def _span(self, name: str) -> slice:
+        sizes = [len(free.discrete) for free in self._layout.arrays.values()]
+        position = list(self._layout.arrays).index(name)
+        return slice(sum(sizes[:position]), sum(sizes[: position + 1]))
 
 
-def _readings(values: Floats, slopes: Floats) -> centring.Readings:
+def _readings(values: Floats, slopes: Floats) -> Readings:
     """A line through the slopes of all but each element's own prior. It is exact for normal data on a group."""
     # Where a group below this one is in the neck of its own funnel, the slopes are mostly noise, and count for little.
     squares = slopes**2
     noise = np.nan_to_num(squares / np.median(squares, axis=0), posinf=0).mean(axis=1)
-    weights = 1 / (noise + np.median(noise) + 1e-9)
-    mean = partial(np.average, axis=0, weights=weights)
-    centre, tilt, spread = mean(values), mean(slopes), values.std(axis=0)
+    mean = partial(np.average, axis=0, weights=1 / (noise + np.median(noise) + 1e-9))
+    centre, reach = mean(values), FARTHEST_READING * values.std(axis=0)
     precisions = np.nan_to_num(-mean((values - centre) * slopes) / mean((values - centre) ** 2), posinf=0).clip(0)
-    distances = np.nan_to_num(tilt / precisions).clip(-FARTHEST_READING * spread, FARTHEST_READING * spread)
-    return centring.Readings(centre + distances, precisions)
+    return Readings(np.nan_to_num(centre + (mean(slopes) / precisions).clip(-reach, reach)), precisions)
 
 
 def _is_strained(means: Floats, widths: Floats) -> bool:
-    """Whether the written form is much harder to sample, going by what each element is, given its location and scale.
+    """Whether the written form is much the harder to sample, going by the conditional laws of its entries.
 
-    In a funnel the widths change together, so their effects add up. On a ridge the means move by many widths.
+    In a funnel the widths change together, so their effects add up. On a ridge the means move by many widths, and
+    it is the metric's to straighten unless it takes in much of the array.
     """
     funnel = 2 * np.nansum(np.log(widths).var(axis=0))
     ridges = means.var(axis=0) / (widths**2).mean(axis=0)
-    return bool(funnel > FUNNEL or (ridges > RIDGE).mean() > 0.1)
-
-
-def _from_written(
-    survey: Callable[[Floats], Mapping[str, list[Floats]]],
-    layout: Layout,
-    readings: Mapping[str, centring.Readings],
-    points: Floats,
-) -> Floats:
-    frames, offsets = survey(points), points.copy()
-    for name, each in readings.items():
-        (means, widths), span = each.conditional(*frames[name][:2]), _span(layout, name)
-        np.copyto(offsets[:, span], (points[:, span] - means) / widths, where=~np.isnan(widths))
-    return offsets
-
-
-def _to_written(back: "Function", layout: Layout, names: list[str], offsets: Floats) -> Floats:
-    points = offsets.copy()
-    for name, (entries,) in _by_array(back, layout, names, offsets).items():
-        np.copyto(points[:, _span(layout, name)], entries, where=~np.isnan(entries))
-    return points
-
-
-def _by_array(function: "Function", layout: Layout, names: list[str], points: Floats) -> dict[str, list[Floats]]:
-    """Of a routine with as many outputs for each name, the free elements of each: (points, elements)."""
-    outputs, found, start = function(points, FaultLog()), {}, 0
-    count = len(function.source.outputs) // len(names)
-    for name in names:
-        mask = layout.arrays[name].mask.ravel()
-        stop = start + count * mask.size
-        found[name], start = [each[:, mask] for each in np.hsplit(outputs[:, start:stop], count)], stop
-    return found
-
-
-def _span(layout: Layout, name: str) -> slice:
-    sizes = [len(free.discrete) for free in layout.arrays.values()]
-    position = list(layout.arrays).index(name)
-    return slice(sum(sizes[:position]), sum(sizes[: position + 1]))
+    return bool(funnel > FUNNEL or (ridges > RIDGE).mean() > 0.3)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ppl.api import centring
+from ppl.api.centring import Centring
 from ppl.api.compiled import Compiled, compile_for, quickest_target, split
 from ppl.api.vector import PRIOR_STREAMS, View, or_impossible
 from ppl.arrays import Floats
@@ -76,7 +76,11 @@ class DensityView(View):
             other.faults = self.faults
             return other
 
-        return centring.recentred(self.plan, self, points, compiled, view)
+        return self._centring.recentred(self, points, compiled, view)
+
+    @cached_property
+    def _centring(self) -> Centring:
+        return Centring(self.plan)
 
     def _density(self, gradient: bool) -> "Function":
         return self._compiled.function("density", self.plan.log_density, gradient)

@@ -12,20 +12,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Law, Read, fresh_name
-from ppl.ir.model import Equations, Variable
+from ppl.ir.expressions import INFINITY, Law, Read
+from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Action, Draw, Equation, Factor, Let, Routine
-from ppl.library import positive, real
 from ppl.library.functions import exp, log, sqrt, square
-from ppl.library.laws import distribution, with_valid_arguments
+from ppl.library.laws import with_valid_arguments
+from ppl.library.real import Flat
 from ppl.passes import density
-from ppl.passes.layout import layout_of
-from ppl.passes.masks import draws
+from ppl.passes.expansion import expanded
+from ppl.passes.frames import frames
 from ppl.passes.pipeline import finish
 from ppl.passes.plan import Plan
 
-SURVEYED = ("location", "scale", "slope")
-STEP = 1e-4  # of a central difference, in scales
+STEP = 1e-4  # of a central difference
 
 
 @dataclass(frozen=True)
@@ -35,112 +34,90 @@ class Readings:
     values: Floats
     precisions: Floats
 
-    def conditional(self, locations: Floats, scales: Floats) -> tuple[Floats, Floats]:
-        """The means and widths that offsets are measured by."""
-        widths = scales / np.sqrt(1 + self.precisions * scales**2)
-        return locations + self.precisions * widths**2 * (self.values - locations), widths
+
+class Groups:
+    """The arrays of a plan that could take another form."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = replace(plan, model=_with_parts(plan.model))
+        found = frames(self._plan.conditioned().draft)
+        self.names = [name for name in plan.layout.arrays if name in found and owner(name) not in plan.model.given]
+        self._frames = {draw: frame for name in self.names for draw, frame in found[name].items()}
+        # The vector holds the standard noise of these, and not `location + scale * noise`.
+        self.standardised = {draw.target.array for draw, frame in self._frames.items() if frame.drawn == "noise"}
+
+    def survey(self) -> Routine:
+        """The vector -> for each array, its locations, its scales and the slopes of its prior in its noise."""
+        added = {name: [f"{name}@{each}" for each in ("location", "scale", "slope")] for name in self.names}
+
+        def surveyed(draw: Draw) -> Iterator[Action]:
+            yield draw
+            if frame := self._frames.get(draw):
+                entry = log(draw.target) if frame.drawn == "exponential" else draw.target
+                z = entry if frame.drawn == "noise" else (entry - frame.location) / frame.scale
+                slope = (frame.log_density(z + STEP) - frame.log_density(z - STEP)) / (2 * STEP)
+                for output, value in zip(added[draw.target.array], (frame.location, frame.scale, slope), strict=True):
+                    yield Let(Read(output, draw.target.index), value)
+
+        plan = replace(self._plan, model=_rewritten(self._plan.model, added, surveyed))
+        return _giving(plan, [each for outputs in added.values() for each in outputs])
+
+    def recentred(self, readings: Mapping[str, Readings]) -> tuple[Plan, Routine]:
+        """A plan in whose vector each offset takes its element's place, and the way back.
+
+        That gives the old vector's entries for each of these arrays, undefined where the new vector has the same.
+        """
+        added = {name: [f"{name}@{each}" for each in ("offset", "entry", "share", "rest")] for name in readings}
+        tables = {name: (f"{name}@reading", f"{name}@precision") for name in readings}
+
+        def recentred(draw: Draw) -> Iterator[Action]:
+            law, target = draw.value, draw.target
+            offset, entry, share, rest = (Read(each, target.index) for each in added[target.array])
+            if (frame := self._frames.get(draw)) is None:
+                yield from (Draw(offset, law), Let(target, offset))
+                return
+            reading, precision = (Read(each, target.index) for each in tables[target.array])
+            yield Draw(offset, Law(Flat, (-INFINITY, INFINITY), law.places[:1] * 3))
+            yield Let(share, 1 / sqrt(1 + precision * square(frame.scale)))  # the width as a share of the scale
+            pull = precision * frame.scale * share
+            z = value = share * (offset + pull * (reading - frame.location))
+            if frame.drawn != "noise":
+                # Along a walk only the location waits for the step before, so the rest is kept out of that scan.
+                yield Let(rest, frame.scale * share * (offset + pull * reading))
+                value = square(share) * frame.location + rest
+            yield Let(target, exp(value) if frame.drawn == "exponential" else value)
+            yield Let(entry, value)
+            prior = frame.log_density(target if frame.drawn == "noise" else z)
+            yield Factor(with_valid_arguments(law, prior + log(share)))
+
+        model, layout = _rewritten(self._plan.model, added, recentred), self._plan.layout
+        variables, given = dict(model.variables), dict(model.given)
+        for name, each in readings.items():
+            for table, values in zip(tables[name], (each.values, each.precisions), strict=True):
+                variables[table] = replace(variables[name], name=table, role="input")
+                given[table] = np.zeros(variables[name].shape)
+                given[table][layout.arrays[name].mask] = values
+        arrays = {added[name][0] if name in added else name: free for name, free in layout.arrays.items()}
+        model, layout = replace(model, variables=variables, given=given), replace(layout, arrays=arrays)
+        plan = replace(self._plan, model=model, layout=layout)
+        return plan, _giving(plan, [entry for _, entry, *_ in added.values()])
 
 
-@dataclass(frozen=True)
-class _Frame:
-    """On the unconstrained scale, a draw is `location + scale * z`."""
-
-    location: Expr
-    scale: Expr
-    log_density: Callable[[Expr], Expr]  # of z
-    logged: bool = False  # that scale is the log of the natural one
+def _with_parts(model: Equations) -> Equations:
+    """Unknown vectors are built from their scalar parts now, so that those can be rewritten."""
+    observed = [each for each in model.equations if each.defines in model.given]
+    others = tuple(each for each in model.equations if each.defines not in model.given)
+    model = expanded(replace(model, equations=others), "posterior")
+    return replace(model, equations=(*model.equations, *observed))
 
 
-def _frame(law: Law) -> _Frame | None:
-    family, arguments = law.family, law.arguments
-    if family in (real.Normal, real.StudentT, real.Cauchy, real.Laplace, real.Logistic, real.Gumbel):
-        *shape, location, scale = arguments
-        return _Frame(location, scale, distribution(law.with_children(*shape, ZERO, ONE)).log_density)
-    if family is positive.LogNormal:
-        return _Frame(arguments[0], arguments[1], real.Normal(ZERO, ONE).log_density, logged=True)
-    if family in (positive.HalfNormal, positive.HalfCauchy, positive.HalfStudentT):
-        standard = distribution(law.with_children(*arguments[:-1], ONE))
-        return _Frame(log(arguments[-1]), ONE, lambda z: standard.log_density(exp(z)) + z, logged=True)
-    return None
-
-
-def candidates(plan: Plan) -> list[str]:
-    """The arrays that have a draw whose location or scale depends on unknowns, all of them continuous."""
-    model, layout, draft = plan.model, plan.layout, plan.conditioned().draft
-    every = layout_of(draft).arrays
-    varying = draft.dependents(every)
-    jumping = draft.dependents(name for name, free in every.items() if free.discrete.any())
-    found, barred = set(), jumping | model.given.keys()
-    for equation, draw in draws(draft.with_equations(model.equations), layout.arrays):
-        if not draft.known.is_certain(equation.scopes) or distribution(draw.value).rank:
-            barred.add(draw.target.array)
-        if (frame := _frame(draw.value)) and not varying.isdisjoint(frame.location.arrays | frame.scale.arrays):
-            found.add(draw.target.array)
-    return [name for name in layout.arrays if name in found - barred]
-
-
-def survey(plan: Plan, names: list[str]) -> Routine:
-    """The unconstrained vector -> for each of these arrays, its locations, its scales and the slopes of its prior."""
-    outputs = {name: [fresh_name(each) for each in SURVEYED] for name in names}
-
-    def surveyed(draw: Draw) -> Iterator[Action]:
-        yield draw
-        if frame := _frame(draw.value):
-            z = ((log(draw.target) if frame.logged else draw.target) - frame.location) / frame.scale
-            slope = (frame.log_density(z + STEP) - frame.log_density(z - STEP)) / (2 * STEP * frame.scale)
-            for output, value in zip(outputs[draw.target.array], (frame.location, frame.scale, slope), strict=True):
-                yield Let(Read(output, draw.target.index), value)
-
-    model = _rewritten(plan.model, outputs, surveyed)
-    return giving(replace(plan, model=model), [each for name in names for each in outputs[name]])
-
-
-def recentre(plan: Plan, readings: Mapping[str, Readings]) -> tuple[Plan, list[str]]:
-    """A plan in whose vector each offset takes its element's place, and an array for each one that is rewritten.
-
-    Those hold the entries of the old vector, and are undefined where the new vector has the same entry.
-    """
-    added = {name: [f"{name}@{each}" for each in ("offset", "entry", "share", "rest")] for name in readings}
-    tables = {name: (fresh_name("reading"), fresh_name("precision")) for name in readings}
-
-    def recentred(draw: Draw) -> Iterator[Action]:
-        law, target = draw.value, draw.target
-        offset, entry, share, rest = (Read(each, target.index) for each in added[target.array])
-        if (frame := _frame(law)) is None:
-            yield from (Draw(offset, law), Let(target, offset))
-            return
-        reading, precision = (Read(each, target.index) for each in tables[target.array])
-        yield Draw(offset, Law(real.Flat, (-INFINITY, INFINITY), law.places[:1] * 3))
-        yield Let(share, 1 / sqrt(1 + precision * square(frame.scale)))  # the width as a share of the scale
-        pull = precision * frame.scale * share
-        # Along a walk only the location waits for the step before, so the rest is kept out of that scan.
-        yield Let(rest, frame.scale * share * (offset + pull * reading))
-        value = square(share) * frame.location + rest
-        yield Let(target, exp(value) if frame.logged else value)
-        yield Let(entry, value)
-        z = share * (offset + pull * (reading - frame.location))
-        yield Factor(with_valid_arguments(law, frame.log_density(z) + log(share)))
-
-    model, layout = _rewritten(plan.model, added, recentred), plan.layout
-    variables, given = dict(model.variables), dict(model.given)
-    for name, each in readings.items():
-        for table, values in zip(tables[name], (each.values, each.precisions), strict=True):
-            variables[table] = replace(variables[name], name=table, role="input")
-            given[table] = np.zeros(variables[name].shape)
-            given[table][layout.arrays[name].mask] = values
-    arrays = {added[name][0] if name in added else name: free for name, free in layout.arrays.items()}
-    model, layout = replace(model, variables=variables, given=given), replace(layout, arrays=arrays)
-    return replace(plan, model=model, layout=layout), [entry for _, entry, *_ in added.values()]
-
-
-def giving(plan: Plan, outputs: list[str]) -> Routine:
-    """The unconstrained vector -> these arrays."""
+def _giving(plan: Plan, outputs: list[str]) -> Routine:
     return finish(density.density(plan.conditioned(), plan.layout, unconstrained=True).giving(outputs))
 
 
 def _rewritten(model: Equations, added: Mapping[str, list[str]], rule: Callable[[Draw], Iterator[Action]]) -> Equations:
     """The draws of some arrays are replaced, and each of those arrays gains hidden ones of its own shape."""
-    variables: dict[str, Variable] = dict(model.variables)
+    variables = dict(model.variables)
     for name, others in added.items():
         variables |= {each: replace(variables[name], name=each, role="hidden") for each in others}
     equations: list[Equation] = []

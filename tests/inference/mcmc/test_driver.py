@@ -89,3 +89,11 @@ def test_a_fatal_fault_of_the_model_is_raised(method, monkeypatch):
     monkeypatch.setattr(Kernel, "check", check)
     with pytest.raises(ModelError, match="out of range"):
         method.fit(gaussian([0], [1]), Run(1, 2))
+
+
+@both
+def test_a_set_number_of_draws_is_thinned_from_a_longer_run(method):
+    fit = method.fit(funnel(6, sd=1.5), Run(1, 2), draws=1000)
+    assert fit.draws["x"].shape[1] == fit.statistics["lp"].shape[1] == 1000
+    assert fit.diagnostics["thin"] > (21 if method is mh else 1)
+    assert not fit.problems
