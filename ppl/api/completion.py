@@ -9,10 +9,12 @@ import numpy as np
 
 from ppl.api.compiled import compile_for, quickest_target, split
 from ppl.arrays import Floats, Ints
+from ppl.errors import InferenceError
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
 from ppl.ir.model import Equations
 from ppl.passes import completion
+from ppl.passes.structure import Unsuitable
 
 if TYPE_CHECKING:
     from ppl.api.compiled import Function
@@ -54,7 +56,12 @@ class Completion:
 
     @cached_property
     def _states(self) -> "Function":
-        routine = completion.states(self._model, self._at_hand, self._maximise)
+        try:
+            routine = completion.states(self._model, self._at_hand, self._maximise)
+        except Unsuitable as unsuitable:
+            message = f"this fit has marginal probabilities and no draws: {unsuitable.obstacle.reason}"
+            hint = "ask for `mean` or `probabilities` of an unknown, or fit with `gibbs` for draws"
+            raise InferenceError("no-draws", message, unsuitable.obstacle.place, hint) from None
         # What is random is always native, since each target has streams of its own.
         return compile_for(quickest_target(routine, 1) if self._maximise else "native", routine)
 

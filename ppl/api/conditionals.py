@@ -36,7 +36,7 @@ class ConditionalsView(DensityView):
 
     @cached_property
     def redrawn(self) -> Bools:
-        return self.discrete | (self._spread(dict.fromkeys(self._scheme.conjugates, 1)) == 1)
+        return self.discrete | np.isfinite(self._spread(dict.fromkeys(self._scheme.conjugates, 1)))
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:

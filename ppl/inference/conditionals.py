@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from ppl.arrays import Bools, Floats
-from ppl.inference.protocols import Density, Kernel
+from ppl.inference.protocols import Density
 
 FIRST_WIDTH = 16.0
 
 
-class Update(Kernel, Protocol):
+class Update(Protocol):
     """Compiled code, for one thread, that redraws some coordinates and leaves the posterior unchanged.
 
     `address` is `void f(double *workspace, double *before, double *after, length, 1, seed, int64 *stream)`. Both
@@ -17,8 +17,12 @@ class Update(Kernel, Protocol):
     tune, and then the widths that are tuned. After a fault, `after` is NaN.
     """
 
-    @property
-    def length(self) -> int: ...
+    address: int
+    workspace: Floats
+    length: int
+
+    def check(self) -> None:
+        """Raise the error of any call so far that met a fatal fault."""
 
 
 class Conditionals(Density, Protocol):

@@ -44,6 +44,13 @@ def estimates(values: Floats, posterior: Posterior) -> dict[str, Floats]:
     return figures
 
 
+def from_probabilities(values: Floats, table: Floats) -> dict[str, Floats]:
+    """The same figures, of each column of (outcome, n)."""
+    mean, below = values @ table, np.cumsum(table, axis=0)
+    figures = {"mean": mean, "sd": np.sqrt(((values[:, None] - mean) ** 2 * table).sum(axis=0))}
+    return figures | {name: values[(below < share).sum(axis=0)] for name, share in QUANTILES.items()}
+
+
 def _moments(flat: Floats, weights: Floats) -> dict[str, Floats]:
     # Measured from the first draw, a constant has exactly its own mean and no spread.
     origin = np.where(np.isfinite(flat[0]), flat[0], 0)

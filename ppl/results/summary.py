@@ -1,5 +1,6 @@
 """The summary of a fit: a mapping from each element to its figures, which prints as a table."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Label
-from ppl.results.estimates import estimates
+from ppl.results.estimates import estimates, from_probabilities
 from ppl.results.posterior import Posterior
 from ppl.results.quantities import element_name
 from ppl.results.table import Table, format_row, headings
@@ -23,7 +24,7 @@ class Section:
 
     name: str
     labels: Sequence[Sequence[Label]]
-    values: Floats  # (chain, draw, element), before any resampling
+    values: Floats | None  # (chain, draw, element), before any resampling. None where its probabilities serve
     positions: Ints
     is_whole_number: bool
 
@@ -73,12 +74,15 @@ class Summary(Mapping[str, dict[str, float]]):
         return Table(self.title, columns, rows, self.notes, self.problems)
 
     def _rows(self, section: Section, positions: Ints) -> Iterator[tuple[str, dict[str, float]]]:
-        chains, length, _ = section.values.shape
-        width = max(1, BLOCK_VALUES // (chains * length))
+        width = max(1, BLOCK_VALUES // math.prod(self.posterior.shape))
         exact = self.posterior.exact_mean(section.name)
         for first in range(0, len(positions), width):
             block = positions[first : first + width]
-            figures = estimates(section.values[:, :, block], self.posterior)
+            if section.values is None:
+                outcomes = self.posterior.probabilities[section.name]
+                figures = from_probabilities(outcomes.values, outcomes.table.reshape(len(outcomes.table), -1)[:, block])
+            else:
+                figures = estimates(section.values[:, :, block], self.posterior)
             if exact is not None:
                 figures["mean"] = exact.reshape(-1)[block]
             for position, row in zip(block.tolist(), np.transpose(list(figures.values())).tolist(), strict=True):

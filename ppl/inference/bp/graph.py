@@ -48,7 +48,7 @@ def has_loops(batches: Sequence[Batch], count: int) -> bool:
         np.minimum.at(root, ends.max(axis=0), ends.min(axis=0))
         while (root != root[root]).any():
             root = root[root]
-    return edges.shape[1] > np.count_nonzero(root != np.arange(count))
+    return bool(edges.shape[1] > np.count_nonzero(root != np.arange(count)))
 
 
 def _reduced(batch: Batch) -> Iterator[Batch]:
@@ -61,7 +61,7 @@ def _reduced(batch: Batch) -> Iterator[Batch]:
     for slot in range(len(batch.nodes)):
         if (flat := (batch.table == batch.table.take([0], slot)).all(axis=tuple(range(len(batch.nodes))))).any():
             idle, batch = batch.where(flat), batch.where(~flat)
-            yield from _reduced(idle.without(slot, idle.table.take(0, slot)))
+            yield from _reduced(idle.without(slot, np.moveaxis(idle.table, slot, 0)[0]))
     if batch.table.size:
         yield batch
 

@@ -74,7 +74,7 @@ class Messages:
         """What each node believes but for each message. Zeros are counted apart, since they cannot be divided out."""
         is_zero = self._sent == -np.inf
         if not is_zero.any():
-            return self._beliefs()[self._cells] - self._sent
+            return np.asarray(self._beliefs()[self._cells] - self._sent)
         finite = np.where(is_zero, 0, self._sent)
         ruled_out = self._gathered(is_zero.astype(float))[self._cells] > is_zero
         return np.where(ruled_out, -np.inf, (self._own + self._gathered(finite))[self._cells] - finite)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ppl.arrays import Floats, Ints
+from ppl.arrays import Bools, Floats, Ints
 from ppl.inference.conditionals import Conditionals
 from ppl.inference.kernels import loader
 from ppl.inference.kernels.alternation import Alternation
@@ -86,13 +86,20 @@ def _scout(model: Conditionals, run: Run, count: int, draw_work: float) -> tuple
     last = scouts.advance(SCOUT_DRAWS, "finding a start")
     if run.stop.is_set():
         raise loader.interrupted()
-    heights = last.statistics["lp"]
-    levels = heights.mean(axis=1)
-    near_best = np.count_nonzero(levels >= levels.max() - NEGLIGIBLE - 3 * np.median(heights.std(axis=1)))
-    good = last.points[np.argsort(-levels, kind="stable")[:near_best]]
+    good = last.points[_near_best(last, model)]
     spread = good.std(axis=(0, 1))
     chosen = far_apart(good.mean(axis=1) / np.where(spread > 0, spread, 1), count)
     return Starts(good[chosen, -1], scouts.metric.scale, scouts.gradients), good
+
+
+def _near_best(last: Draws, model: Conditionals) -> Ints:
+    """The scouts that stand nearly as high as any, or in a region with nearly as much mass, from the highest down."""
+    heights = last.statistics["lp"]
+    levels, margin = heights.mean(axis=1), NEGLIGIBLE + 3 * np.median(heights.std(axis=1))
+    masses = levels + np.log(np.maximum(last.points[:, :, ~model.discrete].std(axis=1), 1e-30)).sum(axis=1)
+    order = np.argsort(-levels, kind="stable")
+    is_near: Bools = (levels >= levels.max() - margin) | (masses >= masses.max() - margin)
+    return order[is_near[order]]
 
 
 def _valid_guesses(model: Conditionals, run: Run, count: int) -> Floats:
@@ -132,8 +139,8 @@ def _guesses(model: Conditionals, count: int, radius: float, generator: np.rando
 
 def _trap(kept: Floats, scouted: Floats, model: Conditionals) -> str | None:
     """Two chains with no value of a discrete unknown in common, or a scout that had none in common with any."""
-    if kept.shape[1] < driver.FEWEST_DRAWS:
-        return None
+    if kept.shape[1] < driver.FEWEST_DRAWS or max(kept.max(), scouted.max(), -kept.min(), -scouted.min()) > 2**53:
+        return None  # there are too few draws to tell, or the chains have run away, which the other checks report
     positions = np.flatnonzero(model.discrete)
     seen, by_scouts = (np.array([_values_seen(each[:, positions]) for each in group]) for group in (kept, scouted))
     apart = ((by_scouts & np.bitwise_or.reduce(seen)) == 0).any(axis=0)

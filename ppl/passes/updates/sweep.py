@@ -145,7 +145,7 @@ def _slice(
     yield [], high, low + high
     yield [], searching, ONE
     point = Bind(fresh("point"), low + share.symbol * (high - low))
-    trying = [While(searching), share, point]
+    trying: list[Scope] = [While(searching), share, point]
     yield trying, element, old + floor(point.symbol)
     yield trying, searching, select(equal(element, old), ZERO, height < level)
     yield trying, low, select(point.symbol < 0, point.symbol, low)
