@@ -64,7 +64,7 @@ class FilterView(View):
     def why_zero(self, points: Floats, particles: int, seed: int) -> Error:
         numbers, room = np.arange(len(points)), _room_for(particles)
         stages = np.nan_to_num(self.run(points, particles, seed, numbers).hardest, nan=-1)
-        furthest, faults = stages.argmax(keepdims=True), FaultLog()
+        furthest, faults = np.array([stages.argmax()]), FaultLog()
         explaining = self._compiled.function((room, "explaining"), partial(bootstrap_filter, self._chain, room, True))
         explaining(_inputs(points[furthest], particles), faults, Streams(seed, furthest))
         found = next((error for error, _ in faults.errors()), None)

@@ -51,7 +51,7 @@ def fit(
         raise interrupted()
     kept, verdict = _judged(trace, walkers)
     while not draws and not run.stop.is_set():
-        more = driver._more_draws(kept, verdict, (BUDGET - walkers.work) / work, None)
+        more = driver.more_draws(kept, verdict, (BUDGET - walkers.work) / work, None)
         if not more or chains * (len(trace) + more) * model.width > driver.MOST_VALUES:
             break
         trace = trace.followed_by(walkers.advance(more, proposals, noise.particles, "sampling further"))

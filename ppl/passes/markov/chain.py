@@ -1,9 +1,11 @@
 """A model as parameters, and a latent chain that is seen through noise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ppl.arrays import Ints
 from ppl.errors import Place
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Equation, Routine, Statement, written
@@ -11,7 +13,7 @@ from ppl.passes import density, simulation
 from ppl.passes.draft import Draft
 from ppl.passes.hoist import hoist
 from ppl.passes.layout import Layout, layout_of
-from ppl.passes.markov.latent import latent_arrays
+from ppl.passes.markov.latent import NO_CHAIN, latent_arrays
 from ppl.passes.markov.tasks import Cloud, Task, cut
 from ppl.passes.markov.timetable import Timetable, timetable
 from ppl.passes.masks import Conditioned, draws
@@ -19,9 +21,10 @@ from ppl.passes.pipeline import PASSES, finish
 from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import posterior
 from ppl.passes.schedule import schedule
-from ppl.passes.structure import Unsuitable
+from ppl.passes.structure import Unsuitable, python_simulators
 
 MOST_TERMS_AT_ONCE = 3  # with nothing resampled between them, as where only the end of a chain is seen
+WIDEST = 30  # the particles that a stage needs grow exponentially with the unknowns that its data see
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ def chain_of(model: Equations) -> Chain:
     for comparison in model.comparisons:
         reason = f"`{comparison.data}` comes straight from a simulator, with no noise to weigh particles by"
         raise Unsuitable(reason, comparison.place)
+    for _, place in python_simulators(model):
+        raise Unsuitable("an `extern simulator` cannot be run for each particle", place)
     given = _given(model)
     draft, latent = given.draft, latent_arrays(model, given.draft)
     layout = layout_of(draft, {draw.target.array for _, draw in draws(draft)} - latent)
@@ -69,7 +74,7 @@ def chain_of(model: Equations) -> Chain:
     body, watched = schedule(draft)
     before, tasks, cloud = cut(body, latent, draft)
     if not any(task.term for task in tasks):
-        raise Unsuitable("the data depend on no chain of unknowns", None)
+        raise Unsuitable(NO_CHAIN, None)
     sometimes = {each.defines for each in draft.equations if each.defines and not draft.known.is_certain(each.scopes)}
     partial = frozenset((watched | (sometimes & {*kept})) & written(body))
     chain = Chain(layout, draft, hoist(before, draft), tuple(tasks), cloud, timetable(tasks, cloud, draft), partial)
@@ -93,8 +98,17 @@ def _given(model: Equations) -> Conditioned:
 
 def _check_spread(chain: Chain) -> None:
     """A filter does no better than drawing from the prior unless the data arrive bit by bit."""
-    times, terms = chain.times, [number for number, task in enumerate(chain.tasks) if task.term]
-    stages, counts = np.unique(times.stage_of[np.concatenate([times.ticks[n] for n in terms])], return_counts=True)
-    if np.bincount(times.filter_of[stages]).max() == 1 and counts.max() > MOST_TERMS_AT_ONCE:
+    times = chain.times
+
+    def in_each_stage(counts: Callable[[Task], object]) -> Ints:
+        ticks = [own for task, own in zip(chain.tasks, times.ticks, strict=True) if counts(task)]
+        return np.bincount(times.stage_of[np.concatenate(ticks)], minlength=len(times.ends_filter))
+
+    terms = in_each_stage(lambda task: task.term)
+    if np.bincount(times.filter_of[terms > 0]).max() == 1 and terms.max() > MOST_TERMS_AT_ONCE:
         reason = "these data depend on the whole of a chain at once, and not on its passes one after another"
-        raise Unsuitable(reason, chain.place_of(int(stages[counts.argmax()])))
+        raise Unsuitable(reason, chain.place_of(int(terms.argmax())))
+    widths = np.minimum(terms, in_each_stage(lambda task: task.term or task.draws) - terms)
+    if widths.max() > WIDEST:
+        reason = f"one step of the chain shows {widths.max():,} unknowns or more at once, too many for particles"
+        raise Unsuitable(reason, chain.place_of(int(widths.argmax())))

@@ -92,7 +92,7 @@ class _Builder:
         yield from self._undefined(stage, everyone)
         yield from self._ticks(stage, everyone, guarding=True)
         yield Block(everyone, (Let(log_weight, select(log_weight < INFINITY, log_weight, -INFINITY)),))
-        collapse = [Let(FEWEST, ZERO), Let(HARDEST, stage), Add(LOG_DENSITY, -INFINITY)]
+        collapse = Let(FEWEST, ZERO), Let(HARDEST, stage), Add(LOG_DENSITY, -INFINITY)
         again = self._ticks(stage, everyone, guarding=False) if explaining else ()
         yield from under(
             [Bind(peak, Reduce("peak", particle, ZERO, COUNT, log_weight))],

@@ -42,7 +42,8 @@ def guarded(body: Iterable[Statement], log_weight: Read, faults: Read) -> Iterat
                 plain = [map_action(statement, _plain)]
         if valid is not ONE:
             # Data that a particle cannot explain are in the nature of the method, and are not counted.
-            ending = [Let(log_weight, -INFINITY), *[Add(faults, ONE)] * isinstance(statement, Block | Let)]
+            ending: list[Statement] = [Let(log_weight, -INFINITY)]
+            ending += [Add(faults, ONE)] * isinstance(statement, Block | Let)
             holds = fresh("valid")
             plain = under([Bind(holds, valid)], *under([When(holds)], *plain), *under([When(~holds)], *ending))
         yield from under([When(is_alive)], *plain)
@@ -60,7 +61,7 @@ def _validity(roots: Iterable[Expr]) -> Expr:
     """Whether they can be computed without a fault, but for a fatal one."""
 
     def in_turn(conditions: Iterable[Expr]) -> Expr:
-        return reduce(_and_then, dict.fromkeys(conditions), ONE)
+        return reduce(_and_then, dict.fromkeys([ONE, *conditions]))
 
     @cache
     def is_valid(node: Expr) -> Expr:

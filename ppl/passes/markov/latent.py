@@ -21,13 +21,16 @@ from ppl.passes.graphs import components
 from ppl.passes.masks import draws
 from ppl.passes.structure import Unsuitable, called
 
+NO_CHAIN = "the data depend on no chain of unknowns"
+
 
 def latent_arrays(model: Equations, draft: Draft) -> set[str]:
     """Of the arrays that this draft of the model draws."""
     complete = {name for name, values in model.given.items() if not np.isnan(values).any()}
     # The model's own equations, since the parts of a Dirichlet, say, are a scan as well.
     equations = [each for each in model.equations if each.defines not in complete]
-    scanned = _scanned(equations)
+    if not (scanned := _scanned(equations)):
+        raise Unsuitable(NO_CHAIN, None)
     seeds = scanned | set(_drawn_in_scans(equations, scanned))
     moving = {owner(name) for name in draft.dependents(name for name in draft.shapes if owner(name) in seeds)}
     seeds |= {name for name in _proper(draft) if _is_read_once(name, model, moving)}
@@ -37,8 +40,8 @@ def latent_arrays(model: Equations, draft: Draft) -> set[str]:
         if owner(draw.target.array) in seeds or not draft.known.is_certain(each.scopes)
     }
     latent = draft.dependents(chosen | draft.mutable) & {draw.target.array for _, draw in draws(draft)}
-    if not latent or not scanned:
-        raise Unsuitable("the data depend on no chain of unknowns", None)
+    if not latent:
+        raise Unsuitable(NO_CHAIN, None)
     for equation, draw in draws(draft, latent):
         if not (law := distribution(draw.value)).proper or not law.normalised:
             reason = f"{called(draw.target.array)} is part of a chain, and cannot be drawn from its distribution"

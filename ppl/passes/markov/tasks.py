@@ -18,6 +18,7 @@ from ppl.ir.statements import (
     Block,
     Check,
     For,
+    Noise,
     Scope,
     Statement,
     When,
@@ -43,6 +44,10 @@ class Task:
 
     def __len__(self) -> int:
         return max(map(len, self.points.values()), default=1)
+
+    @property
+    def draws(self) -> bool:
+        return any(isinstance(each, Noise) for each in parts([self.statement]))
 
     @cached_property
     def term(self) -> Place | None:

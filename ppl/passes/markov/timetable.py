@@ -49,7 +49,13 @@ def timetable(tasks: Sequence[Task], cloud: Cloud, draft: Draft) -> Timetable:
     if touched.shape[1] > MOST_TOUCHES:
         raise Unsuitable(f"the chain reads or writes over {MOST_TOUCHES:,} values, too many for each particle", None)
     jobs, elements, holds = touched[:, np.lexsort(touched[[2, 0]])]
-    needs = _needs(jobs, elements, holds, task_of.tolist(), cloud.size)
+    last_writer = np.zeros(cloud.size, dtype=int)
+    np.maximum.at(last_writer, elements, holds * task_of[jobs])
+    for array in cloud.starts:
+        last_writer[cloud.elements(array)] = last_writer[cloud.elements(array)].max(initial=0)
+    # The first pass of a scan waits as the others do, or the first two terms would fall in one stage.
+    looks_back = (holds == 0) & (last_writer[elements] >= task_of[jobs])
+    needs = _needs(np.stack([jobs, elements, holds, looks_back]), task_of.tolist(), cloud.size)
     weighs = np.array([task.term is not None for task in tasks])[task_of]
 
     filters, moments = np.array(_filters(needs)), np.array(_moments(needs, weighs.tolist()))
@@ -76,13 +82,13 @@ def _in_order(tasks: Sequence[Task]) -> Ints:
     return np.argsort(np.lexsort(np.hstack(keys)[::-1]))
 
 
-def _needs(jobs: Ints, elements: Ints, holds: Ints, task_of: list[int], size: int) -> Needs:
+def _needs(touched: Ints, task_of: list[int], size: int) -> Needs:
     needs: Needs = [[] for _ in task_of]
     holder = [-1] * size
-    for job, element, takes in zip(jobs.tolist(), elements.tolist(), holds.tolist(), strict=True):
+    for job, element, holds, looks_back in zip(*touched.tolist(), strict=True):
         if 0 <= (earlier := holder[element]) < job:
-            needs[job].append((earlier, task_of[earlier] >= task_of[job]))
-        if takes:
+            needs[job].append((earlier, looks_back or task_of[earlier] >= task_of[job]))
+        if holds:
             holder[element] = job
     return needs
 
