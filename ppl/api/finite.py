@@ -94,8 +94,9 @@ def finite_view(model: Equations) -> FiniteView | Obstacle:
     if not layout_of(draft).discrete.any():
         return Obstacle("the model has no finite unknowns", None)
     finite = [each.unknown for each in finite_unknowns(draft).values()]
-    found = _summing(sampling_everything(model, kept=finite))
-    return _summing(sampling_everything(model)) if isinstance(found, Obstacle) else found
+    fullest, least = sampling_everything(model, kept=finite), sampling_everything(model)
+    found = _summing(fullest)
+    return _summing(least) if isinstance(found, Obstacle) and least.predicted != fullest.predicted else found
 
 
 def _summing(plan: Plan) -> FiniteView | Obstacle:

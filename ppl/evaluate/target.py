@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,6 +88,9 @@ class NumpyKernel:
 
         self._callback = KERNEL(call)
         self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+
+    def helped_by(self, threads: int) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def check(self) -> None:
         if self._error:

@@ -7,6 +7,7 @@ A method is a function `fit(view, run, *, option=default, ...) -> Posterior`, wh
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -52,6 +53,9 @@ class Kernel(Protocol):
 
     @property
     def workspace(self) -> Floats: ...
+
+    def helped_by(self, threads: int) -> AbstractContextManager[None]:
+        """Meanwhile, that many spare threads share the large plates of each call. No result changes."""
 
     def check(self) -> None:
         """Raise the error of any call so far that met a fatal fault, such as an index out of range."""
@@ -194,7 +198,7 @@ class Run:
     cores: int
     progress: Callable[[str, float, float | None], None] = _no_progress  # stage, work done, total if it is known
     stop: threading.Event = field(default_factory=threading.Event)  # once set, return what there is within a second
-    # The rest reach only the methods that take long runs.
+    # The rest reach only the methods that heed them.
     remote: Remote | None = None
     resume: Mapping[str, Any] | None = None  # the `state` of an unfinished posterior
     checkpoint: Callable[[Callable[[], Posterior | None]], None] | None = None  # offer it, often, what there is so far

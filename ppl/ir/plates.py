@@ -23,8 +23,21 @@ def is_plate(block: Block) -> bool:
     for read in reads:
         if read.array in accesses:
             accesses[read.array].append(read.index)
-    symbol = block.scope.symbol
-    return all(any(_tells_apart(axis, symbol) for axis in zip(*each, strict=True)) for each in accesses.values())
+    return all(_are_apart(indices, block.scope.symbol) for indices in accesses.values())
+
+
+def summed_across(plate: Block) -> list[str]:
+    """The arrays with an element that more than one pass may add to."""
+    assert isinstance(plate.scope, For)
+    targets: dict[str, list[tuple[Expr, ...]]] = defaultdict(list)
+    for part in parts(plate.body):
+        if isinstance(part, Add):
+            targets[part.target.array].append(part.target.index)
+    return [array for array, indices in targets.items() if not _are_apart(indices, plate.scope.symbol)]
+
+
+def _are_apart(indices: list[tuple[Expr, ...]], symbol: Symbol) -> bool:
+    return any(_tells_apart(axis, symbol) for axis in zip(*indices, strict=True))
 
 
 def _tells_apart(positions: tuple[Expr, ...], symbol: Symbol) -> bool:

@@ -108,7 +108,7 @@ def _reject(n: _Real, p: _Real) -> None:
         """log k! + log (n - k)!"""
         places = (code.offset(table, code.convert("fptosi", each.value, "i64")) for each in (k, n - k))
         first, second = (_Real(code, code.load("double", place)) for place in places)
-        return first + second
+        return _Real(code, code.binary("fadd", first.value, second.value))
 
     q = p * -1 + 1
     spread = (n * p * q).apply("sqrt")

@@ -195,6 +195,9 @@ class _Sweep:
                     give(value, adjoint)
                 case Select(condition, then, otherwise):
                     for branch, taken in (then, condition), (otherwise, ~condition):
+                        if any(isinstance(each, Reduce) and each not in here for each in subexpressions(branch)):
+                            statements += self._within(taken, branch, adjoint)
+                            continue
                         inner, reaching = self._spread(branch, adjoint, here)
                         statements += under([When(taken)], *inner)
                         for shared, amount in reaching.items():
@@ -206,6 +209,12 @@ class _Sweep:
         return statements, {
             node: amount for node, amount in adjoints.items() if node in outside and self._is_active(node)
         }
+
+    def _within(self, taken: Expr, branch: Expr, adjoint: Expr) -> tuple[Statement, ...]:
+        """A branch with a loop in it is computed once here, and not again for each node that it shares."""
+        once = fresh("adjoint")
+        inner = self._spread(branch, once)[0]
+        return under([When(taken), Bind(once, adjoint)], Check(branch), *inner) if inner else ()
 
 
 def _differentiable_children(node: Expr) -> tuple[Expr, ...]:

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 
 from ppl.ir.expressions import Apply, Const, Expr, Read, Reduce, Require, Select, Symbol
 from ppl.ir.rewriting import linear_terms
-from ppl.ir.statements import Check, For, Routine
+from ppl.ir.statements import Check, For
 from ppl.native import primitives
-from ppl.native.storage import Storage
+from ppl.native.storage import WORKSPACE, Storage
 from ppl.native.text import ALL_LANES, LANE_NUMBERS, LANES, Function, Lines, Value, integer, real, vector_of
 from ppl.native.vectors import suits_vectors
 
@@ -43,8 +43,8 @@ class VectorLoop:
 
 
 class Emitter:
-    def __init__(self, routine: Routine, code: Function) -> None:
-        self.code, self.storage = code, Storage(routine, code)
+    def __init__(self, code: Function, storage: Storage) -> None:
+        self.code, self.storage = code, storage
         self.addresses: dict[str, int] = {}  # of the foreign functions that the code calls
         self.bound: dict[Symbol, Value] = {}
         self.vector: VectorLoop | None = None
@@ -233,16 +233,21 @@ class Emitter:
     def _check(self, node: Require) -> None:
         code = self.code
         with self.when(self.truth(~node.condition), rarely=True):
-            record = self.storage.record(node.fault, len(node.shown))
-            bits = code.let(f"i{LANES}", f"bitcast {self.mask} to i{LANES}")
-            first = code.call(f"i{LANES}", f"llvm.cttz.i{LANES}", bits, Value("i1", "true"))
-            count = code.load("double", record)
-            is_new = code.let("i1", f"fcmp oeq {count}, 0.0")  # the first example stays
-            for position, each in enumerate(node.shown, 1):
-                value, slot = code.lane(self.number(each), first), code.offset(record, integer(position))
-                code.store(code.select(is_new, value, code.load("double", slot)), slot)
-            code.store(code.binary("fadd", count, real(1)), record)
+            with self.when(code.binary("icmp ne", WORKSPACE, Value("ptr", "null"))):
+                self._record(node)
             code.leave(Value("i32", "-1" if node.fault.fatal else "1"))
+
+    def _record(self, node: Require) -> None:
+        code = self.code
+        record = code.offset(WORKSPACE, integer(self.storage.record_at(node.fault, len(node.shown))))
+        bits = code.let(f"i{LANES}", f"bitcast {self.mask} to i{LANES}")
+        first = code.call(f"i{LANES}", f"llvm.cttz.i{LANES}", bits, Value("i1", "true"))
+        count = code.load("double", record)
+        is_new = code.let("i1", f"fcmp oeq {count}, 0.0")  # the first example stays
+        for position, each in enumerate(node.shown, 1):
+            value, slot = code.lane(self.number(each), first), code.offset(record, integer(position))
+            code.store(code.select(is_new, value, code.load("double", slot)), slot)
+        code.store(code.binary("fadd", count, real(1)), record)
 
     def _sum(self, node: Reduce) -> Value:
         code, loop = self.code, For(node.symbol, node.start, node.stop)

@@ -9,15 +9,15 @@ Each row's outputs start `kept` after the last's, and so overwrite the rest of t
 import math
 from dataclasses import dataclass
 
-from ppl.ir.statements import UNDEFINED, Noise, Routine, parts
+from ppl.ir.statements import UNDEFINED, Block, Noise, Routine, parts
 from ppl.native import random
 from ppl.native.emitter import Emitter
+from ppl.native.sharing import emit_shared, is_worth_sharing
 from ppl.native.statements import emit
 from ppl.native.storage import Storage
-from ppl.native.text import Function, Value, integer, real
+from ppl.native.text import ATTRIBUTES, Function, Value, integer, real
 
 WORK, INPUTS, OUTPUTS = (Value("ptr", f"%{name}") for name in ("work", "inputs", "outputs"))
-ATTRIBUTES = 'nounwind "min-legal-vector-width"="512"'
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Module:
     text: str
     storage: Storage
     addresses: dict[str, int]
+    can_be_helped: bool
 
 
 def module_of(routine: Routine) -> Module:
@@ -36,18 +37,25 @@ def module_of(routine: Routine) -> Module:
     declarations["body"] = emitter.code.text()
     declarations["run"] = _run(emitter.storage, declarations).text()
     functions = [_once(declarations).text(), _batch(routine, is_random, declarations).text()]
-    return Module("\n".join([*declarations.values(), *functions]), emitter.storage, emitter.addresses)
+    return Module(
+        "\n".join([*declarations.values(), *functions]), emitter.storage, emitter.addresses, "help" in declarations
+    )
 
 
 def _body(routine: Routine, declarations: dict[str, str]) -> Emitter:
-    emitter = Emitter(routine, Function("", declarations))
-    code, storage = emitter.code, emitter.storage
+    code = Function("", declarations)
+    storage = Storage(routine, code)
+    emitter = Emitter(code, storage)
     for name in routine.shapes:
         if name in routine.summed:
             code.clear(storage.locate(name).pointer, storage.size_of(name))
         elif name in routine.partial:
             storage.fill(name, UNDEFINED)
-    emit(routine.body, emitter)
+    for statement in routine.body:
+        if isinstance(statement, Block) and is_worth_sharing(statement, storage):
+            emit_shared(statement, emitter)
+        else:
+            emit([statement], emitter)
     storage.copy_out()
     code.do("ret i32 0")
     # Generators reach the random state through a pointer stored in it, so that one alone may alias.

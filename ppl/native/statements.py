@@ -1,7 +1,7 @@
 """Statements as LLVM instructions."""
 
 import ctypes
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from ppl.ir.expressions import ZERO, Expr, Read, Table
@@ -14,11 +14,11 @@ from ppl.native import binomial, jit, random
 from ppl.native.assembly import Array, Foreign, Integers
 from ppl.native.emitter import VECTOR, Emitter, VectorLoop
 from ppl.native.primitives import number
+from ppl.native.storage import WORKSPACE
 from ppl.native.text import LANES, Value, integer, real
 from ppl.native.vectors import suits_vectors
 
 LARGEST_KEPT_BY_LANE = 256
-RANDOM = Value("ptr", "%random")
 
 
 def emit(body: Iterable[Statement], emitter: Emitter) -> None:
@@ -37,6 +37,13 @@ def emit(body: Iterable[Statement], emitter: Emitter) -> None:
         _forget_reads(statement, emitter)
 
 
+def emit_loop(loop: For, body: Sequence[Statement], emitter: Emitter, in_lanes: bool) -> None:
+    if in_lanes:
+        _flush(emitter.vector_loop(loop, lambda: emit(body, emitter)), emitter)
+    else:
+        emitter.loop(loop, lambda: emit(body, emitter))
+
+
 def _forget_reads(statement: Statement, emitter: Emitter) -> None:
     changed = written([statement])
     emitter.forget(lambda node: not node.arrays.isdisjoint(changed))
@@ -47,10 +54,8 @@ def _block(block: Block, emitter: Emitter) -> None:
     match block.scope:
         case For() as loop:
             _forget_reads(block, emitter)
-            if not emitter.vector and is_plate(block) and suits_vectors(loop, block.body):
-                _flush(emitter.vector_loop(loop, lambda: emit(block.body, emitter)), emitter)
-            else:
-                emitter.loop(loop, lambda: emit(block.body, emitter))
+            in_lanes = not emitter.vector and is_plate(block) and suits_vectors(loop, block.body)
+            emit_loop(loop, block.body, emitter, in_lanes)
         case When(condition):
             with emitter.when(emitter.truth(condition)):
                 emit(block.body, emitter)
@@ -153,19 +158,19 @@ def _noise(noise: Noise, emitter: Emitter) -> Value:
     result, *types = list(generator.c_types)
     arguments: list[Expr] = list(noise.arguments)
     values = [
-        code.offset(RANDOM, integer(random.SCRATCH_AT))
+        code.offset(WORKSPACE, integer(random.SCRATCH_AT))
         if type == "w"
         else (emitter.whole if type == "i" else emitter.number)(arguments.pop(0))
         for type in types
     ]
     name = binomial.define(code.declarations) if generator is BINOMIAL else generator.c_function
-    return number(code, code.call("i64" if result == "i" else "double", name, RANDOM, *values))
+    return number(code, code.call("i64" if result == "i" else "double", name, WORKSPACE, *values))
 
 
 def _categorical(weights: Table, emitter: Emitter) -> Value:
     """The last position with any weight at which the running total has not yet passed a uniform share."""
     code, loop = emitter.code, For(weights.symbol, ZERO, weights.size)
-    uniform = code.call("double", "next_double", code.offset(RANDOM, integer(random.STATE_AT)))
+    uniform = code.call("double", "next_double", code.offset(WORKSPACE, integer(random.STATE_AT)))
     left, chosen = code.slot("double"), code.slot("double")
     code.store(code.binary("fmul", uniform, emitter.number(total(weights.size, partial(item, weights)))), left)
     code.store(real(0), chosen)

@@ -11,6 +11,8 @@ from ppl.ir.statements import Routine
 from ppl.native.random import STATE_SIZE
 from ppl.native.text import LANES, Function, Value, integer, real
 
+WORKSPACE = Value("ptr", "%workspace")
+JOB_AT, JOB_SIZE = STATE_SIZE, LANES
 LARGEST_ON_STACK = 16  # LLVM keeps such an array in registers where it can
 
 
@@ -39,14 +41,14 @@ class Parameter:
 class Storage:
     """Each array is a parameter of its own, so that LLVM knows that no two overlap.
 
-    The workspace starts with the state of the random numbers. It also holds a record for each fault: how often it
-    happened, and what it showed the last time.
+    The workspace starts with the state of the random numbers, and the job that threads share. It also holds a record
+    for each fault: how often it happened, and what it showed.
     """
 
     def __init__(self, routine: Routine, code: Function) -> None:
         self._routine, self._code = routine, code
-        self.parameters = [Parameter("%random", "work")]
-        self.size = STATE_SIZE
+        self.parameters = [Parameter(WORKSPACE.name, "work")]
+        self.size = JOB_AT + JOB_SIZE
         self.records: dict[Fault, tuple[int, int]] = {}
         self._located: dict[tuple[str, int], Location] = {}
         self._shared: dict[str, Parameter] = {}
@@ -71,11 +73,16 @@ class Storage:
     def size_of(self, array: str) -> int:
         return self._routine.size([array])
 
-    def record(self, fault: Fault, shown: int) -> Value:
+    def record_at(self, fault: Fault, shown: int) -> int:
         if fault not in self.records:
             self.records[fault] = self.size, shown
             self.size += 1 + shown
-        return self._code.offset(Value("ptr", "%random"), integer(self.records[fault][0]))
+        return self.records[fault][0]
+
+    def scratch(self, size: int) -> Value:
+        start = -(-self.size // LANES) * LANES
+        self.size = start + size
+        return Value("ptr", self._parameter("work", start).name)
 
     def copy_out(self) -> None:
         """The outputs that were kept on the stack."""
@@ -96,9 +103,7 @@ class Storage:
             return self._code.slot(f"[{size} x double]")
         if array in self._shared:
             return Value("ptr", self._shared[array].name)
-        start = -(-self.size // LANES) * LANES
-        self.size = start + size
-        return Value("ptr", self._parameter("work", start).name)
+        return self.scratch(size)
 
     def _constant(self, values: Floats) -> Value:
         copy = aligned(values.size)

@@ -1,7 +1,9 @@
 """A routine, compiled to machine code."""
 
 import ctypes
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from threading import Thread
 
 import numpy as np
 
@@ -15,9 +17,11 @@ from ppl.native.assembly import Foreign
 from ppl.native.derivative import with_gradient
 from ppl.native.module import module_of
 from ppl.native.procedures import without_calls
+from ppl.native.sharing import DISMISSED
 from ppl.native.storage import aligned
 
 _POINTER, _INTEGER = ctypes.c_void_p, ctypes.c_int64
+_HELP = ctypes.CFUNCTYPE(None, _POINTER)
 _BATCH = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, _INTEGER, _INTEGER, _INTEGER, _POINTER)
 
 
@@ -31,6 +35,7 @@ class NativeFunction:
         module = module_of(routine)
         self._storage = module.storage  # it owns the constants, whose addresses are in the code
         self.library = jit.Library(jit.compile_object(module.text), module.addresses)
+        self.help = _HELP(self.library.address("help")) if module.can_be_helped else None
         self._batch = _BATCH(self.library.address("batch"))
         self._widths = routine.size(routine.inputs), routine.size(routine.outputs)
 
@@ -73,3 +78,19 @@ class NativeKernel:
 
     def check(self) -> None:
         self._function.report(self.workspace, self._faults)
+
+    @contextmanager
+    def helped_by(self, threads: int) -> Iterator[None]:
+        help, workspace = self._function.help, self.workspace
+        helpers = [
+            Thread(target=help, args=[workspace.ctypes.data], name="plate") for _ in range(threads if help else 0)
+        ]
+        workspace[DISMISSED] = 0
+        try:
+            for helper in helpers:
+                helper.start()
+            yield
+        finally:
+            workspace[DISMISSED] = 1
+            for helper in filter(Thread.is_alive, helpers):
+                helper.join()

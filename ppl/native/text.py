@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 # The same on every processor, so that sums are added in the same order. LLVM splits what is too wide.
 LANES = 8
+ATTRIBUTES = 'nounwind "min-legal-vector-width"="512"'
 
 
 @dataclass(frozen=True)

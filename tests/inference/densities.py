@@ -1,5 +1,6 @@
 """Stand-ins for a compiled model: known targets whose log-density and gradient are written out in Numba."""
 
+import contextlib
 import ctypes
 import math
 from dataclasses import dataclass
@@ -34,6 +35,9 @@ def _compile(function):
 class Kernel:
     address: int
     workspace: np.ndarray
+
+    def helped_by(self, threads):
+        return contextlib.nullcontext()
 
     def check(self):
         pass

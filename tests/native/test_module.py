@@ -33,7 +33,7 @@ def test_the_code_does_not_grow_with_the_data():
         model = ppl.parse(MODEL).given(X=rng.normal(size=(rows, 24)), g=np.arange(rows) % (rows // 10), y=y)
         return module_of(with_gradient(model.density("numpy")._density(gradient=True).source)).text.count("\n")
 
-    assert lines(32_000) == lines(320)
+    assert lines(320_000) == lines(32_000)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the code must run here")

@@ -14,6 +14,9 @@ from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
 import ppl
+from ppl.api.compiled import Compiled
+from ppl.api.density import DensityView
+from ppl.passes.plan import sampling_everything
 from tests.passes import oracle
 from tests.passes.programs import Program
 
@@ -28,7 +31,9 @@ def compare(program, unconstrained):
     point, direction = 0.7 * rng.normal(size=(2, layout.size))
     expected, arrays = oracle.run(program, layout.scatter(point), True)
     if unconstrained:
-        results = [[each[0] for each in model.density(t).value_and_gradient(point[None])] for t in TARGETS]
+        plan = sampling_everything(model._equations, kept=layout.arrays)
+        views = [DensityView(plan, {}, Compiled(target)) for target in TARGETS]
+        results = [[each[0] for each in view.value_and_gradient(point[None])] for view in views]
     else:
         values = {name: arrays[name] for name in layout.arrays}
         point = flat(values, layout)

@@ -1,6 +1,7 @@
 """A set of chains: the memory that a kernel works in, and the threads that run it."""
 
 import ctypes
+import os
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cache
@@ -148,13 +149,19 @@ class Chains:
                 self._entry(address)
             return
         with ThreadPoolExecutor(min(self.run.cores, self.count)) as threads:
-            calls = [threads.submit(self._entry, address) for address in self._addresses]
+            calls = [threads.submit(self._run_chain, chain) for chain in range(self.count)]
             try:
                 while wait(calls, timeout=0.1).not_done and not self.run.stop.is_set():
                     pass
             finally:
                 if not all(call.done() for call in calls):
                     self.records["stop"] = 1
+
+    def _run_chain(self, chain: int) -> None:
+        # A helper spins while it waits, so each must have a real core.
+        spare = max(0, min(self.run.cores, os.cpu_count() or 1) - self.count)
+        with self._models[chain].helped_by(len(range(chain, spare, self.count))):
+            self._entry(self._addresses[chain])
 
 
 def _rows(array: AnyArray) -> list[int]:

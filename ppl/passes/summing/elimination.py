@@ -21,7 +21,7 @@ from ppl.passes.summing.terms import Term, in_range, separate
 MOST_CELLS = 2**24  # in the table of one element
 MOST_WORK = 2**28  # and in those of a whole array
 MOST_UNROLLED = 3
-MOST_ARRAYS = 400
+MOST_ARRAYS = 256
 
 
 def _gap(a: Expr, b: Expr) -> Expr:

@@ -1,5 +1,6 @@
 """Splits an array of states along an axis. Split far enough, any small model is a graph of single unknowns."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -26,6 +27,9 @@ def split(
     if not axes or len(states) - 1 + min(axes)[0] > most_arrays:
         raise too_large
     size, array, axis = min(axes)
+    whole = draft.shapes[states[array].unknown]
+    if draft.shapes[array] != whole and math.prod(whole) > most_arrays:  # a grid, of which every cell would be a piece
+        raise too_large
     pieces = [f"{array}:{position}" for position in range(size)]
     draft.shapes.update(dict.fromkeys(pieces, without(draft.shapes[array], axis)))
     states = {name: each for name, each in states.items() if name != array} | dict.fromkeys(pieces, states[array])
