@@ -106,7 +106,8 @@ def _normal_sums(name: str, parameters: str, draft: Draft, layout: Layout) -> It
     continuous = lets.dependents(each for each, free in layout.arrays.items() if not free.discrete.all())
     for equation in inline(draft, always=carriers).equations:
         draw = equation.action
-        if equation.defines != name and (equation.defines in carriers or equation.reads.isdisjoint(carriers)):
+        is_carrying = equation.defines in carriers and not isinstance(draw, Draw)
+        if equation.defines != name and (is_carrying or equation.reads.isdisjoint(carriers)):
             continue
         if not isinstance(draw, Draw) or draw.value.family is not Normal:
             raise NotAffine
