@@ -72,9 +72,9 @@ class Model:
         chosen = method_named(method, self._views.obstacle)
         options = checked_options(method, chosen.options(), options)
         for name, value in ("executor", executor), ("checkpoint", checkpoint), ("resume", resume):
-            if value is not None and not chosen.takes_long_runs:
-                able = " and ".join(f"`{other}`" for other, each in METHODS.items() if each.takes_long_runs)
-                raise OptionError("bad-option", f"`{method}` has no option `{name}`", hint=f"only {able} take it")
+            if value is not None and name not in chosen.heeds:
+                able = ", ".join(other for other, each in METHODS.items() if name in each.heeds)
+                raise OptionError("bad-option", f"`{method}` has no option `{name}`", hint=f"these take it: {able}")
         view = self._views.view(chosen.view, target)
         run = Run(_seed(seed), _cores(cores), resume=earlier.posterior.state if earlier else None)
 

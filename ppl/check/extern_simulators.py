@@ -18,7 +18,7 @@ from ppl.arrays import Floats
 from ppl.check.context import Context
 from ppl.check.externs import TYPES, declared_axes, typed, wrong_result
 from ppl.check.sites import Site
-from ppl.check.tensors import Axis, Tensor, build
+from ppl.check.tensors import Axis, Tensor, build, placeholders
 from ppl.errors import ModelError, Place
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Law, as_expr, equal, require
 from ppl.ir.model import Kind
@@ -51,7 +51,7 @@ def draw_extern(node: nodes.Extern, arguments: Sequence[Tensor], context: Contex
     name, builder, kind = node.name.name, context.builder, cast(Kind, node.returns.element.name)
     site, function = Site(builder, name, place), context.host.functions[name]
     axes, is_batched = declared_axes(node, arguments, context), isinstance(function, Batched)
-    varies = [not builder.known.knows(each.at(*[ZERO] * each.rank), ()) for each in arguments]
+    varies = [not (builder.is_known(each) and each.element.symbols <= {*placeholders(each.rank)}) for each in arguments]
     if is_batched and not any(varies):
         hint = "it learns how many simulations are wanted from an unknown: pass one, or do not mark it `batched`"
         raise ModelError("wrong-arguments", f"`{name}` is batched, and is given only data", place, hint)
@@ -157,12 +157,12 @@ class _Bridge:
 
 def _raised(error: BaseException) -> str:
     """With its traceback on the same line, from the outermost frame of the user's own."""
-    frames = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    steps = [
-        f"{Path(code.co_filename).name}:{line} in {code.co_name}"
-        for code, line in frames
-        if code.co_filename != __file__
-    ]
+    steps = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        # Code that was sent to a worker loses its own file name, and keeps these.
+        file = str(frame.f_globals.get("__file__") or frame.f_globals.get("__name__"))
+        if file != __file__:
+            steps.append(f"{Path(file).name}:{line} in {frame.f_code.co_name}")
     if len(steps) > SHOWN_FRAMES:
         steps[SHOWN_FRAMES // 2 : -SHOWN_FRAMES // 2] = ["..."]
     return f"raised {type(error).__name__}: {error}" + f" ({' > '.join(steps)})" * bool(steps)

@@ -53,7 +53,7 @@ def _saves_as_it_goes(model: Model, arguments: Namespace) -> bool:
     name = arguments.method
     with suppress(Error):  # the fit will raise it, after any that comes first
         name = model.choice(arguments.options)[0] if name == "auto" else name
-    return name in METHODS and METHODS[name].takes_long_runs
+    return name in METHODS and "checkpoint" in METHODS[name].heeds
 
 
 def _save(fit: Fit, arguments: Namespace) -> None:

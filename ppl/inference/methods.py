@@ -10,13 +10,14 @@ from ppl.passes.structure import Obstacle
 from ppl.results.posterior import Posterior
 
 Obstacles = Callable[[str], Obstacle | None]  # why a model has no view of that name
+LONG_RUNS = ("executor", "checkpoint", "resume")  # which reach a method through its `Run`
 
 
 @dataclass(frozen=True)
 class Method:
     module: str  # imported only when it is used
     view: str
-    takes_long_runs: bool = False  # it heeds `remote`, `resume` and `checkpoint` in its `Run`
+    heeds: tuple[str, ...] = ()  # which of `LONG_RUNS` it can use
 
     @property
     def fit(self) -> Callable[..., Posterior]:
@@ -37,9 +38,9 @@ METHODS = {
     "bp": Method("bp.fit", "factors"),
     "vi": Method("vi.fit", "gradient"),
     "map": Method("mode", "mode"),
-    "abc": Method("abc.sequential", "simulator", takes_long_runs=True),
-    "abc-rejection": Method("abc.rejection", "simulator", takes_long_runs=True),
-    "synthetic": Method("synthetic.fit", "simulator"),
+    "abc": Method("abc.sequential", "simulator", LONG_RUNS),
+    "abc-rejection": Method("abc.rejection", "simulator", LONG_RUNS),
+    "synthetic": Method("synthetic.fit", "simulator", ("executor",)),
 }
 PLANNED = ("mle", "em", "laplace", "rejection", "importance", "smc")
 # What `auto` tries, in order, and its reason where that is not just why the one before would not do.
@@ -47,7 +48,7 @@ PREFERRED = {
     "exact": "the posterior can be computed exactly",
     "nuts": "the model has a gradient in all that is sampled",
     "particle": "a chain that cannot be summed out is seen through noise",
-    "gibbs": None,
+    "gibbs": "the discrete unknowns cannot be summed out",
     "mh": None,
     "abc": None,
 }

@@ -29,10 +29,15 @@ def marked(request):
 
 
 def test_the_posterior_is_right_and_no_simulation_is_repeated(marked):
-    sizes = []
-    fit = shifted(marked(lambda a, rng: sizes.append(np.size(a)) or shift(a, rng))).fit(
-        seed=1, tolerance=0.5, draws=800
-    )
+    sizes, firsts = [], set()
+
+    def counted(a, rng):
+        sizes.append(np.size(a))
+        firsts.add(rng.random())
+        return shift(a, rng)
+
+    fit = shifted(marked(counted)).fit(seed=1, tolerance=0.5, draws=800)
+    assert len(firsts) == len(sizes)
     assert (fit.method, fit.problems) == ("abc", [])
     assert errors(fit.posterior, *window(stats.norm(), 2.0, 0.5), fit.posterior.draws["a"][0]) < 4
     assert sum(sizes) == fit.diagnostics["simulations"]
@@ -78,15 +83,16 @@ def test_simulate_passes_ints_as_ints_and_gives_each_call_its_own_stream():
 
 
 def test_a_batch_has_a_row_for_each_call_and_data_stay_as_they_are():
-    def lines(a, offset, times, n, rng):
+    def lines(pair, offset, times, n, rng):
+        a = pair[:, 1]
         assert type(n) is int and times.shape == (n,) and a.shape == offset.shape == (14,)
         return offset[:, None] + a[:, None] * times
 
     text = """
-        extern simulator s(a, offset, times, n) -> real[n]
+        extern simulator s(pair, offset, times, n) -> real[n]
         data offset: real[T]
         a ~ Normal(0, 1)
-        for t in T { x[t] ~ s(a, offset[t], [0.0, 1.0, 2.0], 3) }
+        for t in T { x[t] ~ s([1.0, a], offset[t], [0.0, 1.0, 2.0], 3) }
     """
     draws = ppl.parse(text, {"s": ppl.batched(lines)}).given(offset=[10, 20]).simulate(7, seed=1)
     np.testing.assert_allclose(draws["x"], np.array([[10], [20]]) + draws["a"][:, None, None] * np.arange(3))

@@ -43,7 +43,7 @@ def run(capsys):
 
 
 def test_fit_prints_a_table_and_saves(run):
-    status, out, err = run(f"{FIT} --out fit.nc")
+    status, out, err = run(f"{FIT} --method nuts --out fit.nc")
     assert (status, err) == (0, "")
     assert out == f"{ppl.open_fit('fit.nc').summary()}\n"
     assert all(word in out for word in ["nuts", "R-hat", "level[=1+1]", "doubled[[red]]"])
@@ -133,7 +133,7 @@ def test_check_shows_shapes_and_methods(run):
     assert status == 0
     assert rows["Town"] == ["2", "=1+1,", "[red]"]
     assert (rows["level"], rows["y"]) == (["real[Town]", "unknown"], ["real[N]", "observed"])
-    assert (rows["auto"][0], rows["nuts"]) == ("nuts", ["yes"])
+    assert (rows["auto"][0], rows["nuts"]) == ("exact", ["yes"])
     assert "~ Normal" not in out
     assert "~ Normal" in run("check m.pml --data d.csv --ir")[1]
 

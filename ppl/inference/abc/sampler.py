@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppl.arrays import Floats, Ints
-from ppl.errors import Error, InferenceError
+from ppl.errors import Error, InferenceError, ModelError
 from ppl.evaluate.faults import Tally
 from ppl.inference.abc import distance, tempering
 from ppl.inference.abc.kernel import Mixture
@@ -207,7 +207,10 @@ class Sampler:
         batch = self.simulate(self._propose(mixture, rows), give_up)
         if is_first and not len(batch):
             error = self._all_rejected(rows)
-            if not self.simulator.external or error.code == "simulator-failed":  # a condition may just be rare
+            if error.code == "simulator-failed":
+                message = f"all of the first {rows} simulations failed: {error.message}"
+                raise ModelError(error.code, message, error.place, error.hint)
+            if not self.simulator.external:  # whose trial is too short to tell a rare condition from an impossible one
                 raise error
         return batch
 
