@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 from ppl.arrays import Floats
 from ppl.evaluate.target import NumpyFunction
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     Function = NumpyFunction | NativeFunction
 
+Kept = TypeVar("Kept")
 Target = Literal["native", "numpy"]
 # Rough costs in microseconds, which only have to be right to within a few times.
 TO_COMPILE, TO_COMPILE_EACH_NODE = 10_000, 100
@@ -26,14 +27,18 @@ NUMPY_EACH_NODE, NUMPY_EACH_OPERATION = 10, 0.02
 class Compiled:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._functions: dict[Hashable, Function] = {}
+        self._kept: dict[Hashable, object] = {}
         self._lock = threading.RLock()
 
     def function(self, key: Hashable, make: Callable[[], Routine], gradient: bool = False) -> "Function":
+        return self.kept((key, gradient), lambda: compile_for(self.target, make(), gradient))
+
+    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """Made once for all of a model's fits."""
         with self._lock:
-            if (key, gradient) not in self._functions:
-                self._functions[key, gradient] = compile_for(self.target, make(), gradient)
-            return self._functions[key, gradient]
+            if key not in self._kept:
+                self._kept[key] = make()
+            return cast(Kept, self._kept[key])
 
 
 def compile_for(target: Target, routine: Routine, gradient: bool = False) -> "Function":

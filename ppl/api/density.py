@@ -1,7 +1,7 @@
 """A model as MCMC and variational methods see it."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -76,11 +76,8 @@ class DensityView(View):
             other.faults = self.faults
             return other
 
-        return self._centring.recentred(self, points, compiled, view)
-
-    @cached_property
-    def _centring(self) -> Centring:
-        return Centring(self.plan)
+        centring = self._compiled.kept("centring", partial(Centring, self.plan))
+        return centring.recentred(self, points, compiled, view)
 
     def _density(self, gradient: bool) -> "Function":
         return self._compiled.function("density", self.plan.log_density, gradient)

@@ -53,8 +53,11 @@ def find_starts(density: Density, run: Run, count: int, *, scatter: bool = True)
         before, after = density.value_and_gradient(np.vstack([starts, moved]))[0].reshape(2, count)
         starts = np.where((after > before - 10 * (density.size + 2))[:, None], moved, starts)
         calls += 2 * count
-    peaks = tuple(Peak(points[each], widths[each]) for each in good if masses[each] >= least_best - WEIGHTY)
-    return Starts(starts, scale, calls + climbers.evaluations, peaks)
+    peaks: list[Peak] = []
+    for each in good[masses[good] >= least_best - WEIGHTY]:
+        if not any((np.abs(points[each] - peak.point) < peak.widths).all() for peak in peaks):
+            peaks.append(Peak(points[each], widths[each]))
+    return Starts(starts, scale, calls + climbers.evaluations, tuple(peaks))
 
 
 def _valid_guesses(density: Density, run: Run, count: int, generator: np.random.Generator) -> tuple[Floats, int]:

@@ -28,7 +28,7 @@ class Outcome:
     draws: Draws
     verdict: Verdict
     warmup: int
-    thin: int
+    unthinned: Draws
     starts: Starts
     form_gradients: int
     recentred: tuple[str, ...]
@@ -87,7 +87,7 @@ def sample(
             # Shorter steps do not help at a hard limit, where trajectories diverge as often as before.
             at_limit = fresh.statistics["diverging"].mean() > max(0.02, 0.7 * verdict.roughness)
             repairs = 0 if at_limit else repairs - 1
-        elif more := _more_draws(kept, verdict, room, draws):
+        elif more := more_draws(kept, verdict, room, draws):
             fresh = kept.followed_by(form.draw(more, "sampling further"))
         else:
             break
@@ -95,16 +95,15 @@ def sample(
         if not chains.run.stop.is_set():
             kept, verdict = fresh, judge(_thinned(fresh, draws), chains)
     shown, stopped = _thinned(kept, draws), chains.run.stop.is_set()
-    thin = len(kept) // len(shown)
-    return Outcome(form.written, shown, verdict, warmed, thin, starts, form.gradients, form.changed, stopped)
+    return Outcome(form.written, shown, verdict, warmed, kept, starts, form.gradients, form.changed, stopped)
 
 
 def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], **diagnostics: float) -> Posterior:
-    kept, verdict = outcome.draws, outcome.verdict
+    kept, whole, verdict = outcome.draws, outcome.unthinned, outcome.verdict
     if outcome.interrupted:
         problems = [f"The fit was interrupted after {len(kept):,} draws in each chain, before it was checked."]
     else:
-        problems = find_problems(kept, verdict, outcome.density, int(chains.records["max_depth"][0]))
+        problems = find_problems(whole, verdict, outcome.density, int(chains.records["max_depth"][0]))
         problems = problems or lost_mode(kept.points, outcome.starts.peaks, outcome.density)
     figures = {
         "ess": verdict.ess_bulk,
@@ -116,9 +115,9 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
     return Posterior(
         draws=outcome.density.constrain(kept.points),
         diagnostics={
-            "divergences": int(kept.statistics["diverging"].sum()),
+            "divergences": int(whole.statistics["diverging"].sum()),
             **diagnostics,
-            "thin": outcome.thin * diagnostics.get("thin", 1),
+            "thin": len(whole) // len(kept) * diagnostics.get("thin", 1),
             **{name: value if np.isfinite(value) else None for name, value in figures.items()},
             "metric": chains.metric.form,
             "warmup": outcome.warmup,
@@ -143,14 +142,13 @@ def _thinned(kept: Draws, draws: int | None) -> Draws:
     every = len(kept) // draws
     statistics = kept.statistics[:, every - 1 :: every].copy()
     statistics["diverging"] = kept.statistics["diverging"].reshape(-1, draws, every).any(axis=2)
-    share = statistics["diverging"].sum() / max(1, kept.statistics["diverging"].sum())
-    return Draws(kept.points[:, every - 1 :: every].copy(), statistics, share * kept.brinks)
+    return Draws(kept.points[:, every - 1 :: every].copy(), statistics, kept.brinks)
 
 
-def _more_draws(kept: Draws, verdict: Verdict, room: float, draws: int | None) -> int:
+def more_draws(kept: Draws, verdict: Verdict, room: float, draws: int | None) -> int:
     """How many to add to each chain: none if the checks pass, or if more would not be enough.
 
-    If `draws` is set, it is a multiple of that, to be thinned. Few draws ask for a quick look, and are left as they are.
+    If `draws` is set, it is a multiple of that, to be thinned. Few draws ask for a quick look, and get no more.
     """
     length, unit = len(kept), draws or 100
     if draws and (draws < FIRST_DRAWS or not verdict.failing.size):

@@ -10,7 +10,7 @@ from ppl.inference.mcmc.metric import diagonal, strain
 from ppl.inference.protocols import Recentred
 
 SHORTEST_WINDOW = 40
-MOST_STRAIN = 3.0
+MOST_STRAIN = 4.0
 MOST_CHANGES = 2  # each is a compilation
 LATEST = 100  # of each chain's kept draws, which a repair goes by
 

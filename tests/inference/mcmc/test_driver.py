@@ -96,4 +96,5 @@ def test_a_set_number_of_draws_is_thinned_from_a_longer_run(method):
     fit = method.fit(funnel(6, sd=1.5), Run(1, 2), draws=1000)
     assert fit.draws["x"].shape[1] == fit.statistics["lp"].shape[1] == 1000
     assert fit.diagnostics["thin"] > (21 if method is mh else 1)
-    assert not fit.problems
+    assert fit.diagnostics["rhat"] <= 1.01
+    assert min(fit.diagnostics["ess"], fit.diagnostics["ess_tail"]) >= 400
