@@ -31,7 +31,7 @@ def chosen(simulator: Simulator, points: Floats, features: Floats) -> Gap:
     if len(features) < 2:
         return plain(observed)
     if observed.size > simulator.size + 1:
-        summarise = summaries.learn(points, features, observed, is_raw=not simulator.has_summary)
+        summarise = summaries.learn(simulator, points, features)
         if summarise is not None:
             target = summarise(observed[None])
             return lambda features: summarise(features) - target

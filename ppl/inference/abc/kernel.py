@@ -13,8 +13,8 @@ from ppl.arrays import Floats
 from ppl.inference.abc import linear
 
 FEWEST_PARENTS, MOST_PARENTS = 64, 256
-NEIGHBOURHOODS = (1 / 8, 1 / 3)  # as shares of the particles
-LOCAL_INFLATION = 5.0  # Narrower normals make a lumpy proposal, and so uneven weights.
+NEIGHBOURHOODS = (1 / 16, 1 / 3)  # as shares of the particles
+LOCAL_INFLATIONS = (2.5, 5.0)  # of each. Narrower normals make a lumpy proposal, and so uneven weights.
 INFLATIONS = (2.0, 6.0)  # of the global covariance. Twice is the best for a normal posterior under a vague prior.
 # Of each neighbourhood, each inflation and the prior. The widest normal covers tails that the particles do not show.
 # The prior bounds the weights, and can find a mode that was lost.
@@ -112,7 +112,8 @@ def _local_covariances(centres: Floats, white: Floats) -> list[Floats]:
     order = linear.squared_separations(centres, white).argsort(axis=1)
     sizes = [min(count, max(int(share * count), 8 * rank)) for share in NEIGHBOURHOODS]
     steps = white.take(order[:, : max(sizes)], axis=0) - centres[:, None]
-    return [steps[:, :size].mT @ (steps[:, :size] * (LOCAL_INFLATION / size)) for size in sizes]
+    inflated = zip(sizes, LOCAL_INFLATIONS, strict=True)
+    return [steps[:, :size].mT @ (steps[:, :size] * (inflation / size)) for size, inflation in inflated]
 
 
 def _exponentials(logs: Floats) -> tuple[Floats, Floats]:

@@ -4,31 +4,47 @@ The parameters and their products are regressed on many statistics of the data. 
 posterior is symmetric, so that its mean says nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ppl.arrays import Floats
+from ppl.arrays import Floats, Ints
 from ppl.inference.abc import linear
+from ppl.inference.protocols import Simulator
 
 VALUES, QUANTILES, SQUARES, LAGS = 48, 12, 12, 3  # the most statistics of each kind
+TABLES, FEWEST_ROWS = 4, 3  # the arrays whose columns have statistics of their own
 ALL_PRODUCTS = 8  # up to this many columns are multiplied in every pair
 STRAIGHT = 3  # spreads from the centre, beyond which a statistic is squashed, so that outliers do not steer the fit
 FURTHEST = 1e3  # spreads, beyond which all outliers are alike
 RIDGES = (1e-8, 1e-5, 1e-3, 1e-2, 1e-1, 1.0)
 
 
-def learn(points: Floats, features: Floats, observed: Floats, is_raw: bool) -> Callable[[Floats], Floats] | None:
-    """Features -> summaries, a unit of which moves the posterior by about one sd. None if nothing could be learned."""
+def learn(
+    simulator: Simulator, points: Floats, features: Floats, *, one_each: bool = False
+) -> Callable[[Floats], Floats] | None:
+    """Features -> summaries, a unit of which moves the posterior by about one sd. None if nothing could be learned.
+
+    With `one_each` there is at most one for each unknown, so that none is a curved function of the others.
+    """
     count, size = points.shape
     even = np.full(count, 1 / count)
-    expand = _expansion(features, is_raw)
+    expand = _expansion(features, None if simulator.has_summary else simulator.tables)
     statistics, white = expand(features), linear.whitened(points, even)
     if white.size == 0:
         return None
-    targets = linear.whitened(np.hstack([white, _products(white)]), even)
-    to_white = _whitening_that_covers(expand(observed[None]), statistics)
-    correlations = linear.product(to_white.T, linear.covariance(statistics, targets, even))
+    to_white = _whitening_that_covers(expand(simulator.observed[None]), statistics)
+
+    def correlations_with(targets: Floats) -> Floats:
+        return linear.product(to_white.T, linear.covariance(statistics, targets, even))
+
+    if one_each:
+        squares = white**2 / np.maximum((white**2).std(axis=0), 1e-6)
+        plain, squared = (np.square(correlations_with(each)).sum(axis=0) for each in (white, squares))
+        targets = linear.whitened(np.where(squared > 2 * plain, squares, white), even)
+    else:
+        targets = linear.whitened(np.hstack([white, _products(white)]), even)
+    correlations = correlations_with(targets)
     explained, directions = np.linalg.eigh(linear.product(correlations.T, correlations.copy()))
     by_chance = (np.sqrt(len(to_white)) + np.sqrt(targets.shape[1])) ** 2 / count  # the edge of a noise spectrum
     best = np.flatnonzero(explained > 1.2 * by_chance)[-2 * size :]
@@ -63,13 +79,20 @@ def _whitening_that_covers(observed: Floats, statistics: Floats) -> Floats:
     return to_white
 
 
-def _expansion(training: Floats, is_raw: bool) -> Callable[[Floats], Floats]:
+def _expansion(training: Floats, tables: Sequence[Ints] | None) -> Callable[[Floats], Floats]:
+    """`tables` is None where the features are the user's summaries, which have no pattern."""
+
+    def patterns_of(features: Floats) -> Floats:
+        features = np.clip(features, -1e150, 1e150)  # so that squares are finite
+        several = [each for each in tables or () if FEWEST_ROWS <= len(each) < features.shape[1]][:TABLES]
+        return np.hstack([_patterns(features), *(_moments(features[:, each.T]) for each in several)])
+
     squash_values = _squashing(training)
-    squash_patterns = _squashing(_patterns(training)) if is_raw else None
+    squash_patterns = None if tables is None else _squashing(patterns_of(training))
 
     def expand(features: Floats) -> Floats:
         values = squash_values(features)
-        patterns = [squash_patterns(_patterns(features))] if squash_patterns else []
+        patterns = [squash_patterns(patterns_of(features))] if squash_patterns else []
         return np.hstack([_pooled(values, VALUES), _products(values), *patterns])
 
     return expand
@@ -82,13 +105,26 @@ def _squashing(training: Floats) -> Callable[[Floats], Floats]:
 
 def _patterns(features: Floats) -> Floats:
     """What a sample or a series shows that is not linear in its values: quantiles, spread and autocorrelations."""
-    features = np.clip(features, -1e150, 1e150)  # so that squares are finite
     deviations = features - _pooled(features, 1)
     squares = np.einsum("nf,nf->n", deviations, deviations)
     lags = range(1, min(LAGS + 1, features.shape[1]))
     lagged = [np.einsum("nf,nf->n", deviations[:, lag:], deviations[:, :-lag]) for lag in lags]
     autocorrelations = [each / np.where(squares > 0, squares, 1) for each in lagged]
     return np.column_stack([_pooled(np.sort(features, axis=1), QUANTILES), np.sqrt(squares), *autocorrelations])
+
+
+def _moments(table: Floats) -> Floats:
+    """Of (n, columns, rows), with the rows as units: each column's mean and log sd, and each pair's Fisher z."""
+    count, columns, rows = table.shape
+    if columns > ALL_PRODUCTS:
+        table = _pooled(table.mT.reshape(-1, columns), ALL_PRODUCTS).reshape(count, rows, -1).mT
+    means = table.mean(axis=2)
+    deviations = table - means[:, :, None]
+    lengths = np.sqrt(np.einsum("ncr,ncr->nc", deviations, deviations)) + 1e-150
+    deviations /= lengths[:, :, None]
+    first, second = np.triu_indices(table.shape[1], 1)
+    correlations = np.einsum("ncr,ndr->ncd", deviations, deviations)[:, first, second]
+    return np.hstack([means, np.log(lengths), np.arctanh(0.9999 * correlations)])
 
 
 def _products(values: Floats) -> Floats:

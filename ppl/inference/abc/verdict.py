@@ -7,7 +7,8 @@ from ppl.arrays import Floats
 from ppl.errors import InferenceError
 from ppl.inference.abc import adjustment, reach
 from ppl.inference.abc.drift import drift
-from ppl.inference.abc.sampler import Generation, Sampler
+from ppl.inference.abc.particles import Generation
+from ppl.inference.abc.sampler import Sampler
 from ppl.inference.abc.workers import Stopped
 from ppl.results.posterior import Posterior
 
@@ -106,6 +107,10 @@ def _problems(sampler: Sampler, last: Generation, findings: Findings, draws: int
         )
     if last.ess < (LOW_ESS if draws is None else min(LOW_ESS, max(LOWEST_ESS, draws / 3))):
         yield f"The {count:,} draws have an effective size of only {last.ess:.0f}. Raise `draws` and `simulations`."
+    yield from rejections(sampler)
+
+
+def rejections(sampler: Sampler) -> Iterator[str]:
     if sampler.worst_rejected_share > MOST_REJECTED:
         fault = sampler.simulator.why_rejected()
         cause = "values that were not finite" if fault is None else fault.message
