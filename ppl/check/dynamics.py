@@ -136,7 +136,7 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
     of_rank(2, changes, node.arguments[1].place, "`changes`, with a row for each event,")
     species = same_axis(of_rank(1, start, node.arguments[2].place, "`x0`").axes[0], changes.axes[1], place)
     times = builder.store(_in_order(Site(builder, "gillespie", place), begin, times), place, "times").tensor()
-    kind, count = widest("int", start.kind, changes.kind), times.axes[0].size
+    kind = widest("int", start.kind, changes.kind)
 
     def variable(name: str, value: Tensor) -> Array:
         array = builder.store(value, place, name)
@@ -146,24 +146,27 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
     state = variable("state", Tensor(start.element, kind, (species,)))
     path = variable("path", Tensor(ZERO, kind, (*times.axes, species)))
     now = variable("now", Tensor(begin.element, "real")).element()
-    row, steps = (variable(name, Tensor(ZERO, "int")).element() for name in ("row", "steps"))
-    with builder.within(While(within_step_limit("gillespie", row < count, steps, place))):
-        rates = _rates(given.function, apply(given.function, [state.tensor(), *given.passed], context), builder)
-        events = same_axis(rates.axes[0], changes.axes[0], given.function.place, ", between the rates and `changes`")
-        total = builder.store(Tensor(f.total(events.size, rates.at), "real"), place, "total").element()
-        wait = _drawn(Law(Exponential, (ONE,), (place, place)), "real", builder, place)
-        builder.emit(Let(now, select(total > 0, now + wait / total, INFINITY)), place)
-        with builder.within(While(select(row < count, times.at(row) < now, ZERO))):
-            [loop] = loops_over([species])
-            builder.emit(Let(path.element(row, loop.symbol), state.element(loop.symbol)), place, [loop])
-            builder.emit(Let(row, row + 1), place)
-        with builder.within(When(row < count)):
-            shares = table(events.size, lambda k: rates.at(k) / total)
-            event = _drawn(Law(Categorical, (shares,), (place, place)), "int", builder, place)
-            [loop] = loops_over([species])
-            changed = state.element(loop.symbol)
-            builder.emit(Let(changed, changed + changes.at(event, loop.symbol)), place, [loop])
-        builder.emit(Let(steps, steps + 1), place)
+    steps = variable("steps", Tensor(ZERO, "int")).element()
+    [rows] = loops_over(times.axes)
+    until = times.at(rows.symbol)
+    # A wait has no memory, so one that passes a time is drawn afresh from there. A particle filter can then stop at each.
+    with builder.within(rows):
+        with builder.within(While(within_step_limit("gillespie", now < until, steps, place))):
+            rates = _rates(given.function, apply(given.function, [state.tensor(), *given.passed], context), builder)
+            between = ", between the rates and `changes`"
+            events = same_axis(rates.axes[0], changes.axes[0], given.function.place, between)
+            total = builder.store(Tensor(f.total(events.size, rates.at), "real"), place, "total").element()
+            wait = _drawn(Law(Exponential, (ONE,), (place, place)), "real", builder, place)
+            builder.emit(Let(now, select(total > 0, f.minimum(now + wait / total, until), until)), place)
+            with builder.within(When(now < until)):
+                shares = table(events.size, lambda k: rates.at(k) / total)
+                event = _drawn(Law(Categorical, (shares,), (place, place)), "int", builder, place)
+                [loop] = loops_over([species])
+                changed = state.element(loop.symbol)
+                builder.emit(Let(changed, changed + changes.at(event, loop.symbol)), place, [loop])
+            builder.emit(Let(steps, steps + 1), place)
+        [loop] = loops_over([species])
+        builder.emit(Let(path.element(rows.symbol, loop.symbol), state.element(loop.symbol)), place, [loop])
     return path.tensor()
 
 

@@ -9,6 +9,7 @@ import llvmlite.binding as llvm
 
 # LLVM's contexts and its table of symbols are shared by the whole process.
 _LOCK = threading.RLock()
+LONGEST_UNROLLED = 500_000  # characters. Beyond, unrolling can take minutes
 
 
 @cache
@@ -24,13 +25,15 @@ def _machine(level: int) -> llvm.TargetMachine:
     return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=level, jit=True)
 
 
-def compile_object(text: str, level: int = 2) -> bytes:
-    """Optimise a module at that level (0 to 3), and return its object code."""
+def compile_object(text: str, level: int = 2, vectorise: bool = False) -> bytes:
+    """Optimise a module at that level (0 to 3), and return its object code. A model's code comes in vectors already."""
     with _LOCK, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         machine = _machine(level)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+        tuning.loop_vectorization = tuning.loop_interleaving = vectorise
+        tuning.loop_unrolling = vectorise or len(text) < LONGEST_UNROLLED
         builder = llvm.create_pass_builder(machine, tuning)
         builder.getModulePassManager().run(module, builder)
         return bytes(machine.emit_object(module))

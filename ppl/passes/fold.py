@@ -9,7 +9,7 @@ from ppl.evaluate.known import Known
 from ppl.evaluate.machine import Machine
 from ppl.ir.expressions import ONE, Apply, Const, Expr, Law, Reduce, Require, Select, Table, multiply
 from ppl.ir.rewriting import subexpressions
-from ppl.ir.statements import Check, Equation, Let, Scope, map_equations, scoped_children, under
+from ppl.ir.statements import Add, Check, Equation, Let, Scope, map_equations, scoped_children, under
 from ppl.passes.draft import Draft
 
 Scopes = tuple[Scope, ...]
@@ -21,7 +21,7 @@ def fold(draft: Draft) -> Draft:
         defining[equation.defines].append(equation)
     folder, constants = _Folder(draft.known), draft.known.constants
     for name, equations in defining.items():
-        is_known = all(isinstance(each.action, Let) and each.reads <= constants.keys() for each in equations)
+        is_known = all(isinstance(each.action, Let | Add) and each.reads <= constants.keys() for each in equations)
         if name and is_known and name not in {*draft.mutable, *draft.outputs}:
             _compute(name, map_equations(equations, folder.fold), draft)
     folded = map_equations((each for each in draft.equations if each.defines not in constants), folder.fold)
@@ -37,7 +37,7 @@ def _compute(name: str, equations: list[Equation], draft: Draft) -> None:
         return
     body = [statement for each in equations for statement in under(each.scopes, each.action)]
     machine = Machine(draft.known.constants)
-    machine.allocate({name: draft.shapes[name]})
+    machine.allocate({name: draft.shapes[name]}, [name] if isinstance(equations[0].action, Add) else [])
     with np.errstate(all="ignore"):
         machine.run(body, machine.lanes)
     # Whether its fault matters depends on whether anything reads it, which is settled when it runs.

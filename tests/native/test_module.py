@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ppl
-from ppl.native import jit
+from ppl.native import jit, sharing
 from ppl.native.derivative import with_gradient
 from ppl.native.module import module_of
 from tests.passes.programs import Program
@@ -26,14 +26,16 @@ y ~ StudentT(4, X @ beta + a[g] + cumsum(level), 1)
 """
 
 
-def test_the_code_does_not_grow_with_the_data():
+def test_the_code_does_not_grow_with_the_data(monkeypatch):
+    monkeypatch.setattr(sharing, "LEAST_COST", np.inf)  # or only the larger has the code for threads
+
     def lines(rows):
         rng = np.random.default_rng(0)
         y = np.where(np.arange(rows) % 7, rng.normal(size=rows), np.nan)
         model = ppl.parse(MODEL).given(X=rng.normal(size=(rows, 24)), g=np.arange(rows) % (rows // 10), y=y)
         return module_of(with_gradient(model.density("numpy")._density(gradient=True).source)).text.count("\n")
 
-    assert lines(320_000) == lines(32_000)
+    assert lines(32_000) == lines(320)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the code must run here")

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from ppl.arrays import Floats
+from ppl.blas import OneThread
 from ppl.errors import Error, InferenceError, ModelError
 from ppl.inference.exact.factor import Factor, factorise
 from ppl.inference.exact.protocols import LinearGaussian, Readout
-from ppl.inference.mcmc.blas import one_thread
 from ppl.inference.protocols import Run
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
@@ -25,7 +25,7 @@ def solve_gaussian(part: LinearGaussian, count: int, random: np.random.Generator
     weights = np.where(np.arange(rows) < rows - len(part.derived), 1, BINDING)
     matrix = sparse.diags_array(weights, format="csr") @ part.matrix
     reserve(8 * part.plan.floats, "the factorisation")
-    with one_thread(), np.errstate(all="ignore"):
+    with OneThread(), np.errstate(all="ignore"):
         factor = factorise(matrix, weights * part.response, part.plan, partial(_report, run, "factorising"))
         condition, problems = _judged(part, factor)
         values = random.standard_normal((size, 1 + count))

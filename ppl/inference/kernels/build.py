@@ -49,7 +49,7 @@ def build() -> bytes:
         module.link_in(other)
     _optimise(module)
     check_symbols(module)
-    return jit.compile_object(str(module), level=3)
+    return jit.compile_object(str(module), level=3, vectorise=True)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ppl.blas import OneThread
 from ppl.errors import InferenceError
-from ppl.inference.mcmc.blas import one_thread
 from ppl.inference.protocols import Density, Run
 from ppl.inference.start import find_starts
 from ppl.inference.vi.checks import judge
@@ -32,7 +32,7 @@ def fit(density: Density, run: Run, *, family: FamilyName | None = None, draws: 
     figures: dict[str, Any] = dict.fromkeys(["elbo", "pareto_k", "ess", "misfit"], math.nan)
     interrupted = False
     # Trial steps overflow as a matter of course, and the search treats what is not finite as a step too far.
-    with ThreadPoolExecutor(run.cores) as threads, one_thread(), np.errstate(all="ignore"):
+    with ThreadPoolExecutor(run.cores) as threads, OneThread(), np.errstate(all="ignore"):
         joint = Joint(density, run, threads)
         search = Search(joint, FAMILIES[family], starts, searching)
         try:

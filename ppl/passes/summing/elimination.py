@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Primitive, Read, Symbol, as_expr, equal, select
@@ -14,12 +14,14 @@ from ppl.passes.density import LOG_DENSITY
 from ppl.passes.draft import Draft
 from ppl.passes.summing.buckets import Bucket, bucket, without
 from ppl.passes.summing.contributions import Grid, Tables, contribution, loop_to, symbols
-from ppl.passes.summing.splitting import split
+from ppl.passes.summing.ordering import cheapest_order
+from ppl.passes.summing.splitting import split, too_large
 from ppl.passes.summing.states import States
 from ppl.passes.summing.terms import Term, in_range, separate
 
 MOST_CELLS = 2**24  # in the table of one element
 MOST_WORK = 2**28  # and in those of a whole array
+MOST_GRAPH_WORK = 2**25  # and in all those of a graph of single unknowns
 MOST_UNROLLED = 3
 MOST_ARRAYS = 256
 
@@ -50,29 +52,57 @@ def summed_out(
     most_arrays: int = MOST_ARRAYS,
     maximise: bool = False,
 ) -> Eliminated:
-    """The cheapest array goes first. When none can, one is split along an axis. The `kept` arrays stay defined."""
+    """The `kept` arrays stay defined."""
     draft, terms = separate(draft, states, kept)
-    tables, states = Tables(draft, list(draft.equations)), dict(states)
-    recovery: list[Equation] = []
-    buckets: dict[str, Bucket | None] = {}
-    while states:
-        for name in states.keys() - buckets.keys():
-            buckets[name] = bucket(name, [term for term in terms if name in term.value.arrays], states, draft)
-        options = [each for name in states if (each := buckets[name]) and _is_affordable(each, draft)]
-        if not options:
-            terms, states, joining = split(terms, states, draft, most_arrays)
-            recovery, buckets = [*joining, *recovery], {}
-            continue
-        best = min(options, key=lambda each: each.cells)
-        step = _Step(best, states, tables, maximise)
-        summed, choices = step.plate() if best.time_axis is None else step.chain(best.time_axis)
-        del states[best.array]
-        terms = [term for term in terms if best.array not in term.value.arrays] + list(in_range(summed, draft, states))
-        recovery = [*choices, *recovery]
-        for name in {best.array, *(neighbour.array for neighbour in best.neighbours)}:
-            del buckets[name]
-    sums = [Equation(term.scopes, Add(LOG_DENSITY, term.value), term.place) for term in terms]
-    return Eliminated(draft.with_equations([*tables.equations, *sums]), tuple(recovery))
+    elimination = _Elimination(Tables(draft, list(draft.equations)), terms, dict(states), maximise)
+    while any(draft.shapes[name] for name in elimination.states):
+        elimination.advance(most_arrays)
+    elimination.finish()
+    sums = [Equation(term.scopes, Add(LOG_DENSITY, term.value), term.place) for term in elimination.terms]
+    return Eliminated(draft.with_equations([*elimination.tables.equations, *sums]), tuple(elimination.recovery))
+
+
+@dataclass
+class _Elimination:
+    tables: Tables
+    terms: list[Term]
+    states: dict[str, States]
+    maximise: bool
+    recovery: list[Equation] = field(default_factory=list)
+
+    def advance(self, most_arrays: int) -> None:
+        """Sums out the cheapest array. If none can be, one is split along an axis."""
+        draft = self.tables.draft
+        arrays = [name for name in self.states if draft.shapes[name]]
+        options = [each for name in arrays if (each := self._bucket(name)) and _is_affordable(each, draft)]
+        if options:
+            self._sum_out(min(options, key=lambda each: each.cells))
+        else:
+            self.terms, self.states, joining = split(self.terms, self.states, draft, most_arrays)
+            self.recovery[:0] = joining
+
+    def finish(self) -> None:
+        """Sums out the single unknowns that are left."""
+        cliques = [term.value.arrays & self.states.keys() for term in self.terms]
+        order = cheapest_order(cliques, {name: each.count for name, each in self.states.items()})
+        for name, cells in order:
+            if cells > MOST_CELLS or sum(size for _, size in order) > MOST_GRAPH_WORK:
+                raise too_large(self.states[name])
+        for name, _ in order:
+            chosen = self._bucket(name)
+            assert chosen
+            self._sum_out(chosen)
+
+    def _bucket(self, name: str) -> Bucket | None:
+        return bucket(name, [term for term in self.terms if name in term.value.arrays], self.states, self.tables.draft)
+
+    def _sum_out(self, chosen: Bucket) -> None:
+        step = _Step(chosen, self.states, self.tables, self.maximise)
+        summed, choices = step.plate() if chosen.time_axis is None else step.chain(chosen.time_axis)
+        del self.states[chosen.array]
+        self.terms = [term for term in self.terms if chosen.array not in term.value.arrays]
+        self.terms += in_range(summed, self.tables.draft, self.states)
+        self.recovery[:0] = choices
 
 
 def _is_affordable(option: Bucket, draft: Draft) -> bool:

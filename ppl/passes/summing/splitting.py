@@ -22,15 +22,13 @@ def split(
 ) -> tuple[list[Term], dict[str, States], list[Equation]]:
     """The new terms and states, and the equations that join the pieces again."""
     axes = [(size, name, axis) for name in states for axis, size in enumerate(draft.shapes[name])]
-    first = next(iter(states.values()))
-    too_large = Unsuitable(f"summing out {called(first.unknown)} would take too large a table", first.place)
-    if not axes or len(states) - 1 + min(axes)[0] > most_arrays:
-        raise too_large
+    if len(states) - 1 + min(axes)[0] > most_arrays:
+        raise too_large(states[min(axes)[1]])
     size, array, axis = min(axes)
     whole = draft.shapes[states[array].unknown]
     if draft.shapes[array] != whole and math.prod(whole) > most_arrays:  # a grid, of which every cell would be a piece
-        raise too_large
-    pieces = [f"{array}:{position}" for position in range(size)]
+        raise too_large(states[array])
+    pieces = [f"{array}:{position:03}" for position in range(size)]
     draft.shapes.update(dict.fromkeys(pieces, without(draft.shapes[array], axis)))
     states = {name: each for name, each in states.items() if name != array} | dict.fromkeys(pieces, states[array])
 
@@ -47,10 +45,14 @@ def split(
         for case in _cases(term, array, axis, draft):
             changed += in_range(replace(case, value=rewrite(case.value, from_pieces)), draft, states)
             if len(changed) > TERMS_FOR_EACH_ARRAY * most_arrays:
-                raise too_large
+                raise too_large(states[pieces[0]])
     loops, element = draft.whole(array)
     joining = Equation(loops, Let(element, from_pieces(element)), states[pieces[0]].place)
     return changed, states, [joining]
+
+
+def too_large(states: States) -> Unsuitable:
+    return Unsuitable(f"summing out {called(states.unknown)} would take too large a table", states.place)
 
 
 def _cases(term: Term, array: str, axis: int, draft: Draft) -> Iterator[Term]:

@@ -220,6 +220,9 @@ DEATHS = {
           alive[t + 1] = n
         }
         return alive[1:]""",
+    "one gillespie for all the times": """
+        path ~ gillespie(rates, [[-1]], [6], 0, [t + 1 for t in range(days)])
+        return path[:, 0]""",
     "a gillespie": """
         alive[0] = [6]
         for t in range(days) {
