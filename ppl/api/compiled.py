@@ -10,7 +10,7 @@ from ppl.evaluate.target import NumpyFunction
 from ppl.ir.cost import cost, passes
 from ppl.ir.plates import is_plate
 from ppl.ir.rewriting import subexpressions
-from ppl.ir.statements import Block, Routine, Statement, operands
+from ppl.ir.statements import Block, For, Routine, Statement, operands, parts
 
 if TYPE_CHECKING:
     from ppl.native.target import NativeFunction
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Kept = TypeVar("Kept")
 Target = Literal["native", "numpy"]
 # Rough costs in microseconds, which only have to be right to within a few times.
-TO_COMPILE, TO_COMPILE_EACH_NODE = 10_000, 100
+TO_COMPILE, TO_COMPILE_EACH_NODE, TO_COMPILE_EACH_LOOP = 10_000, 100, 5000
 NUMPY_EACH_NODE, NUMPY_EACH_OPERATION = 10, 0.02
 
 
@@ -54,7 +54,9 @@ def quickest_target(routine: Routine, runs: int) -> Target:
     interpreting = NUMPY_EACH_NODE * _nodes(routine.body, repeated=True) + NUMPY_EACH_OPERATION * runs * cost(
         routine.body
     )
-    return "numpy" if interpreting < TO_COMPILE + TO_COMPILE_EACH_NODE * _nodes(routine.body) else "native"
+    loops = sum(isinstance(part, For) for part in parts(routine.body))
+    compiling = TO_COMPILE + TO_COMPILE_EACH_NODE * _nodes(routine.body) + TO_COMPILE_EACH_LOOP * loops
+    return "numpy" if interpreting < compiling else "native"
 
 
 def _nodes(body: Iterable[Statement], repeated: bool = False) -> float:

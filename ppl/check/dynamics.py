@@ -149,7 +149,7 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
     steps = variable("steps", Tensor(ZERO, "int")).element()
     [rows] = loops_over(times.axes)
     until = times.at(rows.symbol)
-    # A wait has no memory, so one that passes a time is drawn afresh from there. A particle filter can then stop at each.
+    # A wait has no memory, so one that passes a time is drawn afresh there. A particle filter can then stop at each.
     with builder.within(rows):
         with builder.within(While(within_step_limit("gillespie", now < until, steps, place))):
             rates = _rates(given.function, apply(given.function, [state.tensor(), *given.passed], context), builder)
