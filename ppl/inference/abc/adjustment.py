@@ -10,18 +10,18 @@ from ppl.inference.abc.particles import Generation
 from ppl.inference.protocols import Simulator
 
 LEAST_GAIN = 0.05  # the share of an entry's variance that the gaps must explain in held-out particles
-MOST_OUTSIDE = 0.01  # the weight that may leave the prior. Those particles stay where they were.
+MOST_OUTSIDE = 0.05  # the weight that may leave the prior. Those particles stay where they were.
 MOST_WIDENING = 1.2  # of the variance in any direction. More means that particles were moved off a ridge.
 SCORES = np.linspace(-5, 5, 201)
 LEVELS = np.array([math.erfc(-score / 2**0.5) / 2 for score in SCORES])
 
 
-def adjusted(simulator: Simulator, generation: Generation) -> Floats | None:
+def adjusted(simulator: Simulator, generation: Generation, *, reshapes: bool = True) -> Floats | None:
     """The moved points, or None where that gains nothing or takes them out of the prior."""
     points, weights, gaps = generation.particles.points, generation.weights, generation.gaps
     if generation.tolerance == 0 or generation.ess < 20 * (gaps.shape[1] + 1):
         return None
-    for move in (_shifted, _reshaped):
+    for move in (_shifted, _reshaped) if reshapes else (_shifted,):
         moved = np.where(simulator.discrete, points, move(points, gaps, weights))
         inside = np.isfinite(simulator.log_prior(np.nan_to_num(moved))) & np.isfinite(moved).all(axis=1)
         moved = np.where(inside[:, None], moved, points)

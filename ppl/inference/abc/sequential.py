@@ -64,7 +64,7 @@ def _whole(
     sampler: Sampler, mixture: kernel.Mixture | None, step: schedule.Step, before: Generation | None, draws: int | None
 ) -> Generation:
     """What the generation before found within a given tolerance need not be found again."""
-    if before is not None and sampler.tolerance is not None:
+    if before is not None and sampler.tolerance is not None and before.power == 1:
         found = np.flatnonzero(before.distances <= sampler.tolerance)[: step.count // 2]
         if len(found) >= schedule.FEWEST:
             count = step.count - len(found)

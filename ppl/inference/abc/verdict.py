@@ -53,8 +53,8 @@ def conclude(
 
 
 def drift_of(sampler: Sampler, generation: Generation) -> float:
-    """As the answer would stand if sequential ABC stopped here."""
-    moved = adjustment.adjusted(sampler.simulator, generation) if sampler.chooses_distance else None
+    """As the answer would stand if sequential ABC stopped here, but not reshaped, which hides more than it mends."""
+    moved = adjustment.adjusted(sampler.simulator, generation, reshapes=False) if sampler.chooses_distance else None
     return drift(generation.particles.points if moved is None else moved, generation.weights, generation.distances)
 
 
@@ -69,7 +69,7 @@ def _examine(sampler: Sampler, last: Generation, may_adjust: bool) -> Findings:
     simulator, particles = sampler.simulator, last.particles
     adjusts = may_adjust and sampler.chooses_distance and not misses_data
     moved = adjustment.adjusted(simulator, last) if adjusts else None
-    moving = drift(particles.points if moved is None else moved, last.weights, last.distances)
+    moving = drift_of(sampler, last) if adjusts else drift(particles.points, last.weights, last.distances)
     if moved is None:
         return Findings(last.draws, drift=moving, misses_data=misses_data)
     # The simulators' own arrays stay those that came near the data, which a rerun at the moved points would not.

@@ -38,7 +38,8 @@ def mixing(simulator: Simulator, points: Floats) -> Mixing:
     floors = np.floor(points)
     judged = convergence(np.where(simulator.discrete & (np.ptp(floors, axis=(0, 1)) > 0), floors, points))
     rhats = np.nan_to_num(judged.rhat, nan=np.inf)
-    bulk, tail = np.nan_to_num(judged.ess_bulk), np.nan_to_num(np.fmin(judged.ess_tail, np.inf))
+    bulk = np.nan_to_num(judged.ess_bulk)
+    tail = np.where(np.isnan(judged.ess_tail), bulk, judged.ess_tail)
     worst = rhats.argmax() if rhats.max() > MOST_RHAT else np.minimum(bulk, tail).argmin()
     return Mixing(float(rhats.max()), float(bulk.min()), float(tail.min()), int(worst))
 

@@ -19,7 +19,7 @@ from ppl.inference.synthetic.chains import Chains, points_of
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
-BUDGET, PYTHON_BUDGET, LEAST_BUDGET_PER_CHAIN = 10_000_000, 1_000_000, 25_000
+BUDGET, PYTHON_BUDGET, LEAST_BUDGET_PER_CHAIN = 10_000_000, 1_000_000, 50_000
 PILOT, TRAINING = 60_000, 20_000  # simulations, at most
 WARMUP = (50, 100)  # sweeps, after each run of which the proposal is fitted afresh
 FIRST_DRAWS, MORE_DRAWS, MOST_DRAWS = 500, 250, 5000
@@ -56,7 +56,7 @@ def fit(
 
 
 def _check_request(simulator: Simulator, chains: int, budget: int) -> None:
-    if simulator.reduced.any() and simulator.reduced.max() > 1:
+    if simulator.reduced.any():
         message = "`synthetic` needs the data or their summaries, and the program reduces them to a distance"
         raise OptionError("no-synthetic-likelihood", message, hint="remove `distance=`, or use the method `abc`")
     if budget < (least := LEAST_BUDGET_PER_CHAIN * chains):
@@ -117,7 +117,8 @@ def _warm_up(group: Chains, pilot: kernel.Mixture) -> kernel.Mixture:
 
 def _sweeps(group: Chains, mixtures: Sequence[kernel.Mixture], count: int | None) -> Iterator[Particles]:
     """So many, or with no count until the chains converge. Either way the budget may end them."""
-    sampler, done = group.sampler, []
+    sampler = group.sampler
+    done: list[Particles] = []
     end = sampler.budget - PROBES * CHECKED_BATCH - STAGES * len(group.current) * group.batch
     while len(done) < (count or MOST_DRAWS) and sampler.simulations <= end:
         sampler.workers.check()

@@ -50,9 +50,8 @@ def estimate(sampler: Sampler, gap: Gap, points: Floats, batch: int) -> Estimate
     particles = sampler.simulate(points.repeat(batch, axis=0))
     rows, found = particles.numbers - first, gap(particles.features)
     size = found.shape[1]
-    gaps, log_weights = np.zeros((count, size)), np.full(count, -np.inf)
-    gaps[rows], log_weights[rows] = found, sampler.log_likelihoods(particles)
-    gaps, log_weights = gaps.reshape(len(points), batch, size), log_weights.reshape(len(points), batch)
+    gaps, log_weights = np.zeros((len(points), batch, size)), np.full((len(points), batch), -np.inf)
+    gaps[divmod(rows, batch)], log_weights[divmod(rows, batch)] = found, sampler.log_likelihoods(particles)
 
     units = np.nan_to_num(log_weights.max(axis=1, keepdims=True), neginf=0)
     weights = np.exp(log_weights - units)

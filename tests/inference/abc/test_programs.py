@@ -1,0 +1,52 @@
+"""ABC on compiled programs: tables of data, ordinary terms, and distances of the program's own."""
+
+import numpy as np
+import pytest
+
+import ppl
+
+SAMPLE = """
+data x: real[N]
+simulator sample(m, n) {{ for i in range(n) {{ value[i] ~ Normal(m, 1) }}; return value }}
+fn between_means(a, b) {{ return abs(mean(a) - mean(b)) }}
+m ~ Uniform(-1, 1)
+x ~ sample(m, N) with distance={}
+"""
+
+
+@pytest.mark.parametrize("distance", ["manhattan", "wasserstein", "between_means"])
+@pytest.mark.parametrize(("centre", "is_missed"), [(0.5, False), (7, True)])
+def test_reach_is_judged_under_any_distance(distance, centre, is_missed):
+    model = ppl.parse(SAMPLE.format(distance)).given({"x": np.random.default_rng(1).normal(centre, 1, 12)})
+    problems = model.fit("abc", seed=1, simulations=30_000).problems
+    assert any("cannot reach the data" in problem for problem in problems) == is_missed
+
+
+@pytest.mark.parametrize("options", [{}, {"tolerance": 0.1}])
+def test_a_sharp_likelihood_beside_the_simulator(options):
+    source = """
+    data y: real = 3; data z: real = 1
+    simulator shift(m) { e ~ Normal(m, 1); return e }
+    a ~ Normal(0, 10); b ~ Normal(0, 10)
+    y ~ shift(a + b)
+    z ~ Normal(a, 0.0001)
+    """
+    fit = ppl.parse(source).given().fit("abc", seed=1, **options)
+    a, b = (fit["a"] - 1) / 1e-4, (fit["b"] - 2 / 1.01) * 1.01**0.5
+    assert [a.mean(), b.mean(), a.std(), b.std()] == pytest.approx([0, 0, 1, 1], abs=0.12)
+    assert not fit.problems
+
+
+def test_the_correlation_within_a_few_rows_of_unknown_scale_is_seen():
+    source = """
+    data x: real[N, 2]
+    simulator pair(rho, s, t) {
+      a ~ Normal(0, 1); b ~ Normal(0, 1)
+      return [exp(s) * a, exp(t) * (rho * a + sqrt(1 - rho ** 2) * b)]
+    }
+    rho ~ Uniform(-1, 1); s ~ Uniform(-3, 3); t ~ Uniform(-3, 3)
+    x[N] ~ pair(rho, s, t)
+    """
+    x = np.array([[1.0, -0.9], [-0.6, 0.7], [0.1, -0.3], [-1.4, 1.2], [0.8, -0.5], [0.2, -0.3]]) * [8, 0.1]
+    fit = ppl.parse(source).given({"x": x}).fit("abc", seed=1, simulations=100_000)
+    assert fit["rho"].mean() < -0.8  # -0.91 by quadrature
