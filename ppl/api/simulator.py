@@ -61,7 +61,7 @@ class SimulatorView(View):
     def reduced(self) -> Ints:
         counts = {name: np.zeros(real.size, int) for name, real in self._real.items()}
         for each in self._model.comparisons:
-            if each.has_distance and not self._real[each.simulated].any():  # a distance is compared with zero
+            if each.is_reduced:
                 counts[each.simulated] += self._model.given[each.data].size // len(counts[each.simulated])
         return np.concatenate(list(counts.values()))[self._compared]
 

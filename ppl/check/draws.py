@@ -98,10 +98,12 @@ def _compare(node: nodes.Draw, observed: Array, simulated: Tensor, context: Cont
             raise not_yet(f"{what} of `{observed.name}`, which has empty cells,", each.place)
     if summary := options.get("summary"):
         sides = [inline(context.functions[summary.name], [side], context, summary.place) for side in sides]
-    if distance and (distance.name != "euclidean" or distance in own_functions):
+    is_reduced = distance is not None and (distance.name != "euclidean" or distance in own_functions)
+    if distance and is_reduced:
         sides = [Tensor(ZERO, "real"), _distance(distance, sides, context, place)]
     real, features = (builder.store(side, place, "features").name for side in sides)
-    builder.comparisons.append(Comparison(observed.name, real, features, bool(summary), bool(distance), place))
+    comparison = Comparison(observed.name, real, features, bool(summary), bool(distance), is_reduced, place)
+    builder.comparisons.append(comparison)
 
 
 def _options(options: Sequence[nodes.Keyword], context: Context) -> dict[str, nodes.Name]:

@@ -44,6 +44,7 @@ class Comparison:
     simulated: str
     has_summary: bool
     has_distance: bool  # which is then the Euclidean norm of their difference
+    is_reduced: bool  # the simulated feature is itself a distance from the data, and the real one is zero
     place: Place
 
 
