@@ -51,3 +51,11 @@ class FaultLog:
             (ModelError(each.code, each.message, each.place, each.hint), each.count) for each in self.tallies()
         ]
         return sorted(found, key=lambda each: (-each[1], str(each[0])))
+
+    def commonest(self) -> Error | None:
+        return next((error for error, _ in self.errors()), None)
+
+    def check(self) -> None:
+        """Raises the commonest fault, if there was any."""
+        if error := self.commonest():
+            raise error
