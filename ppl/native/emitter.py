@@ -18,6 +18,7 @@ from ppl.native.text import ALL_LANES, LANE_NUMBERS, LANES, Function, Lines, Val
 from ppl.native.vectors import suits_vectors
 
 VECTOR = vector_of("double")
+FITS_IN_CACHE, FETCH_AHEAD = 2**17, 96  # in doubles
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,13 @@ class Emitter:
                     scattered = self._add_multiple(scattered or integer(0), position, stride * weight)
                 else:
                     offset = self._add_multiple(offset, position, stride * weight)
-        return Address(self.code.offset(location.pointer, offset), offset, step, scattered)
+        base = self.code.offset(location.pointer, offset)
+        if (
+            step == 1 and location.size > FITS_IN_CACHE
+        ):  # a matrix has more columns than the processor follows by itself
+            hints = (Value("i32", each) for each in ("0", "3", "1"))  # to read, to keep, data
+            self.code.call("void", "llvm.prefetch.p0", self.code.offset(base, integer(FETCH_AHEAD)), *hints)
+        return Address(base, offset, step, scattered)
 
     def pointers(self, address: Address) -> Value:
         offsets = self._add_multiple(address.scattered or integer(0), LANE_NUMBERS, address.step)

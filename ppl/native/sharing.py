@@ -6,6 +6,7 @@ in `@help`.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from ppl.ir.cost import cost
 from ppl.ir.expressions import Expr, Fault, fresh
@@ -35,7 +36,7 @@ class _Borrowed(Storage):
     def locate(self, array: str, along: int | None = None) -> Location:
         lent = self._lender.locate(array, along)
         _, own = self.pointers.setdefault(lent.pointer, (array, Value("ptr", f"%a{len(self.pointers)}")))
-        return Location(own, lent.strides)
+        return replace(lent, pointer=own)
 
     def size_of(self, array: str) -> int:
         return self._lender.size_of(array)

@@ -27,6 +27,7 @@ def aligned(size: int) -> Floats:
 class Location:
     pointer: Value
     strides: tuple[int, ...]
+    size: int
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Storage:
                 math.prod(shape[later] for later in order[order.index(axis) + 1 :]) for axis in range(len(shape))
             ]
             pointer = self._allocate(array) if constant is None else self._constant(constant.transpose(order))
-            self._located[array, along] = Location(pointer, tuple(strides))
+            self._located[array, along] = Location(pointer, tuple(strides), math.prod(shape))
         return self._located[array, along]
 
     def size_of(self, array: str) -> int:

@@ -1,6 +1,6 @@
 """How the cost of structured models grows with their data.
 
-    python benchmarks/scaling.py
+    python benchmarks/structure.py
 
 For each model and size it prints the CPU time of three things, and each as a ratio to the size before: checking the
 data, compiling, and the work itself. That is one gradient, or for the Kalman smoother a whole exact fit.
