@@ -61,7 +61,9 @@ def place_rows(request: Request, values: Floats, keys: Sequence[Coded], axes: Se
         cell = int(rows_in_cell.argmax())
         first, second = (keys[0].entry.where(int(row)) for row in np.flatnonzero(cells == cell)[:2])
         message = f"the key {name(cell)} of `{request.name}` is repeated: {first}, and {second}"
-        raise DataError("repeated-key", message, hint="keep one row for each key")
+        column = f"data {fold(axes[0].name)}: {axes[0].name}[Row]"
+        hint = f"keep one row for each key, or give the rows a dimension of their own, with `{column}` and no `by`"
+        raise DataError("repeated-key", message, hint=hint)
     if not request.observed and not rows_in_cell.all():
         message = f"`{request.name}` is missing for {name(int(rows_in_cell.argmin()))}: {table.title} has no such row"
         raise DataError("missing-value", message, hint="add the row, or check how its label is spelt in each table")

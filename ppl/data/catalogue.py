@@ -34,7 +34,9 @@ class Catalogue:
 
     def __init__(self, requests: Sequence[Request], sources: Sequence[object], values: Mapping[str, object]) -> None:
         self._requests = requests
-        self._named = {name for request in requests for name in (*column_names(request), *request.keys)}
+        self._read = {name for request in requests for name in column_names(request)}
+        self._key_names = {key for request in requests for key in request.keys}
+        self._named = self._read | self._key_names
         self._headers = re.compile("|".join(_pattern(fold(name)) for name in self._named) or "(?!)")
         self._blocks: dict[str, Block | None] = {}
         self.defaulted: list[Request] = []
@@ -58,7 +60,7 @@ class Catalogue:
         if table is None:
             return None
         names = column_names(request)
-        columns = [column for name in names for column in self._match(table, name, request.keys)]
+        columns = [column for name in names for column in self._columns(table, name, request)]
         stacked = isinstance(request.columns, tuple) or ("*" in names[0] and names[0] not in table.names)
         return self._block(request, table, columns, stacked)
 
@@ -122,12 +124,16 @@ class Catalogue:
         if table.rows is None:
             return found
         pattern = re.compile(_pattern(fold(name)))
-        alike = [column for column, header in free if header not in self._named and pattern.fullmatch(fold(header))]
+        taken = () if name in self._key_names else self._read  # a key may share its column with any declaration
+        alike = [column for column, header in free if header not in taken and pattern.fullmatch(fold(header))]
         return found or alike
+
+    def _columns(self, table: Table, name: str, request: Request) -> list[int]:
+        return self._match(table, name, () if _is_own_key(request) else request.keys)
 
     def _holders(self, request: Request) -> list[Table]:
         def holds(table: Table) -> bool:
-            return all(self._match(table, name, request.keys) for name in column_names(request))
+            return all(self._columns(table, name, request) for name in column_names(request))
 
         if request.name in self.keywords.names or holds(self.keywords):
             return [self.keywords]
@@ -168,6 +174,8 @@ class Catalogue:
 
     def _keys(self, request: Request, entry: Entry) -> tuple[Entry, ...]:
         table = entry.table
+        if not request.keys:
+            return self._implied_key(request, entry)
         # A series or a mapping among other entries is a table of its own, so its index comes first.
         indexed = len(entry.index) == len(request.keys) and not entry.numbered
         if indexed and table.rows is None:
@@ -186,10 +194,25 @@ class Catalogue:
             keys.append(_entry(table, columns[0]))
         return tuple(keys)
 
+    def _implied_key(self, request: Request, entry: Entry) -> tuple[Entry, ...]:
+        """After `data school: School[School]`, that column is the key of all beside it over `School`."""
+        if entry.index and not entry.numbered and entry.table.rows is None:
+            return ()
+        for owner in filter(_is_own_key, self._requests):
+            if owner.axes == request.axes[:1] and (columns := self._match(entry.table, column_names(owner)[0])):
+                return (_entry(entry.table, columns[0]),)
+        return ()
+
 
 def column_names(request: Request) -> tuple[str, ...]:
     """The names or patterns under which the data is looked for."""
     return request.columns if isinstance(request.columns, tuple) else (request.columns or request.name,)
+
+
+def _is_own_key(request: Request) -> bool:
+    """Whether it names the rows, as `school: School[School]` does. `parent: Node[Node]` points to other rows."""
+    names = {fold(name) for name in (request.name, *column_names(request))}
+    return request.axes == (request.labels_of,) and bool(names & {*map(fold, request.keys or map(str, request.axes))})
 
 
 def _pattern(name: str) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from functools import cached_property
+from typing import Protocol
 
 from ppl.arrays import Floats
+from ppl.data.ordering import is_sequence
 from ppl.errors import Place
+from ppl.ir.model import Kind
 
-Kind = Literal["real", "int", "bool"]
 Label = str | int | float  # dates are ISO text, which sorts as they do
 
 
@@ -17,6 +19,12 @@ class Dimension:
     size: int
     labels: tuple[Label, ...] | None = None
     sorted_from_data: bool = False  # the labels' order is ours, so nothing may rely on it
+
+    @cached_property
+    def is_alphabetical(self) -> bool:
+        """Whether the order means nothing: sorted text that is neither dates nor numbered, as `w2, w10` is."""
+        texts = [label for label in self.labels or () if isinstance(label, str)]
+        return self.sorted_from_data and not is_sequence(texts)
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
+from itertools import pairwise
 
 MONTHS = "january february march april may june july august september october november december"
 MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS.split(), 1) for length in (3, 4, 9)}
 CLOCK = r"(?:(?:t|,? )(?P<hour>\d\d?)(?P<rest>:\d\d[\d:.]*) ?(?P<half>[ap]m)?(?P<zone>z|[-+]\d\d:?\d\d)?)?"
 DAY, MONTH_NAME, YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?")
+SHORT_MONTH = re.compile(rf"{MONTH_NAME}[- /']'?(?P<year>\d\d)")
 SPELLINGS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
     r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
@@ -57,6 +59,24 @@ def read_dates(texts: Sequence[str]) -> list[str] | None:
         return complete[0]
     unclear = next(text for text, one, other in zip(texts, day_first, month_first, strict=True) if one != other)
     raise UnclearDate(unclear, "is in a column of dates that does not settle whether the day or the month comes first")
+
+
+def months_in_order(texts: Sequence[str]) -> list[str] | None:
+    """Texts such as `Jan-20` by the calendar. None if they are not all so, or may as well be days in another order."""
+    months: dict[str, tuple[int, int]] = {}
+    for text in texts:
+        if not (match := SHORT_MONTH.fullmatch(text.lower())) or match["month"] not in MONTH_NUMBERS:
+            return None
+        months[text] = MONTH_NUMBERS[match["month"]], int(match["year"])
+    count = {text: 12 * year + month for text, (month, year) in months.items()}
+    ordered = sorted(texts, key=count.__getitem__)
+    # Years of two digits lie on a circle, which is cut at its widest gap: `Dec-99` comes before `Jan-00`.
+    gaps = [(count[text] - count[ordered[at - 1]]) % 1200 for at, text in enumerate(ordered)]
+    start = max(range(len(gaps)), key=gaps.__getitem__, default=0)
+    ordered = ordered[start:] + ordered[:start]
+    steps = {(count[later] - count[earlier]) % 1200 for earlier, later in pairwise(ordered)}
+    may_be_days = all(1 <= number <= 31 for _, number in months.values()) and steps not in ({1}, {3})
+    return None if may_be_days and ordered != sorted(texts, key=months.__getitem__) else ordered
 
 
 def _parts(text: str) -> Parts | None:

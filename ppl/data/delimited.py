@@ -22,6 +22,8 @@ def read_delimited(title: str, text: str, wanted: Callable[[str], bool]) -> Tabl
     text = re.sub(r"\n +(?=\n|$)", "\n", text)  # the reader would take a line of spaces for a quoted empty cell
     layouts = {delimiter: _find_header(text, delimiter, wanted) for delimiter in DELIMITERS}
     delimiter = max(layouts, key=lambda delimiter: layouts[delimiter][0])
+    if layouts[delimiter][0] < (0, 2):
+        _refuse_spaces(title, text, wanted)
     rows = _split(title, text, delimiter)
     start = layouts[delimiter][1]
     if not any(map(_filled, islice(rows, start + 1, None))):
@@ -31,6 +33,14 @@ def read_delimited(title: str, text: str, wanted: Callable[[str], bool]) -> Tabl
     body = [rows[number - 1] for number in numbers]
     mark = "." if delimiter == "," else _decimal_mark(text, delimiter)
     return Table(title, [tidy(name) for name in header], lambda column: [row[column] for row in body], numbers, mark)
+
+
+def _refuse_spaces(title: str, text: str, wanted: Callable[[str], bool]) -> None:
+    """Spaces cannot show an empty cell, nor say whether `12 500` is one number."""
+    (names, width), _ = _find_header(text, " ", wanted)
+    if names and width > 1:
+        hint = "separate them with commas or tabs; in R, use `write.csv` and not `write.table`"
+        raise DataError("bad-table", f"{title} seems to have spaces between its cells", hint=hint)
 
 
 def _split(title: str, text: str, delimiter: str) -> list[Row]:
@@ -72,7 +82,7 @@ def _data_rows(title: str, rows: list[Row], start: int) -> list[int]:
     end = len(rows)
     while not _filled(rows[end - 1]) and not (one_column and rows[end - 1] == ("",)):
         end -= 1
-    numbers = []
+    numbers: list[int] = []
     for number, row in enumerate(rows[start + 1 : end], start + 2):
         if one_column and not row:
             hint = "write NA if a value is missing there, or else delete the line"
@@ -85,6 +95,8 @@ def _data_rows(title: str, rows: list[Row], start: int) -> list[int]:
                 if len(row) > width
                 else "give the row its empty cells, or delete it if it is a note"
             )
+            if not numbers and len(row) == width + 1 and row[0] == "1":
+                hint += "; or, if R wrote row names with no header above them, use `write.csv`"
             cells = f"{len(row)} cell{'s' * (len(row) != 1)}"
             raise DataError("bad-table", f"row {number} of {title} has {cells}, but the header has {width}", hint=hint)
         if row == header:

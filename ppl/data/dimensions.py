@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ppl.data.arrange import declared_shape, index_keys
 from ppl.data.catalogue import Block, Catalogue
 from ppl.data.dataset import Dimension, Request
-from ppl.data.labels import Coded, as_read, of_one_type, refuse_lookalikes, sort_labels
+from ppl.data.labels import Coded, as_read, of_one_type, refuse_doubtful, sort_labels
 from ppl.data.numerals import read_numbers
 from ppl.data.table import Entry, blaming, listing
 from ppl.errors import DataError, Place
@@ -69,7 +69,7 @@ class Dimensions:
                 stacks.append(block)
         if columns:
             everything = [*columns, *map(self._labels, indexes)]
-            refuse_lookalikes(everything, name)
+            refuse_doubtful(everything, name)
             labels = sort_labels(label for coded in everything for label in coded.distinct())
             return self._from(columns[0].entry, Dimension(name, len(labels), labels, sorted_from_data=True))
         if stacks:

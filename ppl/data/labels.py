@@ -14,6 +14,7 @@ from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dimension, Label
 from ppl.data.dates import UnclearDate, iso, read_dates
 from ppl.data.numerals import EMPTY_WORDS, EXACT_INTEGERS, is_empty
+from ppl.data.ordering import sort_text
 from ppl.data.sources import make_entry, mapping_table
 from ppl.data.table import Entry, listing, tidy
 from ppl.errors import did_you_mean
@@ -21,7 +22,7 @@ from ppl.errors import did_you_mean
 WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")  # `007` is no number, and longer ones do not fit 64 bits
 FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 SWAP_MARKS = str.maketrans(",.", ".,")
-PADDED = re.compile(r"-?[0-9]{1,100}(\.[0-9]+)?")
+USUALLY_MISSING = frozenset({"NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,21 +65,23 @@ def read_labels(entry: Entry) -> Coded:
 
 
 def sort_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
-    """Numbers in their order, then text in its own."""
-
-    def rank(label: Label) -> tuple[bool, float | Decimal, str]:
-        if isinstance(label, str):
-            return (False, Decimal(label), label) if PADDED.fullmatch(label) else (True, 0, label)
-        return False, label, str(label)
-
-    return of_one_type(sorted(set(labels), key=rank))
+    distinct = set(labels)
+    if any(isinstance(label, str) for label in distinct):
+        return tuple(sort_text(map(str, distinct)))
+    return tuple(sorted(distinct))
 
 
-def refuse_lookalikes(columns: Iterable[Coded], dimension: str) -> None:
-    """`North` and `north.` are more likely one group typed twice than two groups."""
+def refuse_doubtful(columns: Iterable[Coded], dimension: str) -> None:
+    """`North` and `north.` are likely one group typed twice, and `NA` is likelier R's empty cell than Namibia."""
     spellings: dict[str, str] = {}
     for coded in columns:
         for code, label in enumerate(coded.labels):
+            if label in USUALLY_MISSING:
+                hint = (
+                    'if it is missing, leave the cell empty (in R, `write.csv(..., na="")`); '
+                    f"or list the labels, with or without it, in `dim {dimension} = [...]`"
+                )
+                raise coded.entry.fault("ambiguous-data", coded.first(code), "may be a label or a missing value", hint)
             if isinstance(label, str):
                 other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
                 if other != label:
@@ -146,7 +149,7 @@ def _refuse_merged(coded: Coded, cells: Sequence[object]) -> None:
 
 
 def _as_dates_or_numbers(coded: Coded) -> list[Label | None]:
-    """Dates get one spelling. `NA` is a label among text (Namibia), but an empty cell among numbers or dates."""
+    """Dates get one spelling. `NA` is an empty cell among numbers or dates, but may be a label among text."""
     present = [label for label in coded.distinct() if str(label).lower() not in EMPTY_WORDS]
     texts = [label for label in present if isinstance(label, str)]
     meanings: dict[Label | None, Label] = {}

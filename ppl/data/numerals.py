@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ppl.arrays import Bools, Floats
-from ppl.data.dataset import Kind
 from ppl.data.table import Entry, tidy
+from ppl.ir.model import Kind
 
 EXACT_INTEGERS = 2**53
 EMPTY_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})

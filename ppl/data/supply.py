@@ -25,6 +25,7 @@ class Inputs:
         self._catalogue = Catalogue(self._requests, sources, values)
         self._labels = cache(read_labels)
         self._dimensions = Dimensions(self._requests, self._catalogue, self._labels)
+        self._numbered: dict[str, Entry] = {}  # the first series of each dimension whose rows are taken in order
 
     def declare(self, dimension: Dimension, place: Place) -> Dimension:
         return self._dimensions.declare(dimension, place)
@@ -64,6 +65,7 @@ class Inputs:
                 self._refuse_luck(request, block, axes[position])
         if axes and not keys:
             self._refuse_other_order(request, block, axes[0])
+            self._refuse_shuffled(block, axes[0])
         if block.stacked:
             values = np.stack([self._values(request, entry) for entry in order_columns(request, block, axes[-1])], -1)
         else:
@@ -130,6 +132,17 @@ class Inputs:
                 if found != declared and set(found) == set(declared):
                     message = f"`{name}` in {table.title} has the labels of `{axis.name}` in another order"
                     raise DataError("unlabelled-data", message, hint=f'add `by "{name}"`')
+
+    def _refuse_shuffled(self, block: Block, axis: Dimension) -> None:
+        """Where two series have one index in two orders, pandas would pair them by it, and NumPy by position."""
+        for entry in block.entries if axis.name else ():
+            if entry.numbered:
+                other = self._numbered.setdefault(axis.name, entry)
+                ours, theirs = entry.index[0].cells, other.index[0].cells
+                if not np.array_equal(ours, theirs) and np.array_equal(np.sort(ours), np.sort(theirs)):
+                    message = f"{entry} has the index of {other}, but in another order"
+                    hint = "give both `.sort_index()` to pair them by index, or `.reset_index(drop=True)` by position"
+                    raise DataError("ambiguous-data", message, hint=hint)
 
 
 class Replay:

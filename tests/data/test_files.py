@@ -71,6 +71,9 @@ def test_json_as_records_or_as_arrays(save):
         ("bad-table", ["row 3", "repeats"], "y,z\n1,2\ny,z\n3,4\n"),
         ("bad-table", ["no rows"], "y,z\n"),
         ("bad-table", ["no rows"], ""),
+        ("bad-table", ["spaces", "write.csv"], '"g" "y"\n"1" "a" 2.5\n'),
+        ("bad-table", ["spaces"], "x  y\n1  2.5\n"),
+        ("bad-table", ["row names"], '"g"\t"y"\n"1"\t"a"\t2.5\n'),
         ("bad-value", ["row 5", "12 kg", "data.csv"], "Weights\n\ny,z\n1,2\n12 kg,3\n"),
         ("missing-value", ["row 3", "column `y`"], "y,z\n1,2\n,3\n"),
         ("data-not-given", ["`a`, `b`"], "a,b\nq,n\nr,y\ns,n\n"),
@@ -130,6 +133,28 @@ def test_a_column_named_as_a_dimension_is_not_its_size(save):
 
 def test_a_column_over_sorted_labels_needs_a_key(save):
     refusal("unlabelled-data", ['by "g"'], "g: G[N]; u: real[G]", save("g,u\n2,20\n1,10\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "school: School[School]; y: real[School]",
+        "y: real[School]; school: School[School]",
+        'school: School[School] by "School"; y: real[School] by "school"',
+    ],
+)
+def test_a_label_column_over_its_own_dimension_names_the_rows(save, text):
+    assert lists(text, save("School,y\nB,2\nA,1\n")) == {"school": [0, 1], "y": [1, 2], "School": ["A", "B"]}
+
+
+def test_another_table_still_needs_its_key(save):
+    files = save("school\nB\nA\n"), save("name,y\nB,2\nA,1\n", "other.csv")
+    refusal("unlabelled-data", ["by"], "school: School[School]; y: real[School]", *files)
+
+
+def test_a_key_and_a_declaration_may_spell_one_header_differently(save):
+    for text in ('g: G[N]; u: real[G] by "G"', 'g: G[N] from "G"; u: real[G] by "g"'):
+        assert lists(text, save("G,u\nb,2\na,1\n")) == {"g": [1, 0], "u": [1, 2], "G": ["a", "b"]}
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,14 @@ def test_series_over_one_dimension_align():
     assert found == {"x": [1, 2], "y": [4, 3], "N": ["b", "a"]}
 
 
+def test_one_index_in_two_orders_is_refused():
+    text, x, y = "x: real[N]; y: real[N]", pd.Series([1, 2, 3], index=[2, 0, 1]), pd.Series([2, 3, 1])
+    refusal("ambiguous-data", ["`x`", "`y`", "sort_index"], text, x=x, y=y)
+    refusal("ambiguous-data", ["another order"], text, x.to_frame("x"), y.to_frame("y"))
+    assert lists(text, x=x.sort_index(), y=y) == {"x": [2, 3, 1], "y": [2, 3, 1]}
+    assert lists(text, x=y[:-1], y=y[1:]) == {"x": [2, 3], "y": [3, 1]}
+
+
 def test_an_index_with_repeats_is_just_a_column():
     found = lists("county: County[N]; y: real[N]", pd.DataFrame(HOMES).set_index("county"))
     assert found == {"county": [1, 0, 1], "y": [1, 2, 3], "County": ["a", "b"]}
