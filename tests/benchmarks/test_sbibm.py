@@ -44,7 +44,6 @@ def test_the_reference_is_the_posterior(name, likelihood, x, size):
 
 
 def test_the_classifier_finds_the_best_accuracy_and_heeds_weights():
-    pytest.importorskip("sklearn")
     reference, draws = np.random.default_rng(1).normal([[[0]], [[1]]], 1, (2, 4000, 1))
     assert accuracy(reference, draws, np.ones(4000), folds=1) == pytest.approx(stats.norm.cdf(0.5), abs=0.03)
     assert accuracy(reference, draws, np.exp(-draws[:, 0]), folds=1) == pytest.approx(0.5, abs=0.05)
