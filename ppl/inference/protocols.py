@@ -1,10 +1,11 @@
 """All that a method may ask of a model.
 
 A method is a function `fit(view, run, *, option=default, ...) -> Posterior`, whose view is a `Density` or a
-`Simulator`. Its keyword parameters are its options.
+`Simulator`. Its keyword parameters are its options. If it is stopped, its first problem says what that cost.
 """
 
 import math
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ppl.arrays import Bools, Floats, Ints
-from ppl.errors import Error, Place
+from ppl.errors import Error, InferenceError, Place
 from ppl.evaluate.faults import FaultLog
 from ppl.results.posterior import Posterior
 
@@ -26,6 +27,9 @@ class Coordinate:
     variable: str  # "theta"
     element: str  # "theta[Choate]"
     place: Place
+
+    def __str__(self) -> str:
+        return f"`{self.element}` ({self.place})"
 
 
 class Unknowns(Protocol):
@@ -186,6 +190,14 @@ class Remote(Protocol):
         """`Simulator.simulate` of each, and the workers' seconds in all. While it waits, it calls `check`."""
 
 
+class Halted(InferenceError):
+    """The run was stopped. A method that has draws by then catches this, and returns them."""
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _no_progress(stage: str, done: float, total: float | None) -> None:
     pass
 
@@ -202,3 +214,7 @@ class Run:
     remote: Remote | None = None
     resume: Mapping[str, Any] | None = None  # the `state` of an unfinished posterior
     checkpoint: Callable[[Callable[[], Posterior | None]], None] | None = None  # offer it, often, what there is so far
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise Halted("interrupted", "the fit was stopped before it had any draws")

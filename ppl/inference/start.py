@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.inference.kernels import loader
 from ppl.inference.kernels.chains import Chains
 from ppl.inference.protocols import Density, Run
 
@@ -38,8 +37,7 @@ def find_starts(density: Density, run: Run, count: int, *, scatter: bool = True)
     guesses, calls = _valid_guesses(density, run, CLIMBERS * climbs, generator)
     climbers = Chains("climb", density, run, CLIMBERS)
     ends = climbers.advance(climbs, "finding a start", gradients=True, points=guesses.reshape(CLIMBERS, climbs, -1))
-    if run.stop.is_set():
-        raise loader.interrupted()
+    run.check()
     assert ends.gradients is not None
     points, widths, masses = np.concatenate(ends.points), np.concatenate(ends.gradients), ends.statistics["lp"].ravel()
     order = np.argsort(-masses, kind="stable")
@@ -64,8 +62,7 @@ def _valid_guesses(density: Density, run: Run, count: int, generator: np.random.
     """Near the origin if that works, since drawing from the prior means compiling it."""
     tried, found = np.empty((0, density.size)), np.empty((0, density.size))
     for radius in (2.0, 2.0, 2.0, None, 0.1, 2.0, 10.0, 100.0, 1e4):
-        if run.stop.is_set():
-            raise loader.interrupted()
+        run.check()
         if radius is None:
             guesses = _from_prior(density, run, TRIES)
         else:

@@ -54,8 +54,7 @@ def fit(
             rounds, change = rounds + 1, messages.send(damping * is_loopy)
             run.progress("passing messages", rounds, None)
         marginals, log_total = messages.marginals(), messages.bethe()
-    if run.stop.is_set():
-        raise InferenceError("interrupted", "the fit was stopped before its messages had settled")
+    run.check()
     if np.isnan(marginals).any():
         raise graph.contradiction(_node_at(np.isnan(marginals).argmax(), messages))
     if not np.isfinite(log_total):
@@ -86,5 +85,5 @@ def _unsettled(graph: FactorGraph, messages: Messages, marginals: Floats, rounds
     worst = graph.coordinate(_node_at(shifts.argmax(), messages))
     return (
         f"The messages had not settled after {rounds:,} iterations: another would move a probability of "
-        f"`{worst.element}` ({worst.place}) by {shifts.max():.2g}. Raise `iterations` or `damping`, or use `gibbs`."
+        f"{worst} by {shifts.max():.2g}. Raise `iterations` or `damping`, or use `gibbs`."
     )

@@ -45,8 +45,7 @@ def solve_gaussian(part: LinearGaussian, count: int, random: np.random.Generator
 
 
 def _report(run: Run, stage: str, done: float) -> None:
-    if run.stop.is_set():
-        raise InferenceError("interrupted", "the run was stopped before it had any draws")
+    run.check()
     run.progress(stage, done, 1)
 
 

@@ -1,8 +1,6 @@
 """A set of chains: the memory that a kernel works in, and the threads that run it."""
 
-import ctypes
-import os
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -11,8 +9,9 @@ import numpy as np
 from ppl.arrays import AnyArray, Floats
 from ppl.inference.kernels import loader
 from ppl.inference.kernels.layout import CHAIN, ENTRIES, HEADER, HISTORY, LANES, POSITION, STATES, STATISTICS
-from ppl.inference.protocols import Density, Run
+from ppl.inference.protocols import Density, Run, available_cores
 from ppl.native import jit
+from ppl.native.storage import aligned
 
 MAX_DEPTH = 20
 # Work is counted in rough processor cycles, of which a core has a few thousand million in a second.
@@ -20,9 +19,6 @@ OPERATIONS_PER_CYCLE = 8  # of those that `Density.cost` counts
 SLICE_WORK = 1e9  # between two reports of progress
 THREAD_WORK = 1e7  # less is not worth handing to threads
 
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 _numpy_sampler = cache(jit.numpy_sampler)
 
 
@@ -66,13 +62,13 @@ class Chains:
         self._generators = [np.random.SFC64([ENTRIES.index(kernel), chain, run.seed]) for chain in range(count)]
         self._discrete = density.discrete.astype(float)
         vectors = 2 + 3 * (MAX_DEPTH + 2) if kernel == "nuts" else 4 + 2 * HISTORY
-        self._memory = _aligned(count, STATES * (HEADER + 4 * width) + vectors * width)
+        self._memory = aligned(count * (STATES * (HEADER + 4 * width) + vectors * width)).reshape(count, -1)
         self._evaluations_per_draw = 10.0
 
         self.records = records = np.zeros(count, CHAIN)
         self._addresses = _rows(records)
         self.aim_at(density)
-        records["generator"] = [_capsule_pointer(each.capsule, b"BitGenerator") for each in self._generators]
+        records["generator"] = [each.ctypes.bit_generator.value for each in self._generators]
         records["uniform"] = _numpy_sampler("random_standard_uniform")
         records["normals"] = _numpy_sampler("random_standard_normal_fill")
         records["memory"], records["discrete"] = _rows(self._memory), self._discrete.ctypes.data
@@ -105,7 +101,7 @@ class Chains:
 
     def use(self, metric: Metric) -> None:
         rank = len(metric.variances)
-        self.metric, self._metric_rows = metric, _aligned(2 + rank, self._width)
+        self.metric, self._metric_rows = metric, aligned((2 + rank) * self._width).reshape(2 + rank, self._width)
         self._metric_rows[0, : self.size] = metric.scale
         self._metric_rows[1, :rank] = np.sqrt(metric.variances) - 1
         self._metric_rows[2:, : self.size] = metric.directions
@@ -152,14 +148,17 @@ class Chains:
             calls = [threads.submit(self._run_chain, chain) for chain in range(self.count)]
             try:
                 while wait(calls, timeout=0.1).not_done and not self.run.stop.is_set():
-                    pass
+                    for call in filter(Future.done, calls):
+                        call.result()  # a failure stops the other chains
             finally:
                 if not all(call.done() for call in calls):
                     self.records["stop"] = 1
+        for call in calls:
+            call.result()
 
     def _run_chain(self, chain: int) -> None:
         # A helper spins while it waits, so each must have a real core.
-        spare = max(0, min(self.run.cores, os.cpu_count() or 1) - self.count)
+        spare = max(0, min(self.run.cores, available_cores()) - self.count)
         with self._models[chain].helped_by(len(range(chain, spare, self.count))):
             self._entry(self._addresses[chain])
 
@@ -167,10 +166,3 @@ class Chains:
 def _rows(array: AnyArray) -> list[int]:
     first, stride = array.ctypes.data, array.strides[0]
     return [first + row * stride for row in range(len(array))]
-
-
-def _aligned(rows: int, length: int) -> Floats:
-    """Zeros that start on a cache line."""
-    spare = np.zeros(rows * length + 8)
-    skip = -spare.ctypes.data % 64 // 8
-    return spare[skip : skip + rows * length].reshape(rows, length)

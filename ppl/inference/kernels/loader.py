@@ -13,10 +13,11 @@ from pathlib import Path
 import llvmlite
 
 from ppl.cache import cache_folder
-from ppl.errors import InferenceError
+from ppl.errors import DataError, InferenceError
 from ppl.inference.kernels.layout import ENTRIES
 from ppl.inference.protocols import Run
 from ppl.native import jit
+from ppl.results.atomic import replacing
 
 _FOLDER = Path(__file__).parent
 _PYTHON_SIDE = {"alternation.py", "chains.py", "loader.py"}
@@ -42,19 +43,11 @@ def object_code(run: Run) -> bytes:
         if kept[:_CHECKSUM_BYTES] == hashlib.sha256(kept[_CHECKSUM_BYTES:]).digest():
             return kept[_CHECKSUM_BYTES:]
     code = _build(run)
-    draft = path.with_suffix(f".{os.urandom(8).hex()}")
-    with contextlib.suppress(OSError):  # without a cache, the next process only has to build again
+    with contextlib.suppress(OSError, DataError):  # without a cache, the next process only has to build again
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(hashlib.sha256(code).digest() + code)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as file:
+            file.write(hashlib.sha256(code).digest() + code)
     return code
-
-
-def interrupted() -> InferenceError:
-    return InferenceError("interrupted", "the fit was stopped before it had any draws")
 
 
 def _key() -> str:
@@ -81,8 +74,7 @@ def _build(run: Run) -> bytes:
                     break
         finally:
             builder.kill()
-    if run.stop.is_set():
-        raise interrupted()
+    run.check()
     if builder.returncode:
         reason = complaint.decode(errors="replace").strip().rpartition("\n")[2]
         raise InferenceError(

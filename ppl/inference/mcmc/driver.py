@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from ppl.inference.kernels import loader
+from ppl.arrays import Floats
 from ppl.inference.kernels.chains import Chains, Draws, Metric
 from ppl.inference.mcmc.form import Form
-from ppl.inference.mcmc.problems import LEAST_ESS, MOST_RHAT, Verdict, find_problems, judge, lost_mode
+from ppl.inference.mcmc.problems import lost_mode, rough, trajectory_problems
+from ppl.inference.mcmc.verdict import LEAST_ESS, MOST_RHAT, Verdict, cut_short, find_problems, find_runaway, judge
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
 from ppl.inference.protocols import Density, Run
 from ppl.inference.start import Starts, find_starts
@@ -68,12 +69,14 @@ def sample(
     warmed = tune(warmup, BUDGET)
     kept = form.draw(_first_length(chains, draws), "sampling")
     if not len(kept):
-        raise loader.interrupted()
-    verdict, repairs, may_retune = judge(kept, chains), STEP_REPAIRS, warmup is None and draws is None
+        chains.run.check()
+    shown, verdict = kept, judge(kept.points, chains.density.discrete, chains.run)
+    repairs, may_retune = STEP_REPAIRS, warmup is None and draws is None
     budget = max(BUDGET, 0 if verdict.rhat > 1.1 else 4 * chains.work)
     while not chains.run.stop.is_set():
         room = (budget - chains.work) / chains.work_per_draw
-        troubled = verdict.roughness or (verdict.failing.size and len(kept) >= FIRST_DRAWS)
+        roughness = rough(shown).mean()
+        troubled = roughness or (verdict.failing.size and len(kept) >= FIRST_DRAWS)
         if troubled and warmup is None and room > len(kept) / 2 and form.repair(kept):
             warmed += len(kept) + tune(None, budget)
             fresh = form.draw(_first_length(chains, draws), "sampling")
@@ -81,44 +84,38 @@ def sample(
             may_retune = False
             warmed += len(kept) + tune(None, budget, patience=4)
             fresh = form.draw(_first_length(chains, draws), "sampling")
-        elif verdict.roughness and repairs and room > 2 * len(kept):
+        elif roughness and repairs and room > 2 * len(kept):
             chains.records["step_size"] /= 2
             fresh = form.draw(len(kept), "sampling with shorter steps")
             # Shorter steps do not help at a hard limit, where trajectories diverge as often as before.
-            at_limit = fresh.statistics["diverging"].mean() > max(0.02, 0.7 * verdict.roughness)
+            at_limit = fresh.statistics["diverging"].mean() > max(0.02, 0.7 * roughness)
             repairs = 0 if at_limit else repairs - 1
-        elif more := more_draws(kept, verdict, room, draws):
+        elif more := more_draws(kept.points, verdict, room, draws):
             fresh = kept.followed_by(form.draw(more, "sampling further"))
         else:
             break
         # A repair that was cut short has too few draws to replace the old ones.
         if not chains.run.stop.is_set():
-            kept, verdict = fresh, judge(_thinned(fresh, draws), chains)
-    shown, stopped = _thinned(kept, draws), chains.run.stop.is_set()
+            kept, shown = fresh, _thinned(fresh, draws)
+            verdict = judge(shown.points, chains.density.discrete, chains.run)
+    stopped = chains.run.stop.is_set()
     return Outcome(form.written, shown, verdict, warmed, kept, starts, form.gradients, form.changed, stopped)
 
 
 def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], **diagnostics: float) -> Posterior:
     kept, whole, verdict = outcome.draws, outcome.unthinned, outcome.verdict
-    if outcome.interrupted:
-        problems = [f"The fit was interrupted after {len(kept):,} draws in each chain, before it was checked."]
-    else:
-        problems = find_problems(whole, verdict, outcome.density, int(chains.records["max_depth"][0]))
-        problems = problems or lost_mode(kept.points, outcome.starts.peaks, outcome.density)
-    figures = {
-        "ess": verdict.ess_bulk,
-        "ess_tail": verdict.ess_tail,
-        "rhat": verdict.rhat,
-        "step_size": float(kept.statistics["step_size"].mean()),
-        "acceptance_rate": float(kept.statistics["acceptance_rate"].mean()),
-    }
+    problems = (
+        [cut_short(len(kept))] if outcome.interrupted else _problems(outcome, int(chains.records["max_depth"][0]))
+    )
+    means = {name: float(kept.statistics[name].mean()) for name in ("step_size", "acceptance_rate")}
     return Posterior(
         draws=outcome.density.constrain(kept.points),
         diagnostics={
             "divergences": int(whole.statistics["diverging"].sum()),
             **diagnostics,
             "thin": len(whole) // len(kept) * diagnostics.get("thin", 1),
-            **{name: value if np.isfinite(value) else None for name, value in figures.items()},
+            **verdict.figures(),
+            **{name: value if np.isfinite(value) else None for name, value in means.items()},
             "metric": chains.metric.form,
             "warmup": outcome.warmup,
             "recentred": list(outcome.recentred),
@@ -128,6 +125,15 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
         statistics={name: kept.statistics[name].copy() for name in statistics},
         interrupted=outcome.interrupted,
     )
+
+
+def _problems(outcome: Outcome, max_depth: int) -> list[str]:
+    """`max_depth` is 0 for a random walk."""
+    whole, verdict, density = outcome.unthinned, outcome.verdict, outcome.density
+    runaway = find_runaway(whole.points, verdict, density.constrain, density.log_density)
+    symptoms = trajectory_problems(whole, density, max_depth) if max_depth else []
+    problems = find_problems(whole.points, verdict, density, runaway, symptoms)
+    return problems or lost_mode(outcome.draws.points, outcome.starts.peaks, density)
 
 
 def _first_length(chains: Chains, draws: int | None) -> int:
@@ -145,12 +151,12 @@ def _thinned(kept: Draws, draws: int | None) -> Draws:
     return Draws(kept.points[:, every - 1 :: every].copy(), statistics, kept.brinks)
 
 
-def more_draws(kept: Draws, verdict: Verdict, room: float, draws: int | None) -> int:
+def more_draws(points: Floats, verdict: Verdict, room: float, draws: int | None) -> int:
     """How many to add to each chain: none if the checks pass, or if more would not be enough.
 
     If `draws` is set, it is a multiple of that, to be thinned. Few draws ask for a quick look, and get no more.
     """
-    length, unit = len(kept), draws or 100
+    length, unit = points.shape[1], draws or 100
     if draws and (draws < FIRST_DRAWS or not verdict.failing.size):
         return 0
     promising = verdict.rhat < 1.1
@@ -162,5 +168,5 @@ def more_draws(kept: Draws, verdict: Verdict, room: float, draws: int | None) ->
     shortfall = max(LEAST_ESS / min(verdict.ess_bulk, verdict.ess_tail), (verdict.rhat - 1) / (MOST_RHAT - 1))
     affordable = max(length + room, 4 * FIRST_DRAWS if promising and not draws else 0)
     wanted = max(length * np.clip(1.2 * shortfall, 1.5, 4), length + unit)
-    total = min(wanted, affordable, MOST_DRAWS, MOST_VALUES / kept.points[:, 0].size)
+    total = min(wanted, affordable, MOST_DRAWS, MOST_VALUES / points[:, 0].size)
     return max(0, int(total) // unit * unit - length) if total >= 1.25 * length else 0

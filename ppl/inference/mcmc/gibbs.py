@@ -7,7 +7,6 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats, Ints
 from ppl.inference.conditionals import Conditionals
-from ppl.inference.kernels import loader
 from ppl.inference.kernels.alternation import Alternation
 from ppl.inference.kernels.chains import Draws, Metric
 from ppl.inference.mcmc import driver, nuts
@@ -34,9 +33,9 @@ def fit(
     target_accept: float = 0.8,
     max_depth: int = 10,
 ) -> Posterior:
-    nuts.check_options(model, "auto", target_accept, max_depth)
     driver.reserve_draws(model, chains, draws, warmup)
-    group = _alternation(model, run, chains, thin, target_accept, max_depth)
+    group = Alternation(model, run, chains, thin)
+    nuts.configure(group, target_accept, max_depth)
     if model.discrete.any():
         starts, scouted = _scout(model, run, chains, group.work_per_draw / chains)
     else:
@@ -58,17 +57,6 @@ def fit(
     return replace(posterior, diagnostics=diagnostics, problems=(trap,) if trap else posterior.problems)
 
 
-def _alternation(
-    model: Conditionals, run: Run, count: int, thin: int | None, target_accept: float, max_depth: int
-) -> Alternation:
-    group = Alternation(model, run, count, thin)
-    if group.size:
-        records = group.records
-        records["target_accept"], records["max_depth"], records["halvings"] = target_accept, max_depth, nuts.HALVINGS
-    group.records["step_size"] = max(group.size, 1) ** -0.25
-    return group
-
-
 def _estimate(chains: Alternation, window: Draws) -> Metric:
     return nuts.estimate_metric(chains, "auto", window) if chains.size else chains.metric
 
@@ -79,13 +67,13 @@ def _scout(model: Conditionals, run: Run, count: int, draw_work: float) -> tuple
     It also gives the last draws of all those, to be compared with what the real chains find.
     """
     affordable = SCOUTING_WORK / (draw_work * (SCOUT_WARMUP + SCOUT_DRAWS))
-    scouts = _alternation(model, run, int(np.clip(affordable, FEWEST_SCOUTS, MOST_SCOUTS)), 1, 0.8, SCOUT_DEPTH)
+    scouts = Alternation(model, run, int(np.clip(affordable, FEWEST_SCOUTS, MOST_SCOUTS)), 1)
+    nuts.configure(scouts, 0.8, SCOUT_DEPTH)
     scouts.move_to(_valid_guesses(model, run, scouts.count))
     scouts.use(Metric(np.ones(scouts.size)))
     warm_up(scouts, partial(_estimate, scouts), SCOUT_WARMUP, 0, gradients=True)
     last = scouts.advance(SCOUT_DRAWS, "finding a start")
-    if run.stop.is_set():
-        raise loader.interrupted()
+    run.check()
     good = last.points[_near_best(last, model)]
     spread = good.std(axis=(0, 1))
     chosen = far_apart(good.mean(axis=1) / np.where(spread > 0, spread, 1), count)
@@ -109,8 +97,7 @@ def _valid_guesses(model: Conditionals, run: Run, count: int) -> Floats:
         guesses = _guesses(model, 2 * count, radius, generator)
         tried = np.vstack([tried, guesses])
         for sweeps in REPAIRS:
-            if run.stop.is_set():
-                raise loader.interrupted()
+            run.check()
             guesses = model.swept(guesses, int(generator.integers(2**63)), sweeps)
             valid = np.isfinite(model.log_density(guesses))
             if valid.mean() > 0.9 or (sweeps >= 20 and valid.any()):
@@ -150,8 +137,8 @@ def _trap(kept: Floats, scouted: Floats, model: Conditionals) -> str | None:
         return None
     coordinate = model.coordinate(int(positions[apart.argmax()]))
     return (
-        f"The chains are trapped: those that started apart never share a value of `{coordinate.element}` "
-        f"({coordinate.place}), so the weight of each is unknown. Changing one unknown at a time cannot cross a hard "
+        f"The chains are trapped: those that started apart never share a value of {coordinate}, "
+        "so the weight of each is unknown. Changing one unknown at a time cannot cross a hard "
         "constraint, or pass between distant modes. Define one unknown from the others in place of a constraint, "
         "order any labels that can be swapped, or use a method that sums the discrete unknowns out."
     )

@@ -12,11 +12,11 @@ BLOCK_VALUES = 2**16
 HURRIED_VALUES = 2**22  # once the run is stopped, draws that hold more are not judged
 
 
-def mixing(draws: Floats, run: Run) -> tuple[Floats, Floats, Floats]:
+def mixing(draws: Floats, run: Run, *, native: bool = True) -> tuple[Floats, Floats, Floats]:
     """The `rhat`, `ess_bulk` and `ess_tail` of `convergence`, which still serves the columns that the kernel leaves."""
     chains, length, columns = draws.shape
     figures = np.full((columns, 5), np.nan)
-    if length >= 8 and length % 2 == 0:
+    if native and length >= 8 and length % 2 == 0:
         halves, half, count = 2 * chains, length // 2, chains * length
         slot_of = (np.arange(halves, dtype=np.int64)[:, None] * (half + RANKING_GAP) + np.arange(half)).ravel()
         table, scratch = normal_scores_by_rank(count), np.zeros(5 * count + halves * RANKING_GAP)

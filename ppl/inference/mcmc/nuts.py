@@ -3,14 +3,13 @@
 from functools import partial
 from typing import Literal
 
-from ppl.errors import OptionError, did_you_mean
+from ppl.errors import OptionError
 from ppl.inference.kernels.chains import MAX_DEPTH, Chains, Draws, Metric
 from ppl.inference.mcmc import driver
 from ppl.inference.mcmc.metric import DENSE_LIMIT, diagonal, with_directions
 from ppl.inference.protocols import Density, Run
 from ppl.results.posterior import Posterior
 
-METRICS = ("auto", "diagonal", "dense")
 STATISTICS = ("diverging", "lp", "energy", "tree_depth", "n_steps", "step_size", "acceptance_rate")
 HALVINGS = 6
 
@@ -27,11 +26,14 @@ def fit(
     max_depth: int = 10,
     centring: Literal["auto", "written"] = "auto",
 ) -> Posterior:
-    check_options(density, metric, target_accept, max_depth)
+    if metric == "dense" and density.size > DENSE_LIMIT:
+        raise OptionError(
+            "bad-option",
+            f"a dense metric is limited to {DENSE_LIMIT:,} unknowns, and this model has {density.size:,}",
+            hint="leave `metric` as auto, which corrects the directions that matter most",
+        )
     group = driver.make_chains("nuts", density, run, chains, draws, warmup)
-    records = group.records
-    records["target_accept"], records["max_depth"], records["halvings"] = target_accept, max_depth, HALVINGS
-    records["step_size"] = density.size**-0.25
+    configure(group, target_accept, max_depth)
     estimate = partial(estimate_metric, group, metric)
     outcome = driver.sample(group, estimate, draws, warmup, gradients=True, recentre=centring == "auto")
     return driver.to_posterior(group, outcome, STATISTICS, gradients=group.evaluations + outcome.start_gradients)
@@ -51,17 +53,12 @@ def estimate_metric(chains: Chains, form: str, window: Draws) -> Metric:
     return with_directions(window, base, chains.step_work)
 
 
-def check_options(density: Density, metric: str, target_accept: float, max_depth: int) -> None:
-    if metric not in METRICS:
-        hint = did_you_mean(metric, METRICS) or f"choose one of {', '.join(METRICS)}"
-        raise OptionError("sampler-option", f"there is no metric `{metric}`", hint=hint)
-    if metric == "dense" and density.size > DENSE_LIMIT:
-        raise OptionError(
-            "sampler-option",
-            f"a dense metric is limited to {DENSE_LIMIT:,} unknowns, and this model has {density.size:,}",
-            hint="leave `metric` as auto, which corrects the directions that matter most",
-        )
+def configure(chains: Chains, target_accept: float, max_depth: int) -> None:
     if not 0 < target_accept < 1:
-        raise OptionError("sampler-option", f"`target_accept` must lie between 0 and 1, and is {target_accept}")
+        raise OptionError("bad-option", f"`target_accept` must lie between 0 and 1, and is {target_accept}")
     if max_depth > MAX_DEPTH:
-        raise OptionError("sampler-option", f"`max_depth` must be at most {MAX_DEPTH}, and is {max_depth}")
+        raise OptionError("bad-option", f"`max_depth` must be at most {MAX_DEPTH}, and is {max_depth}")
+    records = chains.records
+    records["step_size"] = max(chains.size, 1) ** -0.25
+    if chains.size:  # `gibbs` may leave NUTS nothing to move
+        records["target_accept"], records["max_depth"], records["halvings"] = target_accept, max_depth, HALVINGS

@@ -1,23 +1,17 @@
 """The method `particle`: a particle filter, inside MCMC where there are parameters."""
 
-from dataclasses import dataclass
-from typing import cast
+from contextlib import suppress
 
 import numpy as np
 
-from ppl.arrays import Floats
-from ppl.inference.kernels.chains import Chains, Draws
-from ppl.inference.kernels.layout import STATISTICS
-from ppl.inference.kernels.loader import interrupted
 from ppl.inference.mcmc import driver
-from ppl.inference.mcmc.problems import Verdict, find_problems, judge
+from ppl.inference.mcmc.verdict import Verdict, cut_short, find_problems, find_runaway, judge
 from ppl.inference.particle.protocols import Filter
-from ppl.inference.particle.runs import estimates_at
 from ppl.inference.particle.smoothing import smooth
 from ppl.inference.particle.tuning import TOO_NOISY, Noise, Tuner, diagnostics_of, noise_problem
 from ppl.inference.particle.walkers import Trace, Walkers
 from ppl.inference.particle.warmup import warm_up
-from ppl.inference.protocols import Coordinate, Density, Run
+from ppl.inference.protocols import Halted, Run
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
@@ -48,26 +42,25 @@ def fit(
     first = draws or int(np.clip(BUDGET / work, driver.FEWEST_DRAWS, driver.FIRST_DRAWS))
     trace = walkers.advance(first, proposals, noise.particles, "sampling")
     if not len(trace):
-        raise interrupted()
-    kept, verdict = _judged(trace, walkers)
+        run.check()
+    verdict = judge(trace.points, model.discrete, run)
     while not draws and not run.stop.is_set():
-        more = driver.more_draws(kept, verdict, (BUDGET - walkers.work) / work, None)
+        more = driver.more_draws(trace.points, verdict, (BUDGET - walkers.work) / work, None)
         if not more or chains * (len(trace) + more) * model.width > driver.MOST_VALUES:
             break
         trace = trace.followed_by(walkers.advance(more, proposals, noise.particles, "sampling further"))
-        kept, verdict = _judged(trace, walkers)
+        verdict = judge(trace.points, model.discrete, run)
 
-    if run.stop.is_set():
-        problems = [f"The fit was interrupted after {len(trace):,} draws in each chain, before it was checked."]
-    else:
-        problems = _noise_problems(model, noise, trace, verdict)
-        problems = problems or find_problems(kept, verdict, cast(Density, _Estimated(tuner)), max_depth=0)
-    figures = {"ess": verdict.ess_bulk, "ess_tail": verdict.ess_tail, "rhat": verdict.rhat}
+    problems, interrupted = [cut_short(len(trace))], True
+    with suppress(Halted):
+        run.check()
+        problems = _noise_problems(model, noise, trace, verdict) or _chain_problems(tuner, trace, verdict)
+        interrupted = False
     return Posterior(
         draws=model.arrays(trace.draws),
         diagnostics={
             **diagnostics_of(model, noise),
-            **{name: value if np.isfinite(value) else None for name, value in figures.items()},
+            **verdict.figures(),
             "acceptance_rate": float(trace.acceptance.mean()),
             "evaluations": walkers.runs,
             "warmup": warmed,
@@ -75,13 +68,14 @@ def fit(
         problems=tuple(problems),
         is_markov_chain=True,
         statistics={"lp": trace.heights, "acceptance_rate": trace.acceptance},
-        interrupted=run.stop.is_set(),
+        interrupted=interrupted,
     )
 
 
-def _judged(trace: Trace, walkers: Walkers) -> tuple[Draws, Verdict]:
-    kept = Draws(trace.points, np.zeros(trace.heights.shape, STATISTICS), np.zeros(trace.points.shape[2]))
-    return kept, judge(kept, cast(Chains, walkers))  # it asks only for their density, run and count
+def _chain_problems(tuner: Tuner, trace: Trace, verdict: Verdict) -> list[str]:
+    model, points = tuner.model, trace.points
+    runaway = find_runaway(points, verdict, model.constrain, lambda at: tuner.estimates(at, "checking").log_density)
+    return find_problems(points, verdict, model, runaway)
 
 
 def _noise_problems(model: Filter, noise: Noise, trace: Trace, verdict: Verdict) -> list[str]:
@@ -90,23 +84,3 @@ def _noise_problems(model: Filter, noise: Noise, trace: Trace, verdict: Verdict)
     if stay >= LONG_STAY and (verdict.failing.size or noise.sd > TOO_NOISY):
         return [noise_problem(model, noise, f"A chain stuck for {stay:,} draws")]
     return [noise_problem(model, noise, "The filter is too noisy to trust")] if noise.sd > TOO_NOISY else []
-
-
-@dataclass(frozen=True)
-class _Estimated:
-    """As much of a `Density` as it takes to say why chains have not converged."""
-
-    tuner: Tuner
-
-    def coordinate(self, position: int) -> Coordinate:
-        return self.tuner.model.coordinate(position)
-
-    def constrain(self, points: Floats) -> dict[str, Floats]:
-        return self.tuner.model.constrain(points)
-
-    def log_density(self, points: Floats) -> Floats:
-        tuner = self.tuner
-        found = estimates_at(tuner.model, tuner.run, points, tuner.particles, tuner.generator, "checking")
-        if tuner.run.stop.is_set():
-            raise interrupted()
-        return found.log_density

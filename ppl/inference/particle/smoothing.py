@@ -8,8 +8,7 @@ import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.inference.importance import effective_size
-from ppl.inference.kernels.loader import interrupted
-from ppl.inference.mcmc.problems import LEAST_ESS
+from ppl.inference.mcmc.verdict import LEAST_ESS, cut_short
 from ppl.inference.particle.runs import estimates_at, joined
 from ppl.inference.particle.tuning import TOO_NOISY, Tuner, diagnostics_of, noise_problem
 from ppl.results.posterior import Posterior
@@ -33,7 +32,7 @@ def smooth(tuner: Tuner, chains: int, draws: int | None, warmup: int | None) -> 
         found = joined(pieces)
         made = len(found.log_density)
         if made < chains * (warmup + 1):
-            raise interrupted()
+            run.check()
         if not np.isfinite(found.log_density).any():
             raise model.why_zero(points[:1], noise.particles, run.seed)
         kept = _accepted(found.log_density[: made - made % chains], chains, generator)[:, warmup:]
@@ -42,8 +41,10 @@ def smooth(tuner: Tuner, chains: int, draws: int | None, warmup: int | None) -> 
             break
         length *= 2
 
-    problems = []
-    if noise.sd > TOO_NOISY or size < min(LEAST_ESS, kept.size / 10):
+    problems, interrupted = [], run.stop.is_set()
+    if interrupted:
+        problems.append(cut_short(kept.shape[1]))
+    elif noise.sd > TOO_NOISY or size < min(LEAST_ESS, kept.size / 10):
         problems.append(noise_problem(model, noise, f"The paths are worth only {size:.0f} independent ones"))
     elif size < LEAST_ESS:
         problems.append(f"The paths are worth {size:.0f} independent ones, of {LEAST_ESS} wanted. Take more `draws`.")
@@ -52,11 +53,11 @@ def smooth(tuner: Tuner, chains: int, draws: int | None, warmup: int | None) -> 
     return Posterior(
         draws=model.arrays(found.draws[kept]),
         diagnostics=diagnostics_of(model, noise) | figures,
-        problems=() if run.stop.is_set() else tuple(problems),
+        problems=tuple(problems),
         is_markov_chain=True,
         statistics={"lp": found.log_density[kept]},
         log_evidence=float(found.log_density.max() + np.log(ratios.mean())),
-        interrupted=run.stop.is_set(),
+        interrupted=interrupted,
     )
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.inference.kernels.loader import interrupted
 from ppl.inference.particle.protocols import Estimates, Filter
 from ppl.inference.particle.runs import estimates_at
 from ppl.inference.protocols import Run
@@ -49,7 +48,7 @@ class Tuner:
             guesses = self.generator.uniform(-2, 2, (count, model.size))
             if model.size and (drawn := model.from_prior(count, self.run.seed + count)) is not None:
                 guesses = np.vstack([guesses, drawn[np.isfinite(drawn).all(axis=1)]])
-            heights = self._estimates(guesses, "finding a start").log_density
+            heights = self.estimates(guesses, "finding a start").log_density
             if valid := np.isfinite(heights).sum():
                 return guesses[np.argsort(-heights, kind="stable")[:valid]]
             more = min(4 * self.particles, self._most)
@@ -60,7 +59,7 @@ class Tuner:
     def adjust(self, points: Floats, most_growth: float) -> Noise:
         """Measures the noise at some of these points, and moves the number of particles to suit it."""
         probes = points[self.generator.integers(len(points), size=PROBES)]
-        found = self._estimates(probes.repeat(REPEATS, axis=0), "tuning the particles")
+        found = self.estimates(probes.repeat(REPEATS, axis=0), "tuning the particles")
         heights = found.log_density.reshape(PROBES, REPEATS)
         best = heights.max(axis=1, keepdims=True)
         with np.errstate(invalid="ignore"):
@@ -82,10 +81,9 @@ class Tuner:
         self.particles = noise.particles
         return noise
 
-    def _estimates(self, points: Floats, stage: str) -> Estimates:
+    def estimates(self, points: Floats, stage: str) -> Estimates:
         found = estimates_at(self.model, self.run, points, self.particles, self.generator, stage)
-        if self.run.stop.is_set():
-            raise interrupted()
+        self.run.check()
         return found
 
 

@@ -92,17 +92,17 @@ class Walker:
 
 class Walkers:
     def __init__(self, model: Filter, run: Run, starts: Floats) -> None:
-        self.density, self.run, self.count = model, run, len(starts)
+        self.model, self.run, self.count = model, run, len(starts)
         self.members = [Walker(model, run.seed, number, point) for number, point in enumerate(starts)]
         self.sweeps = -(-model.size // 2)  # in each draw
         self.runs, self.work = 0, 0.0
 
     def work_per_draw(self, particles: int) -> float:
-        return 2 * self.count * self.sweeps * particles * self.density.cost
+        return 2 * self.count * self.sweeps * particles * self.model.cost
 
     def advance(self, length: int, proposals: Proposals, particles: int, stage: str, adapting: bool = False) -> Trace:
         """Make that many draws in each chain, or fewer if the run is stopped."""
-        model, run = self.density, self.run
+        model, run = self.model, self.run
         trace = Trace(*(np.empty((self.count, length, *each)) for each in ([model.size], [], [], [model.width])))
 
         def walk(chain: int, until: int) -> None:

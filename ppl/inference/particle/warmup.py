@@ -3,7 +3,6 @@
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.inference.kernels.loader import interrupted
 from ppl.inference.particle.tuning import Noise, Tuner
 from ppl.inference.particle.walkers import Proposals, Trace, Walkers
 
@@ -25,8 +24,7 @@ def warm_up(walkers: Walkers, tuner: Tuner, starts: Floats, length: int | None) 
     def advance(count: int, adapting: bool) -> Trace:
         nonlocal taken
         trace, taken = walkers.advance(count, proposals, tuner.particles, "warming up", adapting), taken + count
-        if walkers.run.stop.is_set():
-            raise interrupted()
+        walkers.run.check()
         return trace
 
     for number, window in enumerate(windows):

@@ -41,7 +41,7 @@ def judge(joint: Joint, optimum: Optimum, sample: Sample, generator: np.random.G
     unbounded = _unbounded(joint, optimum, shape)
     if unbounded is not None:  # which explains every other symptom
         problems = [
-            f"The posterior seems to be improper: {_name(density, unbounded)} can grow without bound. "
+            f"The posterior seems to be improper: {density.coordinate(int(unbounded))} can grow without bound. "
             "Give it a proper prior, or add data that bear on it."
         ]
     else:
@@ -83,7 +83,7 @@ def _unbounded(joint: Joint, optimum: Optimum, shape: Shape | None) -> int | Non
 
 
 def _unsettled(density: Density, optimum: Optimum) -> list[str]:
-    name = _name(density, optimum.unrest.argmax())
+    name = density.coordinate(int(optimum.unrest.argmax()))
     if optimum.state == "unconverged":
         return [
             f"The optimiser did not converge, most of all for {name}. "
@@ -103,7 +103,7 @@ def _other_modes(density: Density, optimum: Optimum) -> list[str]:
     gaps = np.max([distance(optimum.gaussian, rival) for rival in optimum.rivals], axis=0)
     return [
         f"Different starts reached different modes, {gaps.max():.0f} standard deviations apart in "
-        f"{_name(density, gaps.argmax())}, and the draws cover only one. "
+        f"{density.coordinate(int(gaps.argmax()))}, and the draws cover only one. "
         "If labels or signs can be swapped, order or constrain them."
     ]
 
@@ -115,8 +115,8 @@ def _dropped(density: Density, sample: Sample) -> list[str]:
     side = "large" if sample.dropped_offset[position] > 0 else "small"
     return [
         f"{100 * sample.dropped:.2g}% of the approximation lies where the density is zero, mostly where "
-        f"{_name(density, position)} is {side}. Those draws were replaced, but the fit may be poor near that edge. "
-        "State a hard limit as the bound of a prior."
+        f"{density.coordinate(int(position))} is {side}. Those draws were replaced, but the fit may be poor near that "
+        "edge. State a hard limit as the bound of a prior."
     ]
 
 
@@ -128,8 +128,9 @@ def _too_narrow(density: Density, gaussian: Gaussian, shape: Shape) -> list[str]
         return []
     others = f" and {len(narrow) - 1:,} more" if len(narrow) > 1 else ""
     cure = "the family `full-rank`" if density.size <= MOST_DENSE else "the method `nuts`"
+    worst = density.coordinate(int(factors.argmax()))
     return [
-        f"The mean-field family ignores correlation, and understates the spread of {_name(density, factors.argmax())}"
+        f"The mean-field family ignores correlation, and understates the spread of {worst}"
         f"{others} by a factor of up to about {factors.max():,.1f}. Use {cure}, or centre the predictors."
     ]
 
@@ -138,7 +139,8 @@ def _poor(density: Density, k: float, ess: float, misfits: Floats) -> list[str]:
     share = ess / JUDGED
     if not ((k > MOST_K and share < LEAST_SHARE) or share < HOPELESS_SHARE or misfits.max() > MOST_MISFIT):
         return []
-    worst = [_name(density, each) for each in np.argsort(-misfits)[:2] if not misfits[each] < misfits.max() / 2]
+    positions = [each for each in np.argsort(-misfits)[:2].tolist() if not misfits[each] < misfits.max() / 2]
+    worst = [str(density.coordinate(each)) for each in positions]
     return [
         f"The approximation is poor, most of all for {' and '.join(worst)}: Pareto k is {k:.2f}, the effective size "
         f"{ess:,.0f} of {JUDGED:,} and the misfit {misfits.max():.2f}, so its spread and tails are not to be trusted. "
@@ -150,12 +152,8 @@ def _biased(density: Density, sample: Sample, ess: float) -> list[str]:
     """What no gradient shows, such as a jump in the density."""
     if sample.bias.max() < MOST_BIAS + 4 / ess**0.5:
         return []
+    worst = density.coordinate(int(sample.bias.argmax()))
     return [
-        f"The approximation is off for {_name(density, sample.bias.argmax())}: importance weights move its mean or "
+        f"The approximation is off for {worst}: importance weights move its mean or "
         f"spread by {sample.bias.max():.1f} standard deviations. Use the method `nuts`, or `mh` if the density jumps."
     ]
-
-
-def _name(density: Density, position: int | np.integer) -> str:
-    coordinate = density.coordinate(int(position))
-    return f"`{coordinate.element}` ({coordinate.place})"

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ppl.blas import OneThread
-from ppl.errors import InferenceError
-from ppl.inference.protocols import Density, Run
+from ppl.inference.protocols import Density, Halted, Run
 from ppl.inference.start import find_starts
 from ppl.inference.vi.checks import judge
 from ppl.inference.vi.families import FAMILIES, FamilyName, choose_family
@@ -21,7 +20,7 @@ from ppl.results.posterior import Posterior
 DRAWS = 4000
 STARTS = 8
 HURRIED_VALUES = 2**21  # an interrupted fit draws no more than this many
-INTERRUPTED = "The fit was stopped early, so the approximation is unfinished and unchecked. Let it run to the end."
+INTERRUPTED = "The fit was stopped early, so the approximation is unfinished and unchecked."
 
 
 def fit(density: Density, run: Run, *, family: FamilyName | None = None, draws: int | None = None) -> Posterior:
@@ -41,8 +40,8 @@ def fit(density: Density, run: Run, *, family: FamilyName | None = None, draws: 
             verdict = judge(joint, optimum, drawn, judging)
             points, problems = drawn.points, verdict.problems
             figures.update(elbo=drawn.elbo, pareto_k=verdict.pareto_k, ess=verdict.ess, misfit=verdict.misfit)
-        except InferenceError as error:
-            if error.code != "interrupted" or search.latest is None:
+        except Halted:
+            if search.latest is None:
                 raise
             points = search.latest.place(drawing.standard_normal((min(count, 1 + HURRIED_VALUES // size), size)))
             problems, interrupted = (INTERRUPTED,), True

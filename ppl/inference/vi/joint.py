@@ -9,7 +9,6 @@ from autograd.extend import defvjp, primitive
 from autograd.tracer import getval
 
 from ppl.arrays import Bools, Floats
-from ppl.inference.kernels.loader import interrupted
 from ppl.inference.protocols import Density, Run
 
 SLICE_WORK = 1e7  # in the units of `Density.cost`: a few milliseconds, between two looks at `run.stop`
@@ -28,7 +27,7 @@ defvjp(_traced, lambda _, points, values, gradients: lambda cotangent: cotangent
 
 
 class Joint:
-    """Slices do not depend on the number of threads, so neither do results. A stopped run raises `interrupted`."""
+    """Slices do not depend on the number of threads, so neither do results. A stopped run raises `Halted`."""
 
     def __init__(self, density: Density, run: Run, threads: Executor) -> None:
         self.density, self.run, self._threads = density, run, threads
@@ -55,13 +54,9 @@ class Joint:
         heights = np.array([self.log_density(centre + reach * moves) for reach in reaches])
         return np.asarray((heights >= top - LEAST_FALL).all(axis=0) & np.isfinite(top))
 
-    def heed_stop(self) -> None:
-        if self.run.stop.is_set():
-            raise interrupted()
-
     def _in_slices(self, function: Callable[[Floats], Result], points: Floats) -> list[Result]:
         def evaluate(first: int) -> Result:
-            self.heed_stop()
+            self.run.check()
             with np.errstate(all="ignore"):
                 return function(np.ascontiguousarray(points[first : first + rows]))
 

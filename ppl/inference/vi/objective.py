@@ -36,7 +36,7 @@ class Objective:
         self.at_anchor = self(np.zeros(anchor.parameter_count))
 
     def __call__(self, parameters: Floats) -> tuple[float, Floats]:
-        self._joint.heed_stop()
+        self._joint.run.check()
         value, gradient = value_and_grad(self._elbo)(parameters)
         return float(value) if np.isfinite(value + gradient @ gradient) else -math.inf, gradient
 

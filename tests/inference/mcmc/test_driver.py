@@ -92,6 +92,23 @@ def test_a_fatal_fault_of_the_model_is_raised(method, monkeypatch):
 
 
 @both
+@pytest.mark.parametrize("failures", [1, 4])
+def test_a_failure_in_a_chain_s_thread_is_raised(method, failures, monkeypatch):
+    left, helped_by = iter(range(failures)), Kernel.helped_by
+
+    def fail(self, threads):
+        if next(left, None) is not None:
+            raise RuntimeError("can't start new thread")
+        return helped_by(self, threads)
+
+    monkeypatch.setattr(Kernel, "helped_by", fail)
+    target = gaussian([0], [1])
+    target.cost = 1e7
+    with pytest.raises(RuntimeError, match="new thread"):
+        method.fit(target, Run(1, 2))
+
+
+@both
 def test_a_set_number_of_draws_is_thinned_from_a_longer_run(method):
     fit = method.fit(funnel(6, sd=1.5), Run(1, 2), draws=1000)
     assert fit.draws["x"].shape[1] == fit.statistics["lp"].shape[1] == 1000

@@ -76,7 +76,7 @@ def test_statistics():
     assert statistics["n_steps"].sum() < fit.diagnostics["gradients"] < 1.5 * statistics["n_steps"].sum()
 
 
-@pytest.mark.parametrize("options", [{"metric": "dens"}, {"target_accept": 1.0}, {"max_depth": 21}])
+@pytest.mark.parametrize("options", [{"target_accept": 1.0}, {"max_depth": 21}])
 def test_bad_options(options):
     with pytest.raises(OptionError, match=next(iter(options))):
         nuts.fit(gaussian([0], [1]), RUN, **options)

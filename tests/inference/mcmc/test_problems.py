@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ppl.inference.mcmc import driver, mh, nuts, problems
+from ppl.inference.mcmc import driver, mh, nuts, verdict
 from ppl.inference.protocols import Run
 from tests.inference.densities import funnel, gaussian, two_modes, walled, with_precision
 
@@ -60,4 +60,4 @@ def test_slow_movement_between_energies():
     [(400, [1.013], False), (400, [1.03], True), (400, [1.011] * 5, True), (50, [1.011], True)],
 )
 def test_only_what_chance_explains_is_excused(size, rhats, limited):
-    assert (max(rhats) > problems._rhat_limit(np.pad(rhats, (0, size - len(rhats)), constant_values=1), 4)) == limited
+    assert (max(rhats) > verdict._rhat_limit(np.pad(rhats, (0, size - len(rhats)), constant_values=1), 4)) == limited
