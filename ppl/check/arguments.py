@@ -23,6 +23,8 @@ def match_arguments(
         if given not in parameters:
             meant = FOREIGN_NAMES.get(given)
             hint = f"did you mean `{meant}`?" if meant in parameters else did_you_mean(given, parameters) or signature
+            if given in ("shape", "size", "dims") and name[0].isupper():
+                hint = "for several draws, name a dimension on the left, as in `mu[K] ~ ...`"
             raise ModelError("wrong-arguments", f"`{name}` has no parameter `{given}`", keyword.name.place, hint)
         if given in matched:
             raise ModelError("wrong-arguments", f"`{given}` is given twice", keyword.name.place, signature)

@@ -1,11 +1,13 @@
 """The functions that make and rearrange arrays."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ppl.check.indexing import at_least_zero
 from ppl.check.sites import BUILTINS, Site, builtin
+from ppl.check.stepping import refuse_step
 from ppl.check.tensors import Axis, Tensor, build, common_axes, of_kind, of_rank, widest
 from ppl.errors import ModelError
 from ppl.ir.expressions import ONE, ZERO, Const, Expr, Fault, Read, equal, select
@@ -24,7 +26,8 @@ def _axis_of_size(site: Site, size: Tensor) -> Axis:
     fault = Fault("outside-domain", lambda found: f"a size cannot be {found:.0f}", site.place, fatal=True)
     if isinstance(size.element, Const) and size.element.value < 0:
         raise fault.error([size.element.value])
-    return Axis(site.builder.require(fault, size.element >= 0, size.element, size.element), size.size_of)
+    checked = site.builder.require(fault, size.element >= 0, size.element, size.element)
+    return replace(site.builder.axis(checked, size.size_of), is_uniform=True)
 
 
 def _filled(site: Site, size: Tensor, columns: Tensor | None = None, *, value: Expr) -> Tensor:
@@ -60,6 +63,7 @@ def transpose(site: Site, x: Tensor) -> Tensor:
 
 @builtin
 def diff(site: Site, x: Tensor) -> Tensor:
+    refuse_step(site.array(x).axes[-1], site.place)
     axes = [*x.axes[:-1], Axis(at_least_zero(collected(site.array(x).axes[-1].size - 1), site.builder))]
     return build(widest("int", x.kind), axes, lambda *index: x.at(*index[:-1], index[-1] + 1) - x.at(*index))
 

@@ -27,11 +27,14 @@ class Side:
     dimension: Dimension | None = None  # which names it, if the sizes turn out equal
     settled_at: Place | None = None
     named_position: str | None = None  # a constant that indexed it on the left, perhaps in mistake for a dimension
+    stepped_at: Place | None = None  # where it was first indexed as in `x[t - 1]`
+    is_uniform: bool = False
     final_size: Symbol = field(default_factory=lambda: fresh("size"))
 
     def axis(self) -> Axis:
-        named = self.dimension and self.dimension.size == self.size
-        return Axis(as_expr(self.size), self.dimension.name if self.dimension and named else None)
+        if self.dimension and self.dimension.size == self.size:
+            return axis_of(self.dimension)
+        return Axis(as_expr(self.size), is_uniform=self.is_uniform)
 
 
 @dataclass(eq=False)
@@ -60,7 +63,7 @@ class Array:
         sides = [side for _, side in self.leading] + self.sides
         shape, dimensions = tuple(side.size for side in sides), tuple(side.axis().dimension for side in sides)
         reserve(8.0 * math.prod(shape), f"`{self.name}`", self.place)
-        return Variable(self.name, self.kind, shape, dimensions, self.role, self.place, self.mutable)
+        return Variable(self.name, self.kind, shape, dimensions, self.role, self.place, self.mutable, self.labels_of)
 
 
 class Builder:
@@ -73,6 +76,8 @@ class Builder:
         self.comparisons: list[Comparison] = []
         self.scopes: tuple[Scope, ...] = ()
         self.loop_dimensions: dict[Symbol, Dimension] = {}
+        self.started_by_data: set[Symbol] = set()  # the variables of loops whose start is data
+        self.copied: set[str] = set()  # observed data that derived data were made from
         self.inlined = 0
         self.widened = widened  # arrays that a later definition showed to be of a wider kind than the first
 
@@ -136,6 +141,9 @@ class Builder:
             raise ModelError("not-known", "the size of this array must be fixed by the data", place, hint)
         return int(sizes.max(initial=0))
 
+    def axis(self, size: Expr, dimension: str | None) -> Axis:
+        return replace(axis_of(self.dimensions[dimension]), size=size) if dimension else Axis(size)
+
     def side(self, axis: Axis, place: Place) -> Side:
         return Side(self.size(axis, place), self.dimensions.get(axis.dimension or ""), settled_at=place)
 
@@ -179,6 +187,10 @@ class Builder:
     def _unused(self, name: str) -> str:
         candidates = (name if count == 1 else f"{name}_{count}" for count in itertools.count(1))
         return next(each for each in candidates if each not in self.arrays and each not in self.known.constants)
+
+
+def axis_of(dimension: Dimension) -> Axis:
+    return Axis(as_expr(dimension.size), dimension.name, dimension.is_alphabetical)
 
 
 def defining(target: Read, value: Expr) -> Let | Draw:

@@ -73,6 +73,8 @@ class Context:
             cure = "declare it with `var` to change it" if self.in_simulator else "give each value its own name"
             if not self.in_simulator and name.name not in self.names.maps[0]:
                 cure += "; for a running total, write `sum(...)` or `cumsum(...)`"
+            if name.name in self.builder.known.constants.keys() | self.builder.observed.keys() and not self.calls:
+                cure += f"; data are observed with `~`, as in `{name.name} ~ Normal(...)`"
             message = f"`{name.name}` is already defined, on line {self.names[name.name].place.line}"
             raise ModelError("defined-twice", message, name.place, cure)
 
@@ -114,7 +116,3 @@ def within_step_limit(loop: str, condition: Expr, steps: Expr, place: Place) -> 
     hint = "check that it can end, for every value that the priors allow"
     limit = Fault("step-limit", lambda: f"this `{loop}` passed the limit of {MOST_STEPS:,} steps", place, hint, True)
     return select(condition, Require(limit, steps < MOST_STEPS, condition, ()), 0)
-
-
-def not_yet(what: str, place: Place, hint: str | None = None) -> Error:
-    return ModelError("not-implemented", f"{what} is not implemented yet", place, hint)

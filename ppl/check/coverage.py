@@ -1,44 +1,27 @@
-"""Every element of an array is defined exactly once."""
+"""Every element of an array is defined exactly once, and no datum is ignored by a slip."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ppl.arrays import Bools, Floats
-from ppl.check.builder import Array
+from ppl.check.branches import open_conditions, overlaps
+from ppl.check.builder import Array, Builder
 from ppl.errors import DataError, Error, ModelError
 from ppl.evaluate.footprints import footprint
 from ppl.evaluate.known import Known
-from ppl.ir.expressions import Expr, negation, operand_of
+from ppl.ir.expressions import ZERO, Read
 from ppl.ir.model import Variable
-from ppl.ir.statements import Draw, Equation, For, Let, Scope, When
+from ppl.ir.rewriting import unchecked
+from ppl.ir.statements import Draw, Equation, For, Let, Scope, When, scoped_nodes
 
 
-def check_coverage(
-    array: Array, variable: Variable, equations: Sequence[Equation], known: Known, observed: dict[str, Floats]
-) -> None:
-    """A definition under a random `if` covers half an element, and the other branch must cover the rest."""
-    covered = np.zeros(variable.shape)
-    by_condition: dict[Expr, Floats] = defaultdict(lambda: np.zeros(variable.shape))
-    for equation in equations:
-        certain = known.scopes(equation.scopes)
-        random = [each for each in equation.scopes[len(array.home) :] if isinstance(each, When) and each not in certain]
-        share = _count(equation, equation.scopes, variable, known) * 0.5 ** len(random)
-        covered += share
-        if (covered > 1).any():
-            message = f"`{_element(array, covered > 1)}` is defined twice"
-            raise ModelError("defined-twice", message, equation.place, _repeating(equation, array))
-        if random and not all(each.condition.arrays <= known.constants.keys() | observed.keys() for each in random):
-            negated = operand_of(negation, random[0].condition)
-            by_condition[random[0].condition if negated is None else negated] += share
-    halves = [(share > 0) & (share < 1) for share in by_condition.values()]
-    for half in halves + ([] if array.role == "observed" else [(covered > 0) & (covered < 1)]):
-        if half.any():
-            message = f"`{_element(array, half)}` is defined in only one branch of a random `if`"
-            raise ModelError("undefined-element", message, equations[-1].place, "define it in the other branch too")
+def check_coverage(array: Array, variable: Variable, model: Sequence[Equation], builder: Builder) -> None:
+    equations = [each for each in model if each.defines == array.name]
+    covered = _check_branches(array, variable, equations, builder)
     if array.role == "observed":
-        _check_undrawn(array, variable, equations, known, observed[array.name])
+        _check_undrawn(array, variable, equations, model, builder)
         return
     own_axes = tuple(range(len(array.leading), len(variable.shape)))
     gaps = (covered == 0) & (covered > 0).any(axis=own_axes, keepdims=True)
@@ -46,35 +29,86 @@ def check_coverage(
         raise _gap(array, gaps, "defined", equations[0])
 
 
-def _repeating(equation: Equation, array: Array) -> str | None:
-    """The cure, if a loop goes over the same elements again."""
+def _check_branches(array: Array, variable: Variable, equations: Sequence[Equation], builder: Builder) -> Floats:
+    """A definition under a random `if` covers half an element, and one that it excludes must cover the rest.
+
+    That is counted twice: with observed data random, as in a simulation, and with them as they were given.
+    """
+    known, depth = builder.known, len(array.home)
+    whole = {name: values for name, values in builder.observed.items() if not np.isnan(values).any()}
+    given, data = Known(known.constants | whole), known.constants.keys() | builder.observed.keys()
+    covered, as_given, by_chance = np.zeros(variable.shape), np.zeros(variable.shape), np.zeros(variable.shape, bool)
+    for equation in equations:
+        random, still_random = (open_conditions(equation, depth, each) for each in (known, given))
+        count = _count(equation, equation.scopes, variable, known)
+        covered += count * 0.5 ** len(random)
+        if len(still_random) < len(random):
+            count = _count(equation, equation.scopes, variable, given)
+        as_given += count * 0.5 ** len(still_random)
+        if (twice := (covered > 1) | (as_given > 1)).any():
+            raise _twice(array, twice, equation, bool(random))
+        if not all(each.arrays <= data for each in random):
+            by_chance |= count > 0
+    for equation, twice in overlaps(equations, depth, variable.shape, given):
+        raise _twice(array, twice, equation, True)
+    half = by_chance & (as_given < 1)
+    if array.role != "observed":
+        half |= (covered > 0) & (np.minimum(covered, as_given) < 1)
+    if half.any():
+        message = f"`{_element(array, half)}` is defined in only one branch of a random `if`"
+        raise ModelError("undefined-element", message, equations[-1].place, "define it in the other branch too")
+    return covered
+
+
+def _twice(array: Array, where: Bools, equation: Equation, in_branch: bool) -> Error:
     assert isinstance(equation.action, Let | Draw)
-    loops = {scope.symbol for scope in equation.scopes if isinstance(scope, For)}
-    if loops <= equation.action.target.symbols:
-        return None
-    local = "" if array.role == "observed" else ", or no index at all to make it local"
-    return f"inside a loop, give it the loop's index{local}"
+    hint = "both conditions may hold at once: join the branches with `else`" if in_branch else None
+    if not {scope.symbol for scope in equation.scopes if isinstance(scope, For)} <= equation.action.target.symbols:
+        local = "" if array.role == "observed" else ", or no index at all to make it local"
+        hint = f"inside a loop, give it the loop's index{local}"
+    return ModelError("defined-twice", f"`{_element(array, where)}` is defined twice", equation.place, hint)
 
 
 def _check_undrawn(
-    array: Array, variable: Variable, equations: Sequence[Equation], known: Known, given: Floats
+    array: Array, variable: Variable, equations: Sequence[Equation], model: Sequence[Equation], builder: Builder
 ) -> None:
-    """Data may be left undrawn by an `if`, or at its start, which the rest is then conditional on."""
-    reached = np.zeros(variable.shape, dtype=bool)
+    """Data may be left undrawn by an `if`, by a loop whose start is data, or at a start that something reads."""
+    reached, skipped = np.zeros((2, *variable.shape), dtype=bool)
     for equation in equations:
-        reached |= (
-            _count(equation, [each for each in equation.scopes if not isinstance(each, When)], variable, known) > 0
-        )
+        loops = [each for each in equation.scopes if not isinstance(each, When)]
+        reached |= _count(equation, loops, variable, builder.known) > 0
+        late = [each for each in loops if isinstance(each, For) and each.symbol in builder.started_by_data]
+        if late:
+            from_zero = [
+                replace(each, start=ZERO) if isinstance(each, For) and each in late else each for each in loops
+            ]
+            skipped |= _count(equation, from_zero, variable, builder.known) > 0
     if reached.all() or not equations:
         return
-    after_start = np.ones_like(reached)
+    ignored, read = ~(reached | skipped), _read(variable, model, builder)
     for axis, positions in enumerate(np.nonzero(reached) if reached.any() else ()):
-        np.moveaxis(after_start, axis, 0)[: positions.min()] = False
-    if (after_start & ~reached).any():
-        raise _gap(array, after_start & ~reached, "drawn, so its value would be ignored", equations[-1])
-    if (np.isnan(given) & ~reached).any():
-        message = f"`{_element(array, np.isnan(given) & ~reached)}` is missing, and has no `~` to infer it from"
+        for position in range(positions.min()):
+            if np.moveaxis(read, axis, 0)[position].any():
+                np.moveaxis(ignored, axis, 0)[position] = False
+    if ignored.any():
+        raise _gap(array, ignored, "drawn, so its value would be ignored", equations[-1])
+    if (missing := np.isnan(builder.observed[array.name]) & ~reached & (read | ~skipped)).any():
+        message = f"`{_element(array, missing)}` is missing, and has no `~` to infer it from"
         raise DataError("missing-value", message, equations[0].place, "give its value, or a distribution")
+
+
+def _read(variable: Variable, model: Sequence[Equation], builder: Builder) -> Bools:
+    """The elements that something may read."""
+    name, known = variable.name, builder.known
+    read = np.full(variable.shape, name in builder.copied)
+    for equation in (each for each in model if name in each.reads):
+        for depth, part in enumerate((*equation.scopes, equation.action)):
+            for node, scopes in scoped_nodes(part, equation.scopes[:depth], lambda each: name in each.arrays):
+                if isinstance(node, Read) and node.array == name:
+                    if not all(known.knows(unchecked(position), scopes) for position in node.index):
+                        return np.ones_like(read)
+                    read.flat[footprint(node, scopes, variable.shape, known)[0]] = True
+    return read
 
 
 def _count(equation: Equation, scopes: Sequence[Scope], variable: Variable, known: Known) -> Floats:
@@ -90,6 +124,8 @@ def _element(array: Array, where: Bools) -> str:
 
 def _gap(array: Array, gaps: Bools, verb: str, equation: Equation) -> Error:
     hint = "positions count from 0, and `range(a, b)` stops before `b`"
+    if array.role == "observed":
+        hint += "; to leave data out on purpose, use an `if`"
     for name in filter(None, (side.named_position for side in array.sides)):
         hint = f"`{name}` is a value, so it picks one element: for a whole axis, declare `dim {name}`"
     return ModelError("undefined-element", f"`{_element(array, gaps)}` is never {verb}", equation.place, hint)

@@ -7,23 +7,31 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.check.builder import axis_of
 from ppl.check.context import Context
 from ppl.check.expressions import evaluate, range_of
-from ppl.check.tensors import KINDS, Axis, Tensor, build, of_kind
+from ppl.check.tensors import KINDS, Axis, Tensor, build, of_kind, placeholders
 from ppl.data.dataset import Dimension, Label, Nested, Request, Supply
 from ppl.errors import DataError, ModelError
 from ppl.ir.expressions import Read, as_expr
 from ppl.ir.model import Kind, Variable
+from ppl.ir.rewriting import subexpressions, unchecked
 from ppl.memory import reserve
 from ppl.syntax import nodes
 
 FOREIGN_TYPES = {"float": "real", "double": "real", "vector": "real", "matrix": "real", "integer": "int"}
+TEXT_TYPES = ("string", "str", "text", "char", "character", "factor", "category")
 
 
 def request_of(node: nodes.Data, observed: Collection[str]) -> Request:
     element = node.type.element
     if meant := FOREIGN_TYPES.get(element.name):
         raise ModelError("wrong-type", f"there is no type `{element.name}`", element.place, f"write `{meant}`")
+    if element.name in TEXT_TYPES:
+        hint = (
+            f"text is a column of labels, whose type is a dimension of your naming: `data {node.name.name}: Group[N]`"
+        )
+        raise ModelError("wrong-type", f"there is no type `{element.name}`", element.place, hint)
     kind = next((each for each in KINDS if each == element.name), None)
     axes = tuple(axis.name if isinstance(axis, nodes.Name) else int(axis.value) for axis in node.type.axes)
     name, labels_of = node.name.name, None if kind else element.name
@@ -53,6 +61,11 @@ class Declarations:
         names = [axis for axis in node.type.axes if isinstance(axis, nodes.Name)]
         names += [node.type.element] if request.labels_of else []
         for name in names:
+            if name.name == request.name:
+                other = name.name.lower() if name.name != name.name.lower() else f"{name.name}_id"
+                message = f"`{name.name}` names both the data and a dimension"
+                hint = f'name them apart, as in `data {other}: {node.type.place.text} from "{name.name}"`'
+                raise ModelError("defined-twice", message, node.name.place, hint)
             if name.name in context.names and not isinstance(context.find(name.name), Dimension):
                 hint = f"declare it as `dim {name.name}`, which takes its size from the data"
                 raise ModelError("wrong-type", f"`{name.name}` is a value, not a dimension", name.place, hint)
@@ -67,7 +80,7 @@ class Declarations:
             values = np.full(sizes, np.nan)
         else:
             self.inputs[request.name] = values
-        axes = [Axis(as_expr(n), a if isinstance(a, str) else None) for a, n in zip(request.axes, sizes, strict=True)]
+        axes = [axis_of(dimensions[each]) if isinstance(each, str) else Axis(as_expr(each)) for each in request.axes]
         self._define(node.name, Tensor(as_expr(0), request.kind, tuple(axes), request.labels_of), values, context)
 
     def derived_data(self, node: nodes.DerivedData, context: Context) -> None:
@@ -83,11 +96,13 @@ class Declarations:
         gaps = np.zeros(values.shape, dtype=bool)
         for source in value.element.arrays & builder.observed.keys():
             empty = np.isnan(builder.observed[source])
-            if empty.any() and (empty.shape != values.shape or name not in self.observed):
+            keeps_gaps = empty.shape == values.shape and name in self.observed and _is_elementwise(value, source)
+            if empty.any() and not keeps_gaps:
                 absent = [self.supply.absence(request) for request in self.absent if request.name == source]
                 message = f"`{name}` is derived from `{source}`, which has missing values"
                 raise absent[0] if absent else DataError("missing-value", message, node.name.place)
             gaps |= empty if empty.any() else False
+            builder.copied.add(source)
         if (np.isnan(values) & ~gaps).any():
             at = "".join(f"[{position}]" for position in np.argwhere(np.isnan(values) & ~gaps)[0])
             raise DataError("missing-value", f"`{name}{at}` comes out as not a number", node.value.place)
@@ -111,9 +126,17 @@ class Declarations:
             return
         builder.known.constants[name.name] = values
         dimensions = tuple(axis.dimension for axis in like.axes)
-        self.constants[name.name] = Variable(name.name, like.kind, values.shape, dimensions, "input", place)
+        self.constants[name.name] = Variable(
+            name.name, like.kind, values.shape, dimensions, "input", place, labels_of=like.labels_of
+        )
         value = build(like.kind, like.axes, lambda *at: Read(name.name, at) if at else float(values))
         context.define(name, replace(value, labels_of=like.labels_of))
+
+
+def _is_elementwise(value: Tensor, source: str) -> bool:
+    """Whether each element reads the source at its own position alone."""
+    reads = (each for each in subexpressions(unchecked(value.element)) if isinstance(each, Read))
+    return all(each.index == placeholders(value.rank) for each in reads if each.array == source)
 
 
 def _declared_dimension(name: nodes.Name, value: nodes.Expression, context: Context) -> Dimension:

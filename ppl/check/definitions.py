@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ppl.check.builder import Array, Builder, Side, defining
+from ppl.check.builder import Array, Builder, Side, axis_of, defining
 from ppl.check.context import Context, Definition
 from ppl.check.expressions import index
 from ppl.check.indexing import Index, Span, positions, span
+from ppl.check.stepping import is_step
 from ppl.check.tensors import Axis, Tensor, common_axes, loops_over, of_rank
 from ppl.data.dataset import Dimension
 from ppl.errors import ModelError, Place
-from ppl.ir.expressions import INFINITY, ZERO, Const, Expr, Law, as_expr
+from ppl.ir.expressions import INFINITY, ZERO, Const, Expr, Law
 from ppl.ir.model import Role
 from ppl.ir.statements import For, While
 from ppl.syntax import nodes
@@ -108,6 +109,8 @@ def _new(target: nodes.Target, pieces: Sequence[Piece], value: Tensor, context: 
     whole = sum(not isinstance(piece, Dimension) and piece.value == Span(None, None) for piece in pieces)
     spanned = min(spanned, value.rank - event + whole)
     sides = [Side() for _ in pieces] + [builder.side(axis, target.place) for axis in value.axes[spanned:]]
+    for side, axis in zip(sides, () if pieces or branches else value.axes, strict=False):
+        side.is_uniform = axis.is_uniform
     role: Role = "simulated" if context.in_simulator else "derived"
     if (context.calls and not context.in_simulator) or (branches and branches.is_local and not context.calls):
         role = "hidden"
@@ -153,7 +156,7 @@ def _region(array: Array, pieces: Sequence[Piece], value: Tensor, builder: Build
         is_fixed = array.is_var or array.role == "observed"
         bound = side.axis() if is_fixed or not array.by_index else Axis(INFINITY)
         if isinstance(piece, Dimension):
-            axis = Axis(as_expr(piece.size), piece.name)
+            axis = axis_of(piece)
             if is_fixed or (side.dimension and side.size):
                 common_axes([[side.axis()], [axis]], place)
             side.dimension = piece
@@ -171,9 +174,11 @@ def _region(array: Array, pieces: Sequence[Piece], value: Tensor, builder: Build
             starts, axes = [*starts, start], [*axes, axis]
         else:
             if isinstance(piece.value, str) and side.dimension:
-                bound = Axis(bound.size, side.dimension.name)
+                bound = builder.axis(bound.size, side.dimension.name)
             position = positions(builder, piece, bound, name)
             starts.append(of_rank(0, position, piece.place, "an index on the left").element)
+            if is_step(starts[-1]):
+                side.stepped_at = side.stepped_at or piece.place
             if isinstance(starts[-1], Const) and piece.place.text.isidentifier():
                 side.named_position = piece.place.text
             side.dimension = side.dimension or (None if side.settled_at else _dimension_of(piece, starts[-1], builder))

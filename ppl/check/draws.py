@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ppl.check.builder import Array
+from ppl.check.builder import Array, axis_of
+from ppl.check.builtins import BUILTINS
 from ppl.check.calls import arguments_of, inline, is_opaque, opaque
-from ppl.check.context import Context, not_yet
+from ppl.check.context import Context
 from ppl.check.definitions import Piece, define, pieces_of
 from ppl.check.expressions import evaluate
 from ppl.check.indexing import Index
-from ppl.check.laws import law
+from ppl.check.laws import Laws, law
 from ppl.check.ordering import wasserstein
 from ppl.check.reductions import sum_
 from ppl.check.sites import Site
-from ppl.check.tensors import Axis, Tensor, loops_over, of_rank
+from ppl.check.tensors import Tensor, check_order, loops_over, of_rank
 from ppl.data.dataset import Dimension
 from ppl.errors import ModelError, Place, did_you_mean
 from ppl.ir.expressions import ZERO, Expr, Read, as_expr, equal, select
 from ppl.ir.model import Comparison
-from ppl.ir.rewriting import rewrite
-from ppl.library.distribution import Distribution
+from ppl.ir.rewriting import rewrite, substitute
 from ppl.library.functions import absolute
 from ppl.syntax import nodes
 
@@ -40,11 +40,12 @@ def draw(node: nodes.Draw, context: Context) -> None:
         return
     laws = law(source, context, evaluate)
     if observed and observed.labels_of:
-        _check_label_outcome(context.builder.dimensions[observed.labels_of], laws.distribution, node.target)
+        _check_label_outcome(context.builder.dimensions[observed.labels_of], laws, node.target)
     define(node.target, pieces_of(node.target, context), laws.tensor(), context, drawn=True, event=len(laws.event))
 
 
-def _check_label_outcome(dimension: Dimension, outcome: Distribution, target: nodes.Target) -> None:
+def _check_label_outcome(dimension: Dimension, laws: Laws, target: nodes.Target) -> None:
+    outcome = laws.distribution
     name, family = target.name.name, outcome.name
     is_text = any(isinstance(label, str) for label in dimension.labels or ())
     if family not in ("Categorical", "OrderedLogistic", "Bernoulli"):
@@ -56,6 +57,8 @@ def _check_label_outcome(dimension: Dimension, outcome: Distribution, target: no
     if outcome.support().upper is not as_expr(dimension.size - 1):
         message = f"`{dimension.name}` has {dimension.size} labels, and this `{family}` has another number of outcomes"
         raise ModelError("size-mismatch", message, target.place)
+    if family == "Categorical" and laws.along:
+        check_order(axis_of(dimension), laws.along, target.place)
 
 
 def _simulate(
@@ -65,7 +68,8 @@ def _simulate(
     builder, name = context.builder, node.target.name.name
     pieces: list[Piece] = pieces_of(node.target, context)
     repeats = {position: piece for position, piece in enumerate(pieces) if isinstance(piece, Dimension)}
-    loops = loops_over([Axis(as_expr(each.size), each.name) for each in repeats.values()])
+    axes = [axis_of(each) for each in repeats.values()]
+    loops = loops_over(axes)
     for (position, dimension), loop in zip(repeats.items(), loops, strict=True):
         builder.loop_dimensions[loop.symbol] = dimension
         pieces[position] = Index(Tensor(loop.symbol, "int", labels_of=dimension.name), node.target.place)
@@ -76,8 +80,13 @@ def _simulate(
             inline(function, arguments, context, call.place, owner) if function else opaque(call, context, evaluate)
         )
         simulated = define(node.target, pieces, result, context, drawn=True)
-        if observed:
+        is_sample = bool(node.options) and not simulated.axes  # single values mean something only together
+        if observed and not is_sample:
             _compare(node, observed, simulated, context)
+    if observed and is_sample:
+        symbols = [loop.symbol for loop in loops]
+        sample = simulated.view(axes, lambda *at: substitute(simulated.element, dict(zip(symbols, at, strict=True))))
+        _compare(node, observed, sample, context)
 
 
 def _compare(node: nodes.Draw, observed: Array, simulated: Tensor, context: Context) -> None:
@@ -95,7 +104,8 @@ def _compare(node: nodes.Draw, observed: Array, simulated: Tensor, context: Cont
     for each in options.values():
         if (each in own_functions or each.name == "wasserstein") and gaps.any() and not gaps.all():
             what = "a `fn`" if each in own_functions else "`wasserstein`"
-            raise not_yet(f"{what} of `{observed.name}`, which has empty cells,", each.place)
+            message = f"{what} of `{observed.name}`, which has empty cells, is not implemented yet"
+            raise ModelError("not-implemented", message, each.place)
     if summary := options.get("summary"):
         sides = [inline(context.functions[summary.name], [side], context, summary.place) for side in sides]
     is_reduced = distance is not None and (distance.name != "euclidean" or distance in own_functions)
@@ -118,6 +128,8 @@ def _options(options: Sequence[nodes.Keyword], context: Context) -> dict[str, no
         if not isinstance(value, nodes.Name) or value.name not in allowed[name]:
             others = "" if name == "summary" else ", or write `euclidean`, `manhattan` or `wasserstein`"
             hint = did_you_mean(value.place.text, allowed[name]) or f"name a `fn` of the program{others}"
+            if name == "summary" and value.place.text in BUILTINS:
+                hint = f"name a `fn` of the program, such as `fn f(x) {{ return {value.place.text}(x) }}`"
             raise ModelError("unknown-name", f"unknown {name} `{value.place.text}`", value.place, hint)
         chosen[name] = value
     return chosen

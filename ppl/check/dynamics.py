@@ -111,7 +111,8 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
     hint = "check the equations and tighten the priors, or raise `max_steps=`, `rtol=` or `atol=`"
     arguments = [build("real", vector, start.at), begin, times, *varying.values()]
     fault = Fault("ode-failed", describe, site.place, hint)
-    return site.invoke(procedure_of(system), arguments, [*times.axes, *start.axes], fault)
+    axes = [replace(each, is_uniform=False) for each in (*times.axes, *start.axes)]
+    return site.invoke(procedure_of(system), arguments, axes, fault)
 
 
 def _routine(builder: Builder, older: set[str], inputs: list[Array], output: Array, context: Context) -> Routine:
@@ -121,8 +122,7 @@ def _routine(builder: Builder, older: set[str], inputs: list[Array], output: Arr
     arrays = [array for name, array in builder.arrays.items() if name not in older]
     for array in arrays:
         if array.by_index:
-            own = [each for each in equations if each.defines == array.name]
-            check_coverage(array, array.variable(), own, builder.known, builder.observed)
+            check_coverage(array, array.variable(), equations, builder)
         array.by_index, array.role = False, "hidden"  # the model keeps its name alone
     model = Equations({each.name: each.variable() for each in arrays}, tuple(equations), builder.known.constants)
     return context.host.routine_of(model, tuple(each.name for each in inputs), (output.name,))

@@ -120,13 +120,16 @@ def range_of(variable: nodes.Name, over: nodes.Expression, context: Context) -> 
             raise ModelError("not-known", "a step must be a constant other than 0", arguments[2].place)
         step = values[2].element.value
     start, last = (values[0].element, values[1]) if values[1:] else (start, values[0])
+    is_named = values[1:] and any(isinstance(each, nodes.Name) for each in walk(arguments[0]))
+    if start.arrays or (is_named and not start.symbols):  # a single datum has by now become a constant
+        context.builder.started_by_data.add(symbol)
     if start is ZERO and step == 1:
         dimension = last.size_of
     mentioned = {_sized_by(each.name, context) for each in walk(over) if isinstance(each, nodes.Name)} - {None}
     if name := last.size_of or (mentioned.pop() if len(mentioned) == 1 else None):
         context.builder.loop_dimensions[symbol] = context.builder.dimensions[name]
     count = collected(last.element - start) if step == 1 else ceil((last.element - start) / step)
-    axis = Axis(at_least_zero(count, context.builder), dimension)
+    axis = context.builder.axis(at_least_zero(count, context.builder), dimension)
     if step == 1:
         return Range(For(symbol, start, last.element), Tensor(symbol, "int", runs_over=dimension), axis)
     return Range(For(symbol, ZERO, count), Tensor(start + step * symbol, "int"), axis)
@@ -215,7 +218,8 @@ def _list(node: nodes.List, context: Context) -> Tensor:
         if each.rank != items[0].rank:
             message = f"this item is {each.describe()}, and the first is {items[0].describe()}"
             raise ModelError("wrong-shape", message, written.place)
-    axes = (Axis(as_expr(len(items))), *common_axes([each.axes for each in items], node.place))
+    along = Axis(as_expr(len(items)), is_uniform=len({each.element for each in items}) == 1)
+    axes = (along, *common_axes([each.axes for each in items], node.place))
     kind = widest("bool", *(each.kind for each in items))
     builder = context.builder
     if all(isinstance(each.element, Const) for each in items):

@@ -10,13 +10,13 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from ppl.arrays import Floats
 from ppl.check.context import Context
-from ppl.check.externs import TYPES, declared_axes, typed, wrong_result
+from ppl.check.externs import TYPES, declared_axes, declared_kind, typed, wrong_result
 from ppl.check.sites import Site
 from ppl.check.tensors import Axis, Tensor, build, placeholders
 from ppl.errors import ModelError, Place
@@ -48,7 +48,7 @@ def batched(function: Callable[..., Any]) -> Batched:
 
 
 def draw_extern(node: nodes.Extern, arguments: Sequence[Tensor], context: Context, place: Place) -> Tensor:
-    name, builder, kind = node.name.name, context.builder, cast(Kind, node.returns.element.name)
+    name, builder, kind = node.name.name, context.builder, declared_kind(node)
     site, function = Site(builder, name, place), context.host.functions[name]
     axes, is_batched = declared_axes(node, arguments, context), isinstance(function, Batched)
     varies = [not (builder.is_known(each) and each.element.symbols <= {*placeholders(each.rank)}) for each in arguments]

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.check.builder import axis_of
 from ppl.check.context import Context
 from ppl.check.sites import Site
 from ppl.check.tensors import KINDS, Axis, Tensor, of_kind, of_rank
@@ -22,13 +23,15 @@ CALLBACK = 20_000  # the cost of a call of Python, in additions
 TYPES = {"real": float, "int": int, "bool": bool}
 
 
-def check_declaration(node: nodes.Extern) -> None:
-    if node.returns.element.name not in KINDS:
-        raise ModelError("wrong-type", "an `extern` returns `real`, `int` or `bool`", node.returns.place)
+def declared_kind(node: nodes.Extern) -> Kind:
+    for kind in KINDS:
+        if kind == node.returns.element.name:
+            return kind
+    raise ModelError("wrong-type", "an `extern` returns `real`, `int` or `bool`", node.returns.place)
 
 
 def call_extern(node: nodes.Extern, arguments: Sequence[Tensor], context: Context, place: Place) -> Tensor:
-    name, builder, kind = node.name.name, context.builder, cast(Kind, node.returns.element.name)
+    name, builder, kind = node.name.name, context.builder, declared_kind(node)
     site, axes = Site(builder, name, place), declared_axes(node, arguments, context)
     data = builder.known.constants.keys() | {key for key, each in builder.observed.items() if not np.isnan(each).any()}
     moving = [n for n, each in enumerate(arguments) if each.kind == "real" and not each.element.arrays <= data]
@@ -74,12 +77,12 @@ def _axis(written: nodes.Name | nodes.Literal, arguments: dict[str, Tensor], con
         return Axis(as_expr(float(written.value)))
     if size := arguments.get(written.name):
         of_rank(0, of_kind("int", size, written.place, "a size"), written.place, "a size")
-        return Axis(size.element, size.size_of)
+        return context.builder.axis(size.element, size.size_of)
     dimension: Dimension | None = context.builder.dimensions.get(written.name)
     if dimension is None:
         hint = "a size here is a number, a dimension or one of the function's parameters"
         raise ModelError("unknown-name", f"unknown size `{written.name}`", written.place, hint)
-    return Axis(as_expr(dimension.size), dimension.name)
+    return axis_of(dimension)
 
 
 class _Bridge:

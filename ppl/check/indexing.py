@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ppl.check.builder import Array, Builder
-from ppl.check.tensors import Axis, Tensor, common_axes, of_kind, same_axis
+from ppl.check.builder import Array, Builder, axis_of
+from ppl.check.stepping import is_step, refuse_step
+from ppl.check.tensors import Axis, Tensor, check_order, common_axes, of_kind, same_axis
 from ppl.data.dataset import Dimension, Label
 from ppl.errors import Error, ModelError, Place, did_you_mean
 from ppl.ir.expressions import INFINITY, ZERO, Const, Expr, Fault, Require, as_expr
@@ -32,7 +33,12 @@ def subscript(builder: Builder, source: Tensor | Array, indices: Sequence[Index]
         message = (
             f"`{name}` is {whole.describe()}, which cannot take {len(indices)} ind{'ices' if indices[1:] else 'ex'}"
         )
-        raise ModelError("wrong-shape", message, place)
+        hint = None
+        if isinstance(source, Array) and source.role == "unknown" and not whole.axes:
+            by = indices[0].value
+            over = (by.labels_of or by.runs_over) if isinstance(by, Tensor) else None
+            hint = f"for one draw for each element, write `{name}[{over or 'K'}] ~ ...`"
+        raise ModelError("wrong-shape", message, place, hint)
     indices = [*indices, *[Index(Span(None, None), place)] * (whole.rank - len(indices))]
     pieces: list[Tensor | tuple[Expr, Axis]] = []
     for position, (index, axis) in enumerate(zip(indices, whole.axes, strict=True)):
@@ -41,7 +47,11 @@ def subscript(builder: Builder, source: Tensor | Array, indices: Sequence[Index]
             if uses_whole_axis(index):
                 side.settled_at = place
             else:
-                axis = Axis(side.final_size, side.dimension.name if side.dimension and axis.dimension else None)
+                axis = replace(axis, size=side.final_size)
+        if _steps(index):
+            refuse_step(axis, index.place)
+            if side:
+                side.stepped_at = side.stepped_at or index.place
         if isinstance(index.value, Span):
             pieces.append(span(builder, index.value, axis, name, index.place))
         else:
@@ -61,6 +71,13 @@ def subscript(builder: Builder, source: Tensor | Array, indices: Sequence[Index]
         return _keeping_checks(starts, whole.at(*at))
 
     return whole.view([*sliced[:before], *paired, *sliced[before:]], element)
+
+
+def _steps(index: Index) -> bool:
+    value = index.value
+    return (
+        value != Span(None, None) if isinstance(value, Span) else isinstance(value, Tensor) and is_step(value.element)
+    )
 
 
 def _keeping_checks(index: Sequence[Expr], element: Expr) -> Expr:
@@ -114,7 +131,14 @@ def positions(builder: Builder, index: Index, axis: Axis, name: str) -> Tensor:
     if value.labels_of:
         dimension = builder.dimensions[value.labels_of]
         if isinstance(axis.size, Const) and axis.size is not INFINITY:
-            same_axis(axis, Axis(as_expr(dimension.size), dimension.name), place, f", in the index of `{name}`")
+            same_axis(axis, axis_of(dimension), place, f", in the index of `{name}`")
+    elif value.runs_over:
+        if axis.dimension not in (None, value.runs_over):
+            message = f"`{place.text}` runs over `{value.runs_over}`, and this axis of `{name}` over `{axis.dimension}`"
+            hint = "check the order of the indices, or loop over the axis's own dimension"
+            raise ModelError("axis-mismatch", message, place, hint)
+        if isinstance(axis.size, Const) and axis.size is not INFINITY:
+            check_order(axis, axis_of(builder.dimensions[value.runs_over]), place)
     elif value.kind == "bool" and value.axes:
         hint = "to mask, multiply by it or write `a if keep else b`; for positions 0 and 1, write `1 * keep`"
         raise ModelError("wrong-type", "an array of bools cannot be an index", place, hint)

@@ -1,7 +1,7 @@
 """Calls of distributions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ppl.check.arguments import match_arguments
 from ppl.check.context import Context
@@ -57,6 +57,7 @@ FOREIGN = {
 class Laws:
     batch: Tensor  # independent laws, one for each element of the arguments
     event: tuple[Axis, ...] = ()  # the axes of one value
+    along: Axis | None = None  # that of the vectors among the arguments
 
     @property
     def distribution(self) -> Distribution:
@@ -104,8 +105,9 @@ def law(node: nodes.Expression, context: Context, evaluate: Evaluate) -> Laws:
         size = values.get("size")
         if size:
             of_rank(0, size, node.place, f"`size` of `{family.name}`")
-        event = (along or Axis(whole.length(), size.size_of if size else None),) * whole.rank
-    return Laws(Tensor(made, whole.kind, axes), event)
+        axis = along or replace(context.builder.axis(whole.length(), size.size_of if size else None), is_uniform=True)
+        event = (replace(axis, is_uniform=False) if family is Ordered else axis,) * whole.rank
+    return Laws(Tensor(made, whole.kind, axes), event, along)
 
 
 def function_of_law(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
@@ -178,7 +180,9 @@ def _argument(
         return Tensor(parameter.default, "real")
     value, what = number(evaluate(node, context), node.place), f"`{parameter.name}` of `{family.name}`"
     if parameter.domain.whole:
-        of_kind("int", value, node.place, what)
+        is_count = parameter.name == "n" and value.kind == "real"  # other languages put the count last
+        order = f"the count comes first, and is declared `int`: `{family.name}({', '.join(_names(family.parameters))})`"
+        of_kind("int", value, node.place, what, order if is_count else None)
     rank = parameter.domain.rank
     if value.rank < rank and not parameter.domain.may_be_single:
         message = f"{what} must be a {('vector', 'matrix')[rank - 1]}, and this is "

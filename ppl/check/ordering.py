@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from ppl.check.reductions import axis_number, complete, mean
 from ppl.check.sites import Site, builtin
@@ -39,7 +38,7 @@ def _ranked(site: Site, x: Tensor, along: range) -> tuple[list[Axis], int, Calla
 def _sorted(site: Site, x: Tensor, position: int) -> Tensor:
     ranked = _ranked(site, x, range(position, position + 1))[2]
     # The labels of the axis no longer belong to its positions.
-    axes = [replace(each, dimension=None) if n == position else each for n, each in enumerate(x.axes)]
+    axes = [Axis(each.size) if n == position else each for n, each in enumerate(x.axes)]
     return build(x.kind, axes, lambda *index: ranked([*index[:position], *index[position + 1 :]], index[position]))
 
 

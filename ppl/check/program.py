@@ -7,8 +7,10 @@ from ppl.check.builder import Builder
 from ppl.check.context import Context, Host, definitions_in
 from ppl.check.coverage import check_coverage
 from ppl.check.declarations import Declarations, request_of
-from ppl.check.externs import check_declaration
+from ppl.check.externs import declared_kind
 from ppl.check.statements import run_body, run_statement
+from ppl.check.stepping import check_steps
+from ppl.check.unused import forgotten_data
 from ppl.data.dataset import Dataset, Request, Supply
 from ppl.errors import ModelError
 from ppl.ir.model import Equations, Kind
@@ -23,7 +25,7 @@ from ppl.syntax.walk import walk
 class Checked:
     equations: Equations
     dataset: Dataset
-    absent: tuple[Exception, ...]  # for observed data that nobody gave, should anyone ask for a fit
+    absent: tuple[Exception, ...]  # for data that nobody gave or nothing uses, should anyone ask for a fit
 
 
 def requests_of(main: nodes.Module) -> list[Request]:
@@ -39,7 +41,7 @@ def check(modules: Sequence[nodes.Module], supply: Supply, host: Host) -> Checke
         builder, declarations = Builder(widened), Declarations(supply, _drawn(modules[0]))
         _run(modules, builder, declarations, host)
         if widened == assumed:
-            return _finish(builder, declarations)
+            return _finish(modules[0], builder, declarations)
 
 
 def _drawn(main: nodes.Module) -> set[str]:
@@ -51,7 +53,7 @@ def _functions(modules: Sequence[nodes.Module]) -> dict[str, nodes.Function | no
     functions: dict[str, nodes.Function | nodes.Extern] = {}
     for node in (node for module in reversed(modules) for node in module.body):
         if isinstance(node, nodes.Extern):
-            check_declaration(node)
+            declared_kind(node)
         if isinstance(node, nodes.Function | nodes.Extern):
             name = node.name.name
             if name in functions or name in FAMILIES:
@@ -82,18 +84,18 @@ def _run(modules: Sequence[nodes.Module], builder: Builder, declarations: Declar
                 run_statement(node, context)
 
 
-def _finish(builder: Builder, declarations: Declarations) -> Checked:
+def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) -> Checked:
     sizes = builder.final_sizes()
     equations = map_equations(builder.equations, lambda expression, _: substitute(expression, sizes))
     variables = declarations.constants | {name: array.variable() for name, array in builder.arrays.items()}
     for name, array in builder.arrays.items():
+        check_steps(array)
         if array.by_index and not array.is_var:
-            own = [equation for equation in equations if equation.defines == name]
-            check_coverage(array, variables[name], own, builder.known, builder.observed)
+            check_coverage(array, variables[name], equations, builder)
     given = builder.known.constants | builder.observed
     model = Equations(variables, tuple(equations), given, tuple(builder.comparisons))
     return Checked(
         model,
         Dataset(declarations.inputs, builder.dimensions),
-        tuple(map(declarations.supply.absence, declarations.absent)),
+        (*map(declarations.supply.absence, declarations.absent), *forgotten_data(main, declarations.observed)),
     )

@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from ppl.check.builder import axis_of
 from ppl.check.sites import BUILTINS, Site, Term, builtin
-from ppl.check.tensors import Axis, Tensor, build, common_axes, elementwise, loops_over, of_kind, of_rank, widest
+from ppl.check.stepping import refuse_step
+from ppl.check.tensors import Tensor, build, common_axes, elementwise, loops_over, of_kind, of_rank, widest
 from ppl.errors import ModelError
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Read, add, as_expr, multiply, require
 from ppl.ir.model import Kind
@@ -64,7 +66,7 @@ def _by_group(site: Site, x: Tensor, by: Tensor) -> Tensor:
         first = Read(starts, (group,))
         return f.total(Read(starts, (group + 1,)) - first, lambda k: x.at(Read(order, (first + k,)), *rest))
 
-    return builder.folded(build(widest("int", x.kind), [Axis(as_expr(groups.size), groups.name), *x.axes[1:]], element))
+    return builder.folded(build(widest("int", x.kind), [axis_of(groups), *x.axes[1:]], element))
 
 
 @builtin
@@ -172,8 +174,10 @@ def _running(site: Site, x: Tensor, position: int, combine: Callable[[Expr, Expr
 @builtin
 def cumsum(site: Site, x: Tensor, axis: Tensor | None = None) -> Tensor:
     position = site.array(x).rank - 1 if axis is None else axis_number(site, x, axis)
+    refuse_step(x.axes[position], site.place)
     totals = _running(site, x, position, add, ZERO)
-    return totals.view(x.axes, lambda *index: totals.at(*(each + (n == position) for n, each in enumerate(index))))
+    axes = [replace(each, is_uniform=False) for each in x.axes]
+    return totals.view(axes, lambda *index: totals.at(*(each + (n == position) for n, each in enumerate(index))))
 
 
 @builtin

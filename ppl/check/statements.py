@@ -4,13 +4,14 @@ from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ppl.check.builder import Array
+from ppl.check.builder import Array, Builder
 from ppl.check.context import Branches, Context, Definition, within_step_limit
 from ppl.check.definitions import anticipate, declare_var, define, pieces_of
 from ppl.check.draws import draw
 from ppl.check.expressions import either_of, evaluate, range_of, truth
 from ppl.check.reductions import all_, sum_
 from ppl.check.sites import Site
+from ppl.check.stepping import check_carried
 from ppl.check.tensors import Tensor, number
 from ppl.errors import Error, ModelError
 from ppl.ir.expressions import ZERO, Const, Expr, Fault, Require
@@ -58,8 +59,17 @@ def run_statement(node: nodes.Statement, context: Context) -> None:
         case nodes.Observe():
             holds = truth(node.condition, context)
             holds = all_(Site(builder, "observe", node.place), holds) if holds.axes else holds
-            fault = Fault("zero-probability", lambda: "this condition fails, so its probability is zero", node.place)
+            fault = _failure(node, holds.element, builder)
             builder.emit(Check(Require(fault, holds.element, ZERO, ())), node.place)
+
+
+def _failure(node: nodes.Observe, condition: Expr, builder: Builder) -> Fault:
+    if builder.known.knows(condition, builder.scopes):
+        return Fault("zero-probability", lambda: "this condition fails, so its probability is zero", node.place)
+    hint = "if it is rare, build it into a distribution, with `Truncated` or `Censored`"
+    if isinstance(node.condition, nodes.Binary) and node.condition.operator == "==":
+        hint = "a continuous value never equals another: make it data with a `~`, or allow for an error round it"
+    return Fault("zero-probability", lambda: "this condition fails at the points tried", node.place, hint)
 
 
 def _misplaced(node: nodes.Statement, context: Context) -> Error | None:
@@ -94,11 +104,13 @@ def _for(node: nodes.For, context: Context) -> None:
     builder, inner = context.builder, context.nested()
     over = range_of(node.variable, node.over, context)
     inner.define(node.variable, over.variable)
+    before = len(builder.equations)
     with builder.within(over.loop):
         if not context.in_simulator and over.loop not in builder.known.scopes(builder.scopes):
             hint = "loop over the longest range and use `if`, or move the loop into a simulator"
             raise ModelError("not-known", "the length of this loop is random", node.over.place, hint)
         _loop_body(node, inner)
+    check_carried(over.loop, builder.equations[before:], builder)
 
 
 def _while(node: nodes.While, context: Context) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ppl.errors import ModelError, Place
+from ppl.errors import Error, ModelError, Place
 from ppl.ir.expressions import ZERO, Const, Expr, Operand, Symbol, as_expr, fresh
 from ppl.ir.model import Kind
 from ppl.ir.rewriting import collected, substitute, unchecked
@@ -17,6 +17,8 @@ KINDS: tuple[Kind, ...] = ("bool", "int", "real")  # each counts as the next
 class Axis:
     size: Expr
     dimension: str | None = None
+    is_alphabetical: bool = False  # its labels are sorted text, so a position along it means nothing
+    is_uniform: bool = False  # its positions are all alike, as in `ones(3)`, so it suits labels in any order
 
     def __str__(self) -> str:
         size = f"{self.size.value:.0f}" if isinstance(self.size, Const) else "a varying size"
@@ -81,7 +83,19 @@ def same_axis(a: Axis, b: Axis, place: Place, context: str = "") -> Axis:
         )
     if collected(unchecked(a.size - b.size)) is not ZERO:
         raise ModelError("size-mismatch", f"an axis of size {a} meets one of size {b}{context}", place)
-    return a if a.dimension else b
+    check_order(a, b, place)
+    return a if a.dimension or (b.is_uniform and not b.dimension) else b
+
+
+def check_order(a: Axis, b: Axis, place: Place) -> None:
+    for named, other in (a, b), (b, a):
+        if named.is_alphabetical and not (other.dimension or other.is_uniform):
+            raise needs_order(f"an unnamed axis is matched by position with `{named.dimension}`", named, place)
+
+
+def needs_order(what: str, axis: Axis, place: Place) -> Error:
+    hint = f'give their order above the data, as in `dim {axis.dimension} = ["first", "second"]`'
+    return ModelError("unordered-labels", f"{what}, whose labels are only in alphabetical order", place, hint)
 
 
 def common_axes(shapes: Sequence[Sequence[Axis]], place: Place) -> tuple[Axis, ...]:
@@ -112,11 +126,11 @@ def number(value: Tensor, place: Place) -> Tensor:
     return value
 
 
-def of_kind(kind: Kind, value: Tensor, place: Place, what: str) -> Tensor:
+def of_kind(kind: Kind, value: Tensor, place: Place, what: str, hint: str | None = None) -> Tensor:
     if widest(kind, number(value, place).kind) != kind:
         cure = "compare it, as in `x > 0`" if kind == "bool" else "use `floor`, `round` or `//`, or declare it `int`"
         wanted = "true or false" if kind == "bool" else "an int"
-        raise ModelError("wrong-type", f"{what} must be {wanted}, and this is {value.describe()}", place, cure)
+        raise ModelError("wrong-type", f"{what} must be {wanted}, and this is {value.describe()}", place, hint or cure)
     return value
 
 

@@ -28,6 +28,7 @@ class Variable:
     role: Role
     place: Place
     mutable: bool = False  # written more than once in a run, so its equations keep the order of the text
+    labels_of: str | None = None  # its values are positions along that dimension
 
 
 def owner(array: str) -> str:

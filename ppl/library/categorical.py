@@ -28,6 +28,8 @@ from ppl.library.functions import (
 from ppl.library.noise import Randomness
 from ppl.library.tails import Tails, from_smaller, logistic_tails, summed_tails
 
+FROM_ZERO = "categories count from 0: declare codes that count from 1 as a label column, as in `data r: Rating[N]`"
+
 
 def _are_logits(v: Table) -> Expr:
     return every(v.size, lambda k: item(v, k) < INFINITY) & (total(v.size, lambda k: is_finite(item(v, k))) > 0)
@@ -47,6 +49,7 @@ class Categorical(Distribution):
 
     p: Simplex
     kind = "int"
+    support_hint = FROM_ZERO
 
     def support(self) -> Interval:
         return between(0, self.p.size - 1)
@@ -68,6 +71,7 @@ class CategoricalByLogit(Distribution, name="Categorical"):
 
     logit: Logits
     kind = "int"
+    support_hint = FROM_ZERO
 
     def support(self) -> Interval:
         return between(0, self.logit.size - 1)
@@ -92,6 +96,7 @@ class OrderedLogistic(Distribution):
     eta: Real
     cutpoints: Cutpoints
     kind = "int"
+    support_hint = FROM_ZERO
 
     def support(self) -> Interval:
         return between(0, self.cutpoints.size)

@@ -162,6 +162,9 @@ class CensoredByFlag(Wrapper, name="Censored"):
         inner = self.inner
         return select(self.right, inner.log_survival(x), select(self.left, inner.log_cdf(x), inner.log_density(x)))
 
+    def sample(self, random: Randomness) -> Expr:
+        return self.inner.sample(random)
+
     def construct(self, parts: Parts) -> None:
         uncensored = parts.part("uncensored", lambda: self.distribution)
         parts.define(parts.own, uncensored)

@@ -80,6 +80,7 @@ class Distribution:
     may_have_gaps: ClassVar[bool] = False  # part of one value may be missing
     draws_as_observed: ClassVar[bool] = True  # a simulated value is comparable with an observed one
     joint_rule: ClassVar[str] = ""  # what `consistent` asks, as in "`lower` must be below `upper`"
+    support_hint: ClassVar[str | None] = None  # the likely cure for a value outside the support
 
     def __init_subclass__(cls, name: str | None = None, listed: bool = True) -> None:
         made: Any = dataclass(frozen=True, eq=False)(cls)

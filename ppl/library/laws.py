@@ -82,7 +82,8 @@ def within_support(law: Law, x: Expr, value: Expr, index: Sequence[Expr], name: 
         return f"`{name(at)}` is {found:.10g}, but values of this `{law.family.name}` are {demand.format(bound)}"
 
     for condition, demand, bound in reversed(list(_support(distribution(law), x))):
-        value = require(Fault("outside-support", partial(describe, demand), place), condition, value, x, bound, *index)
+        fault = Fault("outside-support", partial(describe, demand), place, law.family.support_hint)
+        value = require(fault, condition, value, x, bound, *index)
     return value
 
 
