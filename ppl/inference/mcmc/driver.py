@@ -8,7 +8,7 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.inference.kernels.chains import Chains, Draws, Metric
 from ppl.inference.mcmc.form import Form
-from ppl.inference.mcmc.problems import lost_mode, rough, trajectory_problems
+from ppl.inference.mcmc.problems import jump, lost_mode, rough, trajectory_problems
 from ppl.inference.mcmc.verdict import LEAST_ESS, MOST_RHAT, Verdict, cut_short, find_problems, find_runaway, judge
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
 from ppl.inference.protocols import Density, Run
@@ -132,6 +132,8 @@ def _problems(outcome: Outcome, max_depth: int) -> list[str]:
     whole, verdict, density = outcome.unthinned, outcome.verdict, outcome.density
     runaway = find_runaway(whole.points, verdict, density.constrain, density.log_density)
     symptoms = trajectory_problems(whole, density, max_depth) if max_depth else []
+    if symptoms and verdict.failing.size and (jumps := jump(whole.points, verdict, density)):
+        return find_problems(whole.points, verdict, density, runaway, jumps, cure="")
     problems = find_problems(whole.points, verdict, density, runaway, symptoms)
     return problems or lost_mode(outcome.draws.points, outcome.starts.peaks, density)
 

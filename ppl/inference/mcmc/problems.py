@@ -1,4 +1,4 @@
-"""What a density and its trajectories show, beyond what any chains' points do: missed peaks and rough geometry."""
+"""What a density and its trajectories show beyond any chains' points: missed peaks, jumps and rough geometry."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,15 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.inference.kernels.chains import Draws
-from ppl.inference.mcmc.verdict import SWAPS, standardised
+from ppl.inference.mcmc.verdict import SWAPS, Verdict, standardised
 from ppl.inference.protocols import Density
 from ppl.inference.start import Peak
 
 LEAST_BFMI = 0.3
 MOST_SATURATED = 0.05
 MOST_IRREVERSIBLE = 0.3
+LEAST_JUMP = 0.1  # nats
+JUMP_SUSPECTS, JUMP_GRID, JUMP_ZOOMS = 100, 33, 6
 NARROW = "if it is a scale, give it a prior that keeps away from zero"
 
 
@@ -35,6 +37,39 @@ def lost_mode(points: Floats, peaks: Sequence[Peak], density: Density) -> list[s
                     f"one that may hold real weight. Use more `chains`. {SWAPS}"
                 ]
     return []
+
+
+@np.errstate(all="ignore")
+def jump(points: Floats, verdict: Verdict, density: Density) -> list[str]:
+    """No gradient shows a step in the density, so neither longer nor finer trajectories will cross one."""
+    suspects = np.argsort(verdict.sizes)
+    suspects = suspects[~density.discrete[suspects]]
+    # The culprit may mix best of all, between two steps, while it keeps the step size too short for the rest.
+    suspects = np.delete(suspects, slice(JUMP_SUSPECTS // 2, -JUMP_SUSPECTS // 2))
+    for position in suspects.tolist():
+        values = points[:, :, position]
+        if _jumps(density, points[0, -1], position, values.min() - values.std(), values.max() + values.std()):
+            return [
+                f"The density jumps along {density.coordinate(position)}, as it does where an unknown is compared or "
+                "rounded, and no gradient shows that. Use the method `mh`, make that unknown an integer, or smooth "
+                "the step with `sigmoid`."
+            ]
+    return []
+
+
+def _jumps(density: Density, point: Floats, position: int, low: float, high: float) -> bool:
+    """Zoom in on the sharpest bend. A curve, a kink or a cliff flattens out, and a step keeps its height."""
+    line = np.tile(point, (JUMP_GRID, 1))
+    for _ in range(JUMP_ZOOMS):
+        line[:, position] = np.linspace(low, high, JUMP_GRID)
+        heights = density.log_density(line)
+        rises = np.diff(heights)
+        bends = np.nan_to_num(np.abs(np.diff(rises)), posinf=0)  # a hard limit is reported by its divergences
+        sharpest = bends.argmax()
+        if bends[sharpest] < LEAST_JUMP + 1e-9 * abs(heights[sharpest]):
+            return False
+        low, high = line[[sharpest, sharpest + 2], position]
+    return bool(bends[sharpest] > 1000 * np.median(np.abs(rises)))  # beside a pole, the density is steep too
 
 
 @np.errstate(all="ignore")

@@ -140,7 +140,7 @@ def _slow_mixing(points: Floats, verdict: Verdict, unknowns: Unknowns, cure: str
         f"R-hat is {verdict.rhats[worst]:.3f} (at most {MOST_RHAT} is wanted) and the effective sample size is "
         f"{verdict.sizes[worst]:.0f} (at least {LEAST_ESS} is wanted)"
     )
-    return f"The chains have not converged for {unknowns.coordinate(worst)}{others}: {figures}. {cure}"
+    return f"The chains have not converged for {unknowns.coordinate(worst)}{others}: {figures}. {cure}".rstrip()
 
 
 def _twins(points: Floats, suspects: Ints) -> tuple[int, int] | None:

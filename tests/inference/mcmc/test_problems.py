@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import ppl
 from ppl.inference.mcmc import driver, mh, nuts, verdict
 from ppl.inference.protocols import Run
 from tests.inference.densities import funnel, gaussian, two_modes, walled, with_precision
@@ -49,6 +50,34 @@ def test_divergences():
 
 def test_saturated_depth():
     assert reports(nuts.fit(gaussian([0, 0], [1, 1], 0.999), RUN, metric="diagonal", max_depth=3), "depth limit of 3")
+
+
+def change_point(step):
+    x = np.linspace(0, 1, 100)
+    text = f"""
+data x: real[N]
+data y: real[N]
+c ~ Uniform(0, 1)
+b ~ Normal(0, 5)
+y ~ Normal(b * ({step}), 1)
+"""
+    return ppl.parse(text).given(x=x, y=2 * (x > 0.4) + np.random.default_rng(1).normal(size=100))
+
+
+def test_a_jump_is_named_and_its_cure_works():
+    model = change_point("1 if x > c else 0")
+    fit = model.fit("nuts", seed=1, draws=200)
+    assert reports(fit, "jumps along `c`")
+    assert not reports(fit, "`draws`") and not reports(fit, "`max_depth`")
+    assert not model.fit("mh", seed=1).problems
+
+
+@pytest.mark.parametrize("step", ["sigmoid(3000 * (x - c))", "abs(x - c)", "log(abs(x - c))"])
+def test_a_cliff_a_kink_or_a_pole_is_no_jump(step):
+    fit = change_point(step).fit("nuts", seed=1, draws=60, max_depth=1)
+    assert reports(fit, "not converged") or reports(fit, "modes")
+    assert reports(fit, "depth limit")
+    assert not reports(fit, "jumps")
 
 
 def test_slow_movement_between_energies():
