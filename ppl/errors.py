@@ -36,8 +36,8 @@ class Place:
         line = self._whole_line()
         before = line[: self.column - 1].lstrip()[-EXCERPT_WIDTH // 2 :]
         rest = line[self.column - 1 :][:EXCERPT_WIDTH].rstrip()
-        carets = "^" * max(1, _width(rest[: self.length]))
-        return f"    {printable(before + rest)}\n    {' ' * _width(before)}{carets}"
+        carets = "^" * max(1, width(printable(rest[: self.length])))
+        return f"    {printable(before + rest)}\n    {' ' * width(printable(before))}{carets}"
 
     def _whole_line(self) -> str:
         lines = self.source.text.split("\n")
@@ -87,6 +87,8 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-def _width(text: str) -> int:
-    cells = (1 + (unicodedata.east_asian_width(letter) in "WF") for letter in printable(text))
-    return sum(cells) - sum(unicodedata.combining(letter) > 0 for letter in text)
+def width(text: str) -> int:
+    """The cells that printable text takes in a terminal."""
+    return sum(
+        1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text if not unicodedata.combining(letter)
+    )

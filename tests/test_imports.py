@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
+
 from tests.pages import ROOT
 
 # Each may import those after it.
@@ -55,15 +57,34 @@ def test_the_dependencies_are_the_libraries_that_the_source_imports():
     assert declared == {name[0] for _, name in imports(for_typing=True)} - sys.stdlib_module_names - {"ppl"}
 
 
-def test_a_plain_fit_imports_no_heavy_library():
-    script = """
-import sys, ppl
-fit = ppl.load("examples/schools/model.pml").given("examples/schools/data.csv").fit(seed=1)
-assert fit.method == "nuts" and str(fit.summary())
-print(*sys.modules)
+HEAVY = ("scipy", "pandas", "xarray", "numba", "rich", "h5py", "cloudpickle")
+OTHER_VIEWS = ("solutions", "finite", "factors", "conditionals", "particle", "external", "simulate", "remote")
+COUNTS = """data y: int = 4
+simulator count(rate) {
+    n ~ Poisson(rate)
+    return n
+}
+rate ~ Gamma(2, 1)
+y ~ count(rate)
 """
+
+
+@pytest.mark.parametrize(
+    ("method", "unused"),
+    [
+        ("nuts", ("api.simulator", "passes.likelihood_free", "inference.abc")),
+        ("abc", ("api.density", "passes.closed_form", "inference.mcmc")),
+    ],
+)
+def test_a_plain_fit_imports_only_what_it_uses(tmp_path, method, unused):
+    (tmp_path / "counts.pml").write_text(COUNTS)
+    schools = ["examples/schools/model.pml", "--data", "examples/schools/data.csv"]
+    files = schools if method == "nuts" else [str(tmp_path / "counts.pml")]
     # The first fit on a machine compiles the samplers, for which it needs Numba.
     for _ in range(2):
-        done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-    assert {"scipy", "pandas", "xarray", "numba"} & set(done.stdout.split()) == set()
+        command = [sys.executable, "-X", "importtime", "-m", "ppl", "fit", *files, "--seed", "1"]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        assert (done.returncode, done.stdout.partition(":")[0]) == (0, method), done.stderr[-1000:]
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in loaded
+    assert not loaded & {*HEAVY, *(f"ppl.api.{name}" for name in OTHER_VIEWS), *(f"ppl.{name}" for name in unused)}

@@ -5,7 +5,10 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
+import numpy as np
+
 from ppl.arrays import Floats
+from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import NumpyFunction
 from ppl.ir.cost import cost, passes
 from ppl.ir.plates import is_plate
@@ -47,6 +50,14 @@ def compile_for(target: Target, routine: Routine, gradient: bool = False) -> "Fu
     from ppl.native.target import NativeFunction
 
     return NativeFunction(routine, gradient)
+
+
+def run_once(routine: Routine, inputs: Mapping[str, Floats], target: Target | None = None) -> dict[str, Floats]:
+    """Its outputs by name. Any fault is raised."""
+    row, faults = np.concatenate([np.empty(0), *(np.ravel(inputs[name]) for name in routine.inputs)]), FaultLog()
+    [outputs] = compile_for(target or quickest_target(routine, 1), routine)(row[None], faults)
+    faults.check()
+    return split(outputs, routine.outputs, routine.shapes)
 
 
 def quickest_target(routine: Routine, runs: int) -> Target:

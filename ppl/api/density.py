@@ -4,16 +4,13 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ppl.api.centring import Centring
-from ppl.api.compiled import Compiled, compile_for, quickest_target, split
-from ppl.api.vector import PRIOR_STREAMS, View, or_impossible
+from ppl.api.compiled import Compiled, compile_for, split
+from ppl.api.vector import View, or_impossible
 from ppl.arrays import Floats
 from ppl.data.dataset import Dimension
 from ppl.errors import Error, InferenceError, ModelError
 from ppl.evaluate.faults import FaultLog
-from ppl.evaluate.target import Streams
 from ppl.inference.protocols import Kernel, Recentred
 from ppl.ir.cost import cost
 from ppl.memory import reserve
@@ -22,7 +19,8 @@ from ppl.passes.plan import Plan
 if TYPE_CHECKING:
     from ppl.api.compiled import Function
 
-POINTS_TO_EXPLAIN = 20
+POINTS_TO_EXPLAIN = 100
+INDEX_IN_RANK = 3  # of a value outside its support, after the run's number, the value and the bound
 
 
 class DensityView(View):
@@ -45,13 +43,7 @@ class DensityView(View):
         return or_impossible(results[:, 0]), results[:, 1:]
 
     def from_prior(self, count: int, seed: int) -> Floats | None:
-        try:
-            function = self._compiled.function("starts", self.plan.starts)
-        except ModelError as error:
-            if error.code == "cannot-simulate":
-                return None
-            raise
-        return function(np.empty((count, 0)), FaultLog(), Streams(seed ^ PRIOR_STREAMS, np.arange(count), keyed=False))
+        return self._starts(self.plan.starts, count, seed)
 
     def constrain(self, points: Floats) -> dict[str, Floats]:
         function = self._compiled.function("constrained", self.plan.constrained)
@@ -62,11 +54,19 @@ class DensityView(View):
 
     def why_zero(self, points: Floats) -> Error:
         routine = self.plan.log_density(naming_zeros=True)
-        faults, rows = FaultLog(), points[:POINTS_TO_EXPLAIN]
-        compile_for(quickest_target(routine, len(rows)), routine)(rows, faults)
-        for error, _ in faults.errors():
-            return ModelError(error.code, f"no valid start was found: {error.message}", error.place, error.hint)
-        return InferenceError("zero-probability", "no valid start was found: the gradient is nowhere finite")
+        rows, overall = points[:: 1 + len(points) // POINTS_TO_EXPLAIN], FaultLog()
+        function, logs = compile_for(self._compiled.target, routine), [FaultLog() for _ in rows]
+        for row, faults in zip(rows, logs, strict=True):
+            function(row[None], faults)
+            overall.add(faults.tallies())
+        if not (fault := overall.commonest()):
+            return InferenceError("zero-probability", "no valid start was found: the gradient is nowhere finite")
+        # A run ends at its first fault, so the latest row to fail is the likeliest to fail whatever the start.
+        alike = [each for log in logs for each in log.tallies() if (each.code, each.place) == (fault.code, fault.place)]
+        latest = max(alike, key=lambda each: each.rank[INDEX_IN_RANK:])
+        varies = len({each.message for each in alike}) > 1
+        message = f"no valid start was found: {latest.message}{', at one of the starts that were tried' * varies}"
+        return ModelError(latest.code, message, latest.place, latest.hint)
 
     def recentred(self, points: Floats) -> Recentred | None:
         compiled = Compiled(self._compiled.target)  # the form is this fit's own, so the model does not keep it

@@ -4,18 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ppl.api.compiled import Compiled, compile_for, split
-from ppl.api.vector import View
+from ppl.api.compiled import Compiled, run_once
+from ppl.api.vector import View, or_impossible
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dimension
 from ppl.errors import Error, ModelError
-from ppl.evaluate.faults import FaultLog
 from ppl.inference.bp.graph import Batch
 from ppl.ir.model import Equations
 from ppl.passes.factors import Factors, factors
 from ppl.passes.plan import sampling_everything
 from ppl.passes.routines import posterior
-from ppl.passes.structure import Obstacle, Unsuitable
+from ppl.passes.structure import Unsuitable
 from ppl.passes.summing.states import finite_unknowns
 from ppl.results.posterior import Outcomes
 
@@ -28,11 +27,8 @@ class FactorView(View):
         self.counts = np.repeat([each.states.count for each in arrays], [each.nodes.size for each in arrays])
 
     def batches(self) -> list[Batch]:
-        routine, faults = self._factors.routine, FaultLog()
-        [row] = compile_for("numpy", routine)(np.empty((1, 0)), faults)
-        for error, _ in faults.errors():
-            raise error
-        rest, *tables = split(np.where(row < np.inf, row, -np.inf), routine.outputs, routine.shapes).values()
+        terms = run_once(self._factors.routine, {}, "numpy")
+        rest, *tables = map(or_impossible, terms.values())
         return [Batch(np.empty((0, 1), dtype=int), rest[None]), *map(Batch, self._factors.scopes, tables)]
 
     def outcomes(self, marginals: Floats, starts: Ints) -> dict[str, Outcomes]:
@@ -56,12 +52,11 @@ class FactorView(View):
         return ModelError("zero-probability", f"the data leave `{at.element}` with no possible value", at.place)
 
 
-def factor_view(model: Equations, dimensions: Mapping[str, Dimension]) -> FactorView | Obstacle:
+def factor_view(model: Equations, dimensions: Mapping[str, Dimension]) -> FactorView:
     """Finite predictions are nodes like the rest, for the sake of their probabilities, unless that is too much."""
     finite = [each.unknown for each in finite_unknowns(posterior(model).draft).values()]
-    for kept in finite, ():
-        try:
-            return FactorView(model, factors(sampling_everything(model, kept).conditioned()), dimensions)
-        except Unsuitable as unsuitable:
-            obstacle = unsuitable.obstacle
-    return obstacle
+    try:
+        found = factors(sampling_everything(model, finite).conditioned())
+    except Unsuitable:
+        found = factors(sampling_everything(model).conditioned())
+    return FactorView(model, found, dimensions)

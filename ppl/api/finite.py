@@ -19,7 +19,7 @@ from ppl.ir.statements import Routine
 from ppl.passes.layout import layout_of
 from ppl.passes.plan import Plan, sampling_everything
 from ppl.passes.routines import posterior
-from ppl.passes.structure import Obstacle, Unsuitable, called
+from ppl.passes.structure import Unsuitable, called
 from ppl.passes.summing import queries
 from ppl.passes.summing.states import States, finite_unknowns
 from ppl.results.posterior import Outcomes
@@ -28,7 +28,7 @@ from ppl.results.posterior import Outcomes
 class FiniteView:
     def __init__(self, plan: Plan, states: dict[str, States]) -> None:
         """Raises `Unsuitable` if the states cannot be summed out."""
-        self.plan, self.states, self.size, self.faults = plan, states, plan.layout.size, FaultLog()
+        self.plan, self.states, self.size = plan, states, plan.layout.size
         self._routine, self._listed = queries.with_probabilities(plan.conditioned(), states)
 
     @property
@@ -88,26 +88,25 @@ class FiniteView:
         return ModelError("zero-probability", message, places[min(first, len(places) - 1)] if places else None)
 
 
-def finite_view(model: Equations) -> FiniteView | Obstacle:
+def finite_view(model: Equations) -> FiniteView:
     """Finite predictions are summed over with the rest, for their exact probabilities, unless that is too much."""
     draft = posterior(model).draft
     if not layout_of(draft).discrete.any():
-        return Obstacle("the model has no finite unknowns", None)
+        raise Unsuitable("the model has no finite unknowns", None)
     finite = [each.unknown for each in finite_unknowns(draft).values()]
     fullest, least = sampling_everything(model, kept=finite), sampling_everything(model)
-    found = _summing(fullest)
-    return _summing(least) if isinstance(found, Obstacle) and least.predicted != fullest.predicted else found
+    if least.predicted != fullest.predicted:
+        with suppress(Unsuitable):
+            return _summing(fullest)
+    return _summing(least)
 
 
-def _summing(plan: Plan) -> FiniteView | Obstacle:
+def _summing(plan: Plan) -> FiniteView:
     states = finite_unknowns(plan.conditioned().draft)
     for name in plan.layout.arrays:
         if name not in {each.unknown for each in states.values()}:
-            return Obstacle(f"{called(name)} has infinitely many values", plan.model.variables[owner(name)].place)
-    try:
-        return FiniteView(plan, states)
-    except Unsuitable as unsuitable:
-        return unsuitable.obstacle
+            raise Unsuitable(f"{called(name)} has infinitely many values", plan.model.variables[owner(name)].place)
+    return FiniteView(plan, states)
 
 
 def _at_zero(routine: Routine) -> tuple[float, list[Floats]]:

@@ -1,25 +1,23 @@
 """What the user holds after a fit."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ppl.arrays import AnyArray, Floats, Ints
-from ppl.data.dataset import Dataset
+from ppl.arrays import AnyArray, Floats
 from ppl.errors import Error, OptionError, did_you_mean, printable
 from ppl.memory import reserve
 from ppl.results.estimates import resample, weighted_sum
-from ppl.results.posterior import Posterior
+from ppl.results.posterior import Outcomes, Posterior
 from ppl.results.quantities import Quantity, in_own_type
 from ppl.results.record import Record
 from ppl.results.summary import Section, Summary
 
 if TYPE_CHECKING:
-    import xarray
-
     from ppl.api.model import Model
 
 MODEST_VALUES = 2**22  # a derived array with more values than this, over all draws, is computed only on request
@@ -36,19 +34,37 @@ class UnknownName(OptionError, KeyError):
 class Fit:
     """Draws from a posterior, with how they were made and whether to trust them."""
 
-    def __init__(
-        self,
-        model: "Model",
-        posterior: Posterior,
-        *,
-        method: str,
-        reason: str,
-        seed: int,
-        options: Mapping[str, Any],
-    ) -> None:
-        self.model, self.posterior = model, posterior
-        self.method, self.reason, self.seed, self.options = method, reason, seed, dict(options)
-        self._computed: dict[str, Floats] = {}
+    def __init__(self, record: Record, model: "Model | Callable[[], Model]") -> None:
+        """It answers from the record, and turns to the model only for what the record lacks."""
+        self._record, self._model = record, model
+        self.posterior, self.sources, self.dataset = record.posterior, record.sources, record.dataset
+        self.method, self.reason, self.seed = record.method, record.reason, record.seed
+        self.options = dict(record.options)
+        self._quantities, self._given, self._picks = record.quantities, record.given, record.picks
+        self._computed = dict(record.values)
+
+    @staticmethod
+    def of(
+        model: "Model", posterior: Posterior, *, method: str, reason: str, seed: int, options: Mapping[str, Any]
+    ) -> "Fit":
+        record = Record(
+            sources=model.program.sources,
+            dataset=model.dataset,
+            quantities={name: Quantity.of(each, name in model.constants) for name, each in model.variables.items()},
+            given=model.given_values,
+            posterior=posterior,
+            values={},
+            picks=None if posterior.weights is None else resample(posterior.weights, seed),
+            method=method,
+            reason=reason,
+            seed=seed,
+            options=options,
+        )
+        return Fit(record, model)
+
+    @cached_property
+    def model(self) -> "Model":
+        return self._model() if callable(self._model) else self._model
 
     @property
     def log_evidence(self) -> float | None:
@@ -70,7 +86,9 @@ class Fit:
         """Equally weighted draws, (chain, draw, *shape)."""
         quantity = self._quantity(name)
         if self._is_given(name):
-            return np.broadcast_to(in_own_type(self._given[name], quantity.kind), (*self._layout, *quantity.shape))
+            return np.broadcast_to(
+                in_own_type(self._given[name], quantity.kind), (*self.posterior.shape, *quantity.shape)
+            )
         values = self._values(name)
         return in_own_type(values if self._picks is None else values[:, self._picks], quantity.kind)
 
@@ -99,7 +117,7 @@ class Fit:
         if quantity.kind == "real":
             hint = f'probabilities are for ints and bools; try `(fit["{name}"] > 0).mean()`'
             raise OptionError("not-finite", f"`{name}` is a real number", hint=hint)
-        if exact := self.posterior.probabilities.get(name):
+        if exact := self._outcomes(name):
             taken = exact.table.reshape(len(exact.table), -1).any(axis=1)
             keys = in_own_type(exact.values[taken], quantity.kind).tolist()
             return dict(zip(keys, map(_plain, exact.table[taken]), strict=True))
@@ -119,58 +137,36 @@ class Fit:
         """A table of these names, or else of the unknowns, the derived values and then the empty cells."""
         if names is not None:
             sections = [self._section(name) for name in dict.fromkeys([names] if isinstance(names, str) else names)]
-            return Summary(self._title(), sections, self.posterior, [], self.problems, NAMED_ARRAY)
-        tabled = [name for name in self if self._is_tabled(name)]
-        kept, failures = self._keep(n for n in self if self._quantities[n].role != "simulated" and n not in tabled)
+            return Summary(self._title(sections), sections, self.posterior, [], self.problems, NAMED_ARRAY)
+        tabled = [name for name in self if self._is_tabled(name) and not self._quantities[name].is_constant]
+        wanted = [name for name, each in self._quantities.items() if each.role != "simulated" and not each.is_constant]
+        kept, failures = self._keep(name for name in self if name in wanted and name not in tabled)
         shown = [name for name in self if name in kept or name in tabled]
         notes = [self.diagnostics["note"]] if "note" in self.diagnostics else []
         notes += [f"`{name}` could not be computed: {error.message}" for name, error in failures.items()]
         if others := [name for name in self if name not in shown and name not in failures]:
             notes.append(f"Not shown, but there by name: {', '.join(others)}.")
         sections = [self._section(name) for name in sorted(shown, key=lambda name: name in self._given)]
-        return Summary(self._title(), sections, self.posterior, notes, self.problems, SHORT_ARRAY)
+        return Summary(self._title(sections), sections, self.posterior, notes, self.problems, SHORT_ARRAY)
 
-    def to_arviz(self) -> "xarray.DataTree":
-        """The fit in ArviZ's layout, with labelled coordinates. It holds what `save` writes."""
-        from ppl.results.layout import to_tree
+    def to_arviz(self) -> Any:
+        """What `save` writes, with labelled coordinates, as the installed ArviZ takes it."""
+        from ppl.results.layout import for_arviz, to_tree
 
-        return to_tree(self._record())
+        return for_arviz(to_tree(self._complete_record()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NetCDF file that `ppl.open_fit` and ArviZ open. A failure leaves an older file whole."""
         from ppl.results.netcdf import write
 
-        write(self._record(), path)
+        write(self._complete_record(), path)
 
     def __repr__(self) -> str:
         names, count = self.keys(), len(self.problems)
         listed = ", ".join(names[:8] + ["..."] * (len(names) > 8))
         verdict = f"{count} problem{'s' * (count > 1)}: see .problems" if count else "no problems"
-        return printable(f"<Fit of {listed} by {self.method}: {self._extent()}, seed {self.seed}, {verdict}>")
-
-    @cached_property
-    def _quantities(self) -> Mapping[str, Quantity]:
-        return {name: Quantity.of(variable) for name, variable in self.model.variables.items()}
-
-    @cached_property
-    def _given(self) -> Mapping[str, Floats]:
-        return self.model.given_values
-
-    @cached_property
-    def dataset(self) -> Dataset:
-        return self.model.dataset
-
-    @cached_property
-    def sources(self) -> Mapping[str, str]:
-        return self.model.program.sources
-
-    @cached_property
-    def _picks(self) -> Ints | None:
-        return None if self.posterior.weights is None else resample(self.posterior.weights, self.seed)
-
-    @property
-    def _layout(self) -> tuple[int, ...]:
-        return self.posterior.shape
+        extent = self._extent(bool(self.posterior.draws) or not self.posterior.probabilities)
+        return printable(f"<Fit of {listed} by {self.method}: {extent}, seed {self.seed}, {verdict}>")
 
     def _quantity(self, name: str) -> Quantity:
         if isinstance(name, str) and name in self._quantities:
@@ -185,20 +181,30 @@ class Fit:
             return False
         return self._quantities[name].role == "input" or not np.isnan(self._given[name]).any()
 
+    def _outcomes(self, name: str) -> Outcomes | None:
+        """The exact probabilities, if there are any. Those of a bool follow from its mean."""
+        outcomes = self.posterior.probabilities.get(name)
+        if not outcomes and self._quantities[name].kind == "bool" and name in self.posterior.means:
+            mean = np.clip(self.posterior.means[name], 0, 1)
+            return Outcomes(0, np.stack([1 - mean, mean]))
+        return outcomes
+
     def _is_tabled(self, name: str) -> bool:
         """Its probabilities say all that a summary does, with no need to draw it."""
-        return name in self.posterior.probabilities and not self.posterior.draws
+        return not self.posterior.draws and self._outcomes(name) is not None
 
     def _is_modest(self, name: str) -> bool:
+        if self._record.values:  # a file holds all that are, and opening one should compile nothing
+            return name in self._record.values
         size = self._quantities[name].size
-        chains, length = self._layout
+        chains, length = self.posterior.shape
         return name in self.posterior.draws or size <= SHORT_ARRAY or chains * length * size <= MODEST_VALUES
 
     def _values(self, name: str) -> Floats:
         """The draws before any resampling."""
         if name in self._computed:
             return self._computed[name]
-        chains, length = self._layout
+        chains, length = self.posterior.shape
         reserve(8 * chains * length * self._quantities[name].size, f"the draws of `{name}`")
         values = self._derive(name, slice(None))
         if self._is_modest(name):
@@ -207,7 +213,7 @@ class Fit:
 
     def _blocks(self, name: str) -> Iterator[tuple[Floats, Floats]]:
         """Draws with their weights, a few at a time where the array is large."""
-        chains, length = self._layout
+        chains, length = self.posterior.shape
         weights = np.ones(length) if self.posterior.weights is None else self.posterior.weights
         weights = weights / (chains * weights.sum())
         if name in self._computed or self._is_modest(name):
@@ -219,7 +225,7 @@ class Fit:
 
     def _derive(self, name: str, part: slice) -> Floats:
         """Each draw has a number, so that what is drawn afterwards does not depend on the slicing."""
-        chains, length = self._layout
+        chains, length = self.posterior.shape
         numbers = length * np.arange(chains)[:, None] + np.arange(*part.indices(length))
         draws = {key: values[:, part] for key, values in self.posterior.draws.items()}
         return self.model.derive(name, draws, seed=self.seed, numbers=numbers)
@@ -237,46 +243,40 @@ class Fit:
     def _section(self, name: str) -> Section:
         quantity = self._quantity(name)
         positions = np.arange(quantity.size)
-        values: Floats | None
+        values: Floats | Outcomes
         if self._is_given(name):
-            values = np.broadcast_to(self._given[name].ravel(), (*self._layout, quantity.size))
+            values = np.broadcast_to(self._given[name].ravel(), (*self.posterior.shape, quantity.size))
         else:
-            values = None if self._is_tabled(name) else self._values(name).reshape(*self._layout, quantity.size)
+            outcomes = self._outcomes(name) if self._is_tabled(name) else None
+            values = outcomes or self._values(name).reshape(*self.posterior.shape, quantity.size)
             if name in self._given:
                 positions = np.flatnonzero(np.isnan(self._given[name]))
-        return Section(name, quantity.labels(self.dataset.dimensions), values, positions, quantity.kind != "real")
+        dimensions = self.dataset.dimensions
+        categories = dimensions[quantity.labels_of].labels if quantity.labels_of else None
+        return Section(name, quantity.labels(dimensions), values, positions, quantity.kind != "real", categories)
 
-    def _extent(self) -> str:
-        chains, length = self._layout
+    def _extent(self, has_draws: bool) -> str:
+        if not has_draws:
+            return "marginal probabilities"
+        chains, length = self.posterior.shape
         if chains * length == 1:
             return "one draw"
         if (weights := self.posterior.weights) is not None:
             return f"{length:,} weighted draws (ESS {weights.sum() ** 2 / (weights @ weights):,.0f})"
         return f"{chains} chains of {length:,} draws" if chains > 1 else f"{length:,} draws"
 
-    def _title(self) -> list[str]:
-        facts = [self._extent()]
-        figures = {key: self.diagnostics.get(key) for key in HEADLINE_DIAGNOSTICS} | {"log evidence": self.log_evidence}
+    def _title(self, sections: Iterable[Section]) -> list[str]:
+        facts = [self._extent(bool(self.posterior.draws) or not all(isinstance(s.values, Outcomes) for s in sections))]
+        figures = {key: self.diagnostics.get(key) for key in HEADLINE_DIAGNOSTICS}
+        figures["log evidence"] = self.log_evidence and round(self.log_evidence, 12)  # the rest is rounding error
         for key, figure in figures.items():
             if isinstance(figure, int | float):
-                facts.append(f"{key} {figure:,}" if isinstance(figure, int) else f"{key} {figure:.6g}")
+                facts.append(f"{key} {figure:,}" if isinstance(figure, int) else f"{key} {figure:z.6g}")
         method = f"{self.method}: {self.reason}" if self.reason else self.method
         return [method, f"{', '.join(facts)}, seed {self.seed}"]
 
-    def _record(self) -> Record:
-        return Record(
-            sources=self.sources,
-            dataset=self.dataset,
-            quantities=self._quantities,
-            given=self._given,
-            posterior=self.posterior,
-            values=self._keep(self)[0],
-            picks=self._picks,
-            method=self.method,
-            reason=self.reason,
-            seed=self.seed,
-            options=self.options,
-        )
+    def _complete_record(self) -> Record:
+        return replace(self._record, values=self._keep(self)[0])
 
 
 def _plain(values: Any) -> float | Floats:

@@ -55,8 +55,8 @@ def until_stopped(
         timer.cancel()
     if expired.is_set() and posterior.interrupted:
         cure = "Go on from this fit with `resume`." if posterior.state else "Give it more time."
-        problem = f"The `timeout` of {timeout:g} s ran out before the fit had finished. {cure}"
-        posterior = replace(posterior, problems=(problem, *posterior.problems))
+        cost, *rest = posterior.problems or ("The fit had not finished.",)  # a method says first what a stop cost it
+        posterior = replace(posterior, problems=(f"The `timeout` of {timeout:g} s ran out. {cost} {cure}", *rest))
     return posterior, stop.is_set() and not expired.is_set()
 
 

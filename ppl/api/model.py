@@ -1,24 +1,20 @@
 """A program with its data."""
 
 import os
-import secrets
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from ppl.api.compiled import Target
-from ppl.api.completion import Completion
-from ppl.api.density import DensityView
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted
 from ppl.api.long_runs import Checkpoints, FilePath, to_resume, until_stopped
-from ppl.api.simulate import simulate
-from ppl.api.simulator import SimulatorView
-from ppl.api.values import arrays_for
+from ppl.api.values import arrays_for, check_agreement
+from ppl.api.vector import View
 from ppl.api.views import Views
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.check.program import Checked
@@ -26,16 +22,19 @@ from ppl.errors import DataError, ModelError, OptionError
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS, choose, method_named
 from ppl.inference.options import checked, checked_options
-from ppl.inference.protocols import Run
+from ppl.inference.protocols import Run, available_cores
 from ppl.ir.model import Variable
-from ppl.ir.printer import show_model
+from ppl.ir.statements import Call, Draw, Equation, Noise
 from ppl.passes import routines
 from ppl.passes.layout import Layout
 from ppl.passes.structure import why_no_density
 from ppl.results.posterior import Posterior
 
 if TYPE_CHECKING:
+    from ppl.api.completion import Completion
+    from ppl.api.density import DensityView
     from ppl.api.program import Program
+    from ppl.api.simulator import SimulatorView
 
 
 class Model:
@@ -63,6 +62,9 @@ class Model:
         self._need_data()
         target, reason, earlier = checked("target", target, Target), "", None
         timeout = None if timeout is None else checked("timeout", timeout, float)
+        if progress is not None and not callable(progress):
+            hint = "it is called with a stage's name, the work done, and the total or None"
+            raise OptionError("bad-option", f"`progress` must be a function, not {progress!r}", hint=hint)
         if resume is not None:
             asked = {"method": None if method == "auto" else method, "seed": seed, "target": target, **options}
             earlier = to_resume(resume, self, asked)
@@ -76,20 +78,21 @@ class Model:
                 able = ", ".join(other for other, each in METHODS.items() if name in each.heeds)
                 raise OptionError("bad-option", f"`{method}` has no option `{name}`", hint=f"these take it: {able}")
         view = self._views.view(chosen.view, target)
+        faults = view.faults if isinstance(view, View) else FaultLog()
         run = Run(_seed(seed), _cores(cores), resume=earlier.posterior.state if earlier else None)
 
         def as_fit(posterior: Posterior) -> Fit:
-            diagnostics = {"rejected": _rejections(view.faults), **posterior.diagnostics}
+            diagnostics = {"rejected": _rejections(faults), **posterior.diagnostics}
             state = posterior.state and {**posterior.state, "target": target}
             posterior = replace(posterior, diagnostics=diagnostics, state=state)
-            return Fit(self, posterior, method=method, reason=reason, seed=run.seed, options=options)
+            return Fit.of(self, posterior, method=method, reason=reason, seed=run.seed, options=options)
 
         checkpoints = None if checkpoint is None else Checkpoints(checkpoint, as_fit)
         run = replace(run, progress=progress or run.progress, checkpoint=checkpoints.offer if checkpoints else None)
         if executor is not None:
             from ppl.api.remote import Workforce
 
-            run = replace(run, remote=Workforce(executor, self, target, view.faults))
+            run = replace(run, remote=Workforce(executor, self, target, faults))
         if earlier and not run.resume:  # it had finished
             posterior, was_interrupted = earlier.posterior, False
         else:
@@ -99,7 +102,7 @@ class Model:
             checkpoints.close(fit)
         if was_interrupted:
             raise Interrupted(fit)
-        _warn_of_failures(view.faults, fit)
+        _warn_of_failures(faults, fit)
         return fit
 
     def simulate(
@@ -111,8 +114,10 @@ class Model:
         target: Target = "native",
     ) -> dict[str, AnyArray]:
         """Draws from the prior, and data from those, each (draw, *shape). `fixed` overrides definitions."""
+        from ppl.api.simulate import simulate
+
         settable = [name for name, variable in self.variables.items() if variable.role != "input"]
-        values = arrays_for(fixed or {}, self.variables, settable)
+        values = arrays_for(fixed or {}, self.variables, self.dataset.dimensions, settable)
         return simulate(
             self._equations, checked("count", count, int), _seed(seed), values, checked("target", target, Target)
         )
@@ -143,6 +148,8 @@ class Model:
 
     def show(self) -> str:
         """The equations that the program compiles to."""
+        from ppl.ir.printer import show_model
+
         return show_model(self._equations)
 
     @cached_property
@@ -154,13 +161,24 @@ class Model:
         """The data, with NaN for an empty cell."""
         return {name: self._equations.given[name] for name in self.variables if name in self._equations.given}
 
-    def density(self, target: Target = "native") -> DensityView:
-        """The model as MCMC and variational methods see it."""
-        return self._views.density(checked("target", target, Target))
+    @cached_property
+    def constants(self) -> set[str]:
+        """The derived values that depend on data alone."""
+        equations, given = self._equations.equations, self.given_values
+        fixed = {name for name, values in given.items() if not np.isnan(values).any()}
+        varying = {each.defines for each in equations if _is_random(each)} - fixed
+        size = -1
+        while size < (size := len(varying)):
+            varying.update(each.defines for each in equations if each.defines not in fixed and each.reads & varying)
+        return {name for name, variable in self.variables.items() if variable.role == "derived"} - varying
 
-    def simulator(self, target: Target = "native") -> SimulatorView:
+    def density(self, target: Target = "native") -> "DensityView":
+        """The model as MCMC and variational methods see it."""
+        return cast("DensityView", self._views.view("density", checked("target", target, Target)))
+
+    def simulator(self, target: Target = "native") -> "SimulatorView":
         """The model as ABC sees it."""
-        return self._views.simulator(checked("target", target, Target))
+        return cast("SimulatorView", self._views.view("simulator", checked("target", target, Target)))
 
     def derive(self, name: str, draws: Mapping[str, Floats], *, seed: int = 0, numbers: Ints | None = None) -> Floats:
         """Any variable, (chain, draw, *shape), from draws of the unknowns."""
@@ -170,9 +188,18 @@ class Model:
         shape = (*numbers.shape, *self.variables[name].shape)
         if name in draws or (name in self.given_values and not np.isnan(self.given_values[name]).any()):
             return np.broadcast_to(draws[name] if name in draws else self.given_values[name], shape)
+        from ppl.api.completion import Completion
+
         completion = self._completions.setdefault(frozenset(draws), Completion(self._equations, draws))
         rows = {key: values.reshape(numbers.size, *values.shape[2:]) for key, values in draws.items()}
         return completion.variable(name, rows, seed, numbers.ravel()).reshape(shape)
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name):
+            if not name.startswith("_") and hasattr(Fit, name) and not hasattr(Model, name):
+                raise AttributeError(f"a Model has no `{name}`, but its fit has: write `model.fit().{name}`")
+            return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
         return f"<Model {next(iter(self.program.sources))} with {self._layout.size:,} unknowns>"
@@ -194,14 +221,26 @@ class Model:
         if obstacle := why_no_density(self._equations):
             raise ModelError("no-method", f"the model has no log-joint: {obstacle.reason}", obstacle.place)
         unknowns = self._layout.arrays
-        arrays = arrays_for(values, self.variables, unknowns)
+        arrays = arrays_for(values, self.variables, self.dataset.dimensions, unknowns)
         for name in unknowns.keys() - arrays.keys():
             raise DataError("missing-value", f"no value is given for `{name}`", self.variables[name].place)
+        for name in arrays.keys() & self.given_values.keys():
+            check_agreement(values[name], arrays[name], self.given_values[name], self.variables[name])
+        for name, free in unknowns.items():
+            for index in np.argwhere(np.isnan(arrays[name]) & free.mask & isinstance(values[name], Mapping))[
+                :1
+            ].tolist():
+                message = f"no value is given for `{name}{index or ''}`"
+                raise DataError("missing-value", message, self.variables[name].place)
         point = np.concatenate([np.empty(0), *(arrays[name][free.mask] for name, free in unknowns.items())])
         make = partial(routines.log_joint, self._equations, self._layout)
         function = self._views.compiled(checked("target", target, Target)).function("log joint", make, gradient)
         result: Floats = function(point[None], FaultLog())[0]
         return result
+
+
+def _is_random(equation: Equation) -> bool:
+    return isinstance(equation.action, Draw) or any(isinstance(scope, Noise | Call) for scope in equation.scopes)
 
 
 def _rejections(faults: FaultLog) -> list[str]:
@@ -220,10 +259,8 @@ def _warn_of_failures(faults: FaultLog, fit: Fit) -> None:
 
 
 def _seed(seed: int | None) -> int:
-    return secrets.randbits(32) if seed is None else int(checked("seed", seed, int))
+    return int.from_bytes(os.urandom(4)) if seed is None else int(checked("seed", seed, int))
 
 
 def _cores(cores: int | None) -> int:
-    if cores is not None:
-        return int(checked("cores", cores, int))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return available_cores() if cores is None else int(checked("cores", cores, int))

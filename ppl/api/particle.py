@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ppl.api.compiled import Compiled, compile_for, quickest_target, split
-from ppl.api.vector import PRIOR_STREAMS, View, or_impossible
+from ppl.api.vector import View, or_impossible
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dimension
 from ppl.errors import Error, InferenceError, ModelError, Place
@@ -47,13 +47,7 @@ class FilterView(View):
         return split(values, routine.outputs, routine.shapes)
 
     def from_prior(self, count: int, seed: int) -> Floats | None:
-        try:
-            function = self._compiled.function("starts", partial(starts, self._model, self._layout))
-        except ModelError as error:
-            if error.code == "cannot-simulate":
-                return None
-            raise
-        return function(np.empty((count, 0)), FaultLog(), Streams(seed ^ PRIOR_STREAMS, np.arange(count), keyed=False))
+        return self._starts(partial(starts, self._model, self._layout), count, seed)
 
     def stage(self, number: int) -> tuple[str, Place | None]:
         filter_of = self._chain.times.filter_of
@@ -67,7 +61,7 @@ class FilterView(View):
         furthest, faults = np.array([stages.argmax()]), FaultLog()
         explaining = self._compiled.function((room, "explaining"), partial(bootstrap_filter, self._chain, room, True))
         explaining(_inputs(points[furthest], particles), faults, Streams(seed, furthest))
-        found = next((error for error, _ in faults.errors()), None)
+        found = faults.commonest()
         if stages.max() < 0 and found:
             return ModelError(found.code, f"no valid start was found: {found.message}", found.place, found.hint)
         step, place = self.stage(max(0, int(stages.max())))

@@ -1,12 +1,13 @@
 """A parsed program, before it has any data."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ppl.api.fit import Fit
 from ppl.api.model import Model
 from ppl.check.context import Host
 from ppl.check.extern_simulators import Batched
@@ -47,12 +48,12 @@ class Program:
             if name not in self.functions:
                 hint = f'give `--functions FILE.py`, or in Python `ppl.load(path, functions={{"{name}": ...}})`'
                 raise ModelError("unbound-extern", f"no Python function is bound to `{name}`", node.name.place, hint)
-        return self._model(Inputs(requests_of(self._modules[0]), sources, values))
+        return _model(self, self._modules, Inputs(requests_of(self._modules[0]), sources, values))
 
     def check(self) -> None:
         """Raises any error of names, types and named shapes. `given` checks these, and all that needs data."""
         with _within_depth():
-            check_without_data(self._modules, self._host({}))
+            check_without_data(self._modules, _host(self.externs, {}))
 
     @property
     def sources(self) -> dict[str, str]:
@@ -70,15 +71,25 @@ class Program:
     def __repr__(self) -> str:
         return f"<Program {self._modules[0].source.name}>"
 
-    def _host(self, functions: Functions) -> Host:
-        return Host({name: functions.get(name, _unbound) for name in self.externs}, _routine_of)
+    if not TYPE_CHECKING:  # which would take any name for an attribute
 
-    def _model(self, supply: Inputs | Replay) -> Model:
-        with _within_depth():
-            checked = check(self._modules, supply, self._host(self.functions))
-            supply.finish()
-            verify(checked.equations)
-        return Model(self, checked)
+        def __getattr__(self, name):
+            if not name.startswith("_") and (hasattr(Model, name) or hasattr(Fit, name)):
+                steps = f"given({'data' * self.needs_data}){'.fit()' * (not hasattr(Model, name))}"
+                raise AttributeError(f"a Program has no `{name}`: write `program.{steps}.{name}`")
+            return object.__getattribute__(self, name)
+
+
+def _model(program: Program, loaded: Sequence[nodes.Module], supply: Inputs | Replay) -> Model:
+    with _within_depth():
+        checked = check(loaded, supply, _host(program.externs, program.functions))
+        supply.finish()
+        verify(checked.equations)
+    return Model(program, checked)
+
+
+def _host(externs: Iterable[str], functions: Functions) -> Host:
+    return Host({name: functions.get(name, _unbound) for name in externs}, _routine_of)
 
 
 def _unbound(*_: object, **__: object) -> None:
@@ -106,7 +117,8 @@ def parse(text: str, functions: Functions | None = None) -> Program:
 
 def restore(sources: Mapping[str, str], dataset: Dataset, functions: Functions | None = None) -> Model:
     """The model of a saved fit, or of a fit in another process."""
-    return Program(modules.load(next(iter(sources)), sources.__getitem__), functions)._model(Replay(dataset))
+    loaded = modules.load(next(iter(sources)), sources.__getitem__)
+    return _model(Program(loaded, functions), loaded, Replay(dataset))
 
 
 @contextmanager

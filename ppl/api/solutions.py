@@ -1,27 +1,25 @@
-"""A model as `exact` sees it, or why it has no closed form."""
+"""A model as `exact` sees it, given its closed form."""
 
 import math
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from ppl.api.compiled import compile_for, quickest_target, split
+from ppl.api.compiled import run_once
 from ppl.arrays import Floats
 from ppl.errors import Error
-from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.known import Known
 from ppl.inference.exact.protocols import Conjugates, LinearGaussian, Pair, Part, Readout
 from ppl.ir.model import Equations
-from ppl.ir.statements import Routine
-from ppl.passes.closed_form import as_written, closed_form, log_joint
+from ppl.passes.closed_form import ClosedForm, as_written, log_joint
 from ppl.passes.conjugacy import Conjugate
 from ppl.passes.draft import Draft
 from ppl.passes.expectations import expectations
 from ppl.passes.gaussian import LinearModel
 from ppl.passes.pipeline import finish
-from ppl.passes.structure import Obstacle, Unsuitable
+from ppl.passes.structure import Unsuitable
 
 # A factorisation may cost this many operations, or else this many for each coefficient, which is about what NUTS would.
 AFFORDABLE, AFFORDABLE_EACH = 5e10, 1e5
@@ -33,28 +31,16 @@ class SolutionView:
     model: Equations
     parts: Sequence[Part]
     size: int
-    faults: FaultLog = field(default_factory=FaultLog)
 
     def further_means(self, means: Mapping[str, Floats]) -> Mapping[str, Floats]:
         named = [name for name, variable in self.model.variables.items() if variable.role != "hidden"]
         try:
-            return _run(expectations(as_written(self.model).draft, list(means), named), means)
+            return run_once(expectations(as_written(self.model).draft, list(means), named), means)
         except Error:  # it is raised again, for its own array, when that is asked for
             return {}
 
 
-def solution(model: Equations) -> SolutionView | Obstacle:
-    """The form is checked in full before any number is computed, so that most models are turned down at once."""
-    try:
-        return _solution(model)
-    except Unsuitable as unsuitable:
-        return unsuitable.obstacle
-    except Error as error:
-        return Obstacle(error.message, error.place)
-
-
-def _solution(model: Equations) -> SolutionView:
-    form = closed_form(model)
+def solution(model: Equations, form: ClosedForm) -> SolutionView:
     draft = _with_known_arrays(form.draft, form.random)
     gaussians = [_gaussian(form.linear, draft, model)] if form.linear.unknowns else []
     parts: list[Part] = [*gaussians]
@@ -68,7 +54,7 @@ def _solution(model: Equations) -> SolutionView:
 def _with_known_arrays(draft: Draft, random: Set[str]) -> Draft:
     """Every array that depends on no unknown becomes a constant."""
     names = list(dict.fromkeys(each.defines for each in draft.equations if each.defines and each.defines not in random))
-    arrays = _run(finish(_copy(draft).giving(names)), {}) if names else {}
+    arrays = run_once(finish(_copy(draft).giving(names)), {}) if names else {}
     return replace(
         draft.with_equations(each for each in draft.equations if each.defines not in arrays),
         shapes={name: shape for name, shape in draft.shapes.items() if name not in arrays},
@@ -96,23 +82,15 @@ def _gaussian(form: LinearModel, draft: Draft, model: Equations) -> LinearGaussi
 def _pairs(pairs: Sequence[Conjugate], draft: Draft) -> dict[str, Pair]:
     totals = tuple(pair.parameters for pair in pairs)
     sums = _copy(draft).with_equations(equation for pair in pairs for equation in pair.equations)
-    arrays = _run(finish(sums.giving(totals), totals), {})
+    arrays = run_once(finish(sums.giving(totals), totals), {})
     return {pair.name: Pair(pair.family, arrays[pair.parameters]) for pair in pairs}
 
 
 def _joint(draft: Draft, point: Mapping[str, Floats]) -> float:
-    [total] = _run(log_joint(_copy(draft), tuple(point)), point).values()
+    [total] = run_once(log_joint(_copy(draft), tuple(point)), point).values()
     return float(total)
 
 
 def _copy(draft: Draft) -> Draft:
     """Passes add to a draft's arrays as they go."""
     return replace(draft, shapes=dict(draft.shapes), known=Known(draft.known.constants), mutable=set(draft.mutable))
-
-
-def _run(routine: Routine, inputs: Mapping[str, Floats]) -> dict[str, Floats]:
-    row, faults = np.concatenate([np.empty(0), *(np.ravel(inputs[name]) for name in routine.inputs)]), FaultLog()
-    outputs = compile_for(quickest_target(routine, 1), routine)(row[None], faults)
-    for error, _ in faults.errors():
-        raise error
-    return {name: values[0, ...] for name, values in split(outputs, routine.outputs, routine.shapes).items()}

@@ -1,15 +1,19 @@
 """Values that a caller gives for a model's variables."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.data.dataset import Dimension, Label
 from ppl.errors import DataError, did_you_mean
 from ppl.ir.model import Variable
+from ppl.results.quantities import Quantity
 
 
-def arrays_for(values: object, variables: Mapping[str, Variable], allowed: Collection[str]) -> dict[str, Floats]:
+def arrays_for(
+    values: object, variables: Mapping[str, Variable], dimensions: Mapping[str, Dimension], allowed: Collection[str]
+) -> dict[str, Floats]:
     """Each value in its variable's shape. A single number stands for every element."""
     if not isinstance(values, Mapping):
         raise DataError("bad-value", f"values must be a mapping from names to numbers, not a {type(values).__name__}")
@@ -20,6 +24,7 @@ def arrays_for(values: object, variables: Mapping[str, Variable], allowed: Colle
             hint = "it is data, so give it with the other data" if is_input else did_you_mean(str(name), allowed)
             raise DataError("unknown-name", f"`{name}` cannot be set here", hint=hint or f"set {', '.join(allowed)}")
         variable = variables[name]
+        value = _in_order(value, Quantity.of(variable).labels(dimensions), variable)
         try:
             array = np.array(value, dtype=float)
         except (TypeError, ValueError):
@@ -35,3 +40,24 @@ def arrays_for(values: object, variables: Mapping[str, Variable], allowed: Colle
             raise DataError("bad-value", f"the value of `{name}` is not of its type, {variable.kind}", variable.place)
         arrays[name] = np.array(np.broadcast_to(array, variable.shape))
     return arrays
+
+
+def check_agreement(value: object, array: Floats, data: Floats, variable: Variable) -> None:
+    """A value for a partly missing array fills its empty cells. Elsewhere it may only repeat the data, or be NaN."""
+    is_one_number = not isinstance(value, Mapping) and not np.ndim(np.asarray(value))
+    differs = ~np.isnan(array) & ~np.isnan(data) & (array != data)
+    if differs.any() and not is_one_number:
+        index = tuple(np.argwhere(differs)[0].tolist())
+        message = f"`{variable.name}{list(index)}` is observed as {data[index]}, so it cannot be set to {array[index]}"
+        raise DataError("bad-value", message, variable.place, "give the datum or NaN there, or change the data")
+
+
+def _in_order(value: object, labels: Sequence[Sequence[Label]], variable: Variable) -> object:
+    """`{label: value}` as a list along the first axis, with NaN for a label that is left out."""
+    if not isinstance(value, Mapping) or not labels:
+        return value
+    for label in value.keys() - set(labels[0]):
+        hint = did_you_mean(str(label), map(str, labels[0]))
+        raise DataError("bad-value", f"`{variable.name}` has no label `{label}`", variable.place, hint)
+    absent = np.full([len(axis) for axis in labels[1:]], np.nan)
+    return [_in_order(value[label], labels[1:], variable) if label in value else absent for label in labels[0]]

@@ -1,16 +1,20 @@
 """What the views that see the unknowns as one vector have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from ppl.api.compiled import Compiled
 from ppl.arrays import Floats
 from ppl.data.dataset import Dimension
+from ppl.errors import ModelError
 from ppl.evaluate.faults import FaultLog
+from ppl.evaluate.target import Streams
 from ppl.inference.protocols import Coordinate
 from ppl.ir.model import Equations, owner
+from ppl.ir.statements import Routine
 from ppl.passes.layout import Layout
+from ppl.results.quantities import Quantity, element_name
 
 PRIOR_STREAMS = 0x5BD1E9955BD1E995  # sets the seed of prior draws apart from that of simulations
 
@@ -29,9 +33,19 @@ class View:
         part, index = self._layout.locate(position)
         name = owner(part)
         variable = self._model.variables[name]
-        axes = [self._dimensions[each].labels if each else None for each in variable.dimensions]
-        labels = ",".join(str(each[at] if each else at) for each, at in zip(axes, index, strict=True))
-        return Coordinate(name, f"{name}[{labels}]" if index else name, variable.place)
+        labels = Quantity.of(variable).labels(self._dimensions)
+        flat = int(np.ravel_multi_index(index, variable.shape)) if index else 0
+        return Coordinate(name, element_name(name, labels, flat), variable.place)
+
+    def _starts(self, make: Callable[[], Routine], count: int, seed: int) -> Floats | None:
+        """From a routine that draws the vector from the prior. None if the prior cannot be drawn from."""
+        try:
+            function = self._compiled.function("starts", make)
+        except ModelError as error:
+            if error.code == "cannot-simulate":
+                return None
+            raise
+        return function(np.empty((count, 0)), FaultLog(), Streams(seed ^ PRIOR_STREAMS, np.arange(count), keyed=False))
 
 
 def or_impossible(log_density: Floats) -> Floats:

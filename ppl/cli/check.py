@@ -9,9 +9,9 @@ from ppl.api.model import Model
 from ppl.cli.functions import open_program
 from ppl.cli.output import Status, show
 from ppl.data.dataset import Dimension
-from ppl.errors import printable
+from ppl.errors import printable, width
 from ppl.ir.model import Variable
-from ppl.results.table import pad, width
+from ppl.results.table import pad
 
 SHOWN_LABELS = 5
 

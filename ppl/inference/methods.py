@@ -40,7 +40,7 @@ METHODS = {
     "map": Method("mode", "mode"),
     "abc": Method("abc.sequential", "simulator", LONG_RUNS),
     "abc-rejection": Method("abc.rejection", "simulator", LONG_RUNS),
-    "synthetic": Method("synthetic.fit", "simulator", ("executor",)),
+    "synthetic": Method("synthetic.fit", "summaries", ("executor",)),
 }
 PLANNED = ("mle", "em", "laplace", "rejection", "importance", "smc")
 # What `auto` tries, in order, and its reason where that is not just why the one before would not do.

@@ -1,7 +1,10 @@
 """A fit as ArviZ's groups of labelled arrays, under names that NetCDF and xarray accept."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,6 +36,14 @@ class Layout:
     groups: Mapping[str, Group]
     names: Mapping[str, str]  # what each quantity is called in the groups
     attributes: Mapping[str, str]
+
+
+def for_arviz(tree: "xarray.DataTree") -> object:
+    """ArviZ takes a tree from its release 1. Before that, it wants a class of its own."""
+    with suppress(PackageNotFoundError):
+        if version("arviz").startswith("0."):
+            return import_module("arviz").InferenceData.from_datatree(tree)
+    return tree
 
 
 def lay_out(record: Record) -> Layout:

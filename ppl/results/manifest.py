@@ -76,7 +76,13 @@ def rebuild(text: bytes, fetch: Callable[[Reference], AnyArray]) -> Record:
     }
     quantities = {
         each["name"]: Quantity(
-            each["name"], each["kind"], tuple(each["shape"]), tuple(each["dimensions"]), each["role"]
+            each["name"],
+            each["kind"],
+            tuple(each["shape"]),
+            tuple(each["dimensions"]),
+            each["role"],
+            each.get("labels_of"),
+            each.get("is_constant", False),
         )
         for each in manifest["variables"]
     }

@@ -24,10 +24,13 @@ class Quantity:
     shape: tuple[int, ...]
     dimensions: tuple[str | None, ...]
     role: str
+    labels_of: str | None = None  # the dimension along which its values are positions
+    is_constant: bool = False  # derived from data alone
 
     @staticmethod
-    def of(variable: "Variable") -> "Quantity":
-        return Quantity(variable.name, variable.kind, variable.shape, variable.dimensions, variable.role)
+    def of(variable: "Variable", is_constant: bool = False) -> "Quantity":
+        name, kind, shape, role = variable.name, variable.kind, variable.shape, variable.role
+        return Quantity(name, kind, shape, variable.dimensions, role, variable.labels_of, is_constant)
 
     @property
     def size(self) -> int:

@@ -10,11 +10,12 @@ import numpy as np
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Label
 from ppl.results.estimates import estimates, from_probabilities
-from ppl.results.posterior import Posterior
+from ppl.results.posterior import Outcomes, Posterior
 from ppl.results.quantities import element_name
 from ppl.results.table import Table, format_row, headings
 
 ABRIDGED_ROWS = 8  # what is shown of an array that is too long to show whole
+SHOWN_CATEGORIES = 6
 BLOCK_VALUES = 2**20  # elements are summarised in blocks of about this many values
 
 
@@ -24,9 +25,10 @@ class Section:
 
     name: str
     labels: Sequence[Sequence[Label]]
-    values: Floats | None  # (chain, draw, element), before any resampling. None where its probabilities serve
+    values: Floats | Outcomes  # (chain, draw, element), before any resampling, or else the probabilities
     positions: Ints
     is_whole_number: bool
+    categories: Sequence[Label] | None = None  # what its values stand for, if they are labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,23 +68,42 @@ class Summary(Mapping[str, dict[str, float]]):
         for section in self.sections:
             count = len(section.positions)
             shown = section.positions if count <= self.longest else section.positions[:ABRIDGED_ROWS]
-            for element, figures in self._rows(section, shown):
-                rows.append([element, *format_row(figures, section.is_whole_number)])
-                columns = columns or headings(figures)
+            if section.categories:
+                rows += ([self._shares(section, section.categories, position)] for position in shown.tolist())
+            else:
+                for element, figures in self._rows(section, shown):
+                    rows.append([element, *format_row(figures, section.is_whole_number)])
+                    columns = columns or headings(figures)
             if len(shown) < count:
                 rows.append([f"... and {count - len(shown):,} more of {section.name}"])
         return Table(self.title, columns, rows, self.notes, self.problems)
+
+    def _shares(self, section: Section, categories: Sequence[Label], position: int) -> str:
+        """The likeliest labels of one element, since a mean of their positions would say nothing."""
+        if isinstance(section.values, Outcomes):
+            values = section.values.values
+            weights = section.values.table.reshape(len(values), -1)[:, position]
+        else:
+            values = section.values[:, :, position].ravel()
+            weights = (
+                np.full(len(values), 1 / len(values)) if self.posterior.weights is None else self.posterior.weights
+            )
+        is_label = (values >= 0) & (values < len(categories))
+        shares = np.bincount(values[is_label].astype(int), weights[is_label])
+        likeliest = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        parts = [f"{categories[each]} {shares[each]:#.2g}" for each in likeliest[:SHOWN_CATEGORIES]]
+        parts += ["..."] * (len(likeliest) > SHOWN_CATEGORIES)
+        return f"{element_name(section.name, section.labels, position)}: {', '.join(parts)}"
 
     def _rows(self, section: Section, positions: Ints) -> Iterator[tuple[str, dict[str, float]]]:
         width = max(1, BLOCK_VALUES // math.prod(self.posterior.shape))
         exact = self.posterior.exact_mean(section.name)
         for first in range(0, len(positions), width):
             block = positions[first : first + width]
-            if section.values is None:
-                outcomes = self.posterior.probabilities[section.name]
-                figures = from_probabilities(outcomes.values, outcomes.table.reshape(len(outcomes.table), -1)[:, block])
+            if isinstance(source := section.values, Outcomes):
+                figures = from_probabilities(source.values, source.table.reshape(len(source.table), -1)[:, block])
             else:
-                figures = estimates(section.values[:, :, block], self.posterior)
+                figures = estimates(source[:, :, block], self.posterior)
             if exact is not None:
                 figures["mean"] = exact.reshape(-1)[block]
             for position, row in zip(block.tolist(), np.transpose(list(figures.values())).tolist(), strict=True):

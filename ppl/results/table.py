@@ -4,11 +4,10 @@ import html
 import math
 import shutil
 import textwrap
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ppl.errors import printable
+from ppl.errors import printable, width
 
 PROSE_WIDTH = 100
 HEADINGS = {"mean": "mean", "sd": "sd", "q5": "5%", "median": "50%", "q95": "95%", "ess_bulk": "ESS", "r_hat": "R-hat"}
@@ -24,7 +23,8 @@ class Table:
     problems: Sequence[str]
 
     def text(self) -> str:
-        rows = [[printable(cell) for cell in row] for row in [["", *self.headings], *self.rows]]
+        lines = [["", *self.headings], *self.rows] if self.headings else self.rows
+        rows = [[printable(cell) for cell in row] for row in lines]
         widths = [max(map(width, column)) for column in zip(*(row for row in rows if len(row) > 1), strict=True)]
         paragraphs = [
             [_wrap(line) for line in self.title],
@@ -54,7 +54,10 @@ def format_row(figures: Mapping[str, float], is_whole_number: bool) -> list[str]
     if "median" not in figures:
         return [_number(figures["mean"], 0 if is_whole_number else None)]
     # A heavy tail inflates the sd, and would round the quantiles away.
-    spreads = [spread for spread in (figures["sd"], (figures["q95"] - figures["q5"]) / 2) if 0 < spread < math.inf]
+    spreads = [figures["sd"], (figures["q95"] - figures["q5"]) / 2]
+    if is_whole_number:  # the variance of a rare event is about its probability, which the sd would round away
+        spreads.append(figures["sd"] * figures["sd"])
+    spreads = [spread for spread in spreads if 0 < spread < math.inf]
     place = math.floor(math.log10(min(spreads))) - 1 if spreads else None
     cells = [_number(figures[key], place) for key in ("mean", "sd")]
     cells += [_number(figures[key], 0 if is_whole_number else place) for key in ("q5", "median", "q95")]
@@ -101,10 +104,3 @@ def _escape(text: str) -> str:
 
 def pad(text: str, cells: int) -> str:
     return text + " " * (cells - width(text))
-
-
-def width(text: str) -> int:
-    """The cells that text takes in a terminal."""
-    return sum(
-        1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text if not unicodedata.combining(letter)
-    )

@@ -150,3 +150,40 @@ def test_a_latent_simulator_has_the_density_of_its_draws(target):
     model = ppl.parse(WALK.replace("y ~ walk", "level ~ walk") + "y ~ Normal(level, 1)").given(y=X)
     expected = stats.norm.logpdf([0.5, *(X - 0.5), *(X - X.cumsum())]).sum()
     assert math.isclose(model.log_joint({"step": 0.5, "level.move": X}, target=target), expected)
+
+
+def test_progress_must_be_a_function():
+    with pytest.raises(ppl.OptionError, match="`progress` must be a function"):
+        ppl.parse("x ~ Normal(0, 1)").given().fit(progress=3)
+
+
+def test_a_skipped_step_is_named():
+    program = ppl.parse("data y: real; x ~ Normal(y, 1)")
+    for owner, name, cure in [
+        (program, "fit", r"program.given\(data\).fit`"),
+        (program, "summary", r"program.given\(data\).fit\(\).summary`"),
+        (program.given(y=1), "summary", r"model.fit\(\).summary`"),
+        (program, "nonsense", "has no attribute 'nonsense'"),
+    ]:
+        with pytest.raises(AttributeError, match=cure):
+            getattr(owner, name)
+
+
+def test_log_joint_does_not_ignore_a_value_for_an_observed_cell():
+    model = ppl.parse("data y: real[N]; y ~ Normal(0, 1)").given(y=[1.0, None])
+    for y in [1, 2], [np.nan, 2], 2:
+        assert model.log_joint({"y": y}) == pytest.approx(-np.log(2 * np.pi) - 2.5)
+    with pytest.raises(ppl.DataError, match=r"`y\[0\]` is observed as 1.0, so it cannot be set to 5.0"):
+        model.log_joint({"y": [5, 2]})
+
+
+def test_values_may_be_given_by_label():
+    model = ppl.parse('dim Team = ["Leeds", "York"]; skill[Team] ~ Normal(0, 1)').given()
+    skill = model.simulate(50, seed=1, fixed={"skill": {"York": 7}})["skill"]
+    assert (skill[:, 1] == 7).all()
+    assert 0.5 < skill[:, 0].std() < 2
+    assert model.gradient({"skill": {"York": 2, "Leeds": 1}})["skill"] == pytest.approx([-1, -2])
+    with pytest.raises(ppl.DataError, match=r"(?s)no label `Leds`.*did you mean `Leeds`"):
+        model.simulate(fixed={"skill": {"Leds": 1}})
+    with pytest.raises(ppl.DataError, match=r"no value is given for `skill\[0\]`"):
+        model.log_joint({"skill": {"York": 2}})

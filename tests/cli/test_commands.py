@@ -171,16 +171,6 @@ def test_a_closed_pipe_is_quiet():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
-def test_a_plain_fit_loads_no_heavy_library(run):
-    run(FIT)  # the very first fit compiles the samplers
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "ppl", *FIT.split()], capture_output=True, text=True
-    )
-    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert (done.returncode, "numpy" in loaded) == (0, True)
-    assert not loaded & {"scipy", "pandas", "xarray", "numba", "rich", "h5py"}
-
-
 def test_a_warning_is_one_line(run):
     Path("m.pml").write_text("s ~ Normal(0, 1)\nx ~ Normal(0, s)")
     status, _, err = run("simulate m.pml --draws 20 --seed 1")

@@ -33,7 +33,7 @@ class StandIn:
         self.given_values = {name: np.array(values, float) for name, values in (given or {}).items()}
         self.dataset = Dataset(self.given_values, dimensions)
         self.program = SimpleNamespace(sources=SOURCES)
-        self.formulas, self.derived = formulas or {}, []
+        self.formulas, self.derived, self.constants = formulas or {}, [], set()
 
     def derive(self, name, draws, *, seed, numbers):
         values = self.formulas[name]({**draws, "number": numbers}) if name in self.formulas else draws[name]
@@ -44,7 +44,7 @@ class StandIn:
 def fit_of(model, draws, seed=1, options=None, **posterior):
     draws = {name: np.array(values, float) for name, values in draws.items()}
     posterior = Posterior(draws, **{"diagnostics": {}, **posterior})
-    return Fit(model, posterior, method="nuts", reason="it is smooth", seed=seed, options=options or {})
+    return Fit.of(model, posterior, method="nuts", reason="it is smooth", seed=seed, options=options or {})
 
 
 def scalar_fit(values, kind="real", **settings):

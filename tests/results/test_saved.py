@@ -11,6 +11,7 @@ import xarray
 
 from ppl.api.saved import open_fit
 from ppl.errors import DataError
+from ppl.results.layout import to_tree
 from ppl.results.netcdf import read
 from tests.results.doubles import SOURCES, StandIn, fit_of, scalar_fit, school_fit
 
@@ -36,7 +37,7 @@ def reopened(fit, path):
     assert repr(record.dataset.dimensions) == repr(fit.model.dataset.dimensions)
     np.testing.assert_equal(record.dataset.arrays, fit.model.dataset.arrays)
     with xarray.open_datatree(path, engine="h5netcdf") as tree:
-        for name, group in fit.to_arviz().children.items():
+        for name, group in to_tree(fit._complete_record()).children.items():
             xarray.testing.assert_equal(tree[name].dataset, group.dataset)
     return again
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ppl.errors import ModelError
-from ppl.results.table import width
+from ppl.errors import ModelError, width
 from tests.results.doubles import StandIn, fit_of, scalar_fit, school_fit
 
 
