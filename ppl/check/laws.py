@@ -181,7 +181,7 @@ def _argument(
     value, what = number(evaluate(node, context), node.place), f"`{parameter.name}` of `{family.name}`"
     if parameter.domain.whole:
         is_count = parameter.name == "n" and value.kind == "real"  # other languages put the count last
-        order = f"the count comes first, and is declared `int`: `{family.name}({', '.join(_names(family.parameters))})`"
+        order = f"the order is `{family.name}({', '.join(_names(family.parameters))})`; `round` makes a real an int"
         of_kind("int", value, node.place, what, order if is_count else None)
     rank = parameter.domain.rank
     if value.rank < rank and not parameter.domain.may_be_single:

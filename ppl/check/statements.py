@@ -68,7 +68,7 @@ def _failure(node: nodes.Observe, condition: Expr, builder: Builder) -> Fault:
         return Fault("zero-probability", lambda: "this condition fails, so its probability is zero", node.place)
     hint = "if it is rare, build it into a distribution, with `Truncated` or `Censored`"
     if isinstance(node.condition, nodes.Binary) and node.condition.operator == "==":
-        hint = "a continuous value never equals another: make it data with a `~`, or allow for an error round it"
+        hint = "if these are continuous, they are never equal: observe the data with `~`, as in `y ~ Normal(z, error)`"
     return Fault("zero-probability", lambda: "this condition fails at the points tried", node.place, hint)
 
 
