@@ -1,7 +1,6 @@
 """Computes a fit's other variables from the ones that it holds, the same each time they are asked for."""
 
-import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -30,23 +29,38 @@ class Completion:
     def __init__(self, model: Equations, at_hand: Collection[str], maximise: bool = False) -> None:
         self._model, self._at_hand, self._maximise = model, list(at_hand), maximise
         self._derivations: dict[tuple[str, int], Function | None] = {}
+        self._groups: dict[int, Function] = {}
 
     def variable(self, name: str, draws: Mapping[str, Floats], seed: int, numbers: Ints) -> Floats:
         if function := self._derivation(name, draws, len(numbers)):
             return _run(function, draws, Streams(seed, numbers, keyed=False))[name]
         values = np.empty((len(numbers), *self._model.variables[name].shape))
-        step = max(1, BLOCK_VALUES // max(1, sum(map(math.prod, self._undrawn.source.shapes.values()))))
+        groups = self._undrawn.needed_by(name)
+        routines = [each.source for each in (self._states, *map(self._group, groups))]
+        step = max(1, BLOCK_VALUES // max(1, sum(each.size(each.shapes) for each in routines)))
         for start in range(0, len(numbers), step):
             rows = slice(start, start + step)
             block = {key: each[rows] for key, each in draws.items()}
-            block |= self.unknowns(block, seed, numbers[rows])
+            block |= self._drawn(groups, block, seed, numbers[rows])
             values[rows] = block[name] if name in block else self.variable(name, block, seed, numbers[rows])
         return values
 
     def unknowns(self, draws: Mapping[str, Floats], seed: int, numbers: Ints) -> dict[str, Floats]:
         """Those that were summed out or left for later."""
+        return self._drawn(range(len(self._undrawn.groups)), draws, seed, numbers)
+
+    def _drawn(self, groups: Iterable[int], draws: Mapping[str, Floats], seed: int, numbers: Ints) -> dict[str, Floats]:
         states = _run(self._states, draws, Streams(seed ^ STATE_STREAMS, numbers))
-        return _run(self._undrawn, {**draws, **states}, Streams(seed ^ PREDICTION_STREAMS, numbers))
+        found: dict[str, Floats] = {}
+        for group in groups:
+            streams = Streams(seed ^ (PREDICTION_STREAMS * (group + 1) % 2**63), numbers)
+            found |= _run(self._group(group), {**draws, **states}, streams)
+        return found
+
+    def _group(self, group: int) -> "Function":
+        if group not in self._groups:
+            self._groups[group] = compile_for("native", self._undrawn.routine(group))
+        return self._groups[group]
 
     def _derivation(self, name: str, at_hand: Collection[str], runs: int) -> "Function | None":
         if (key := (name, len(at_hand))) not in self._derivations:
@@ -66,8 +80,8 @@ class Completion:
         return compile_for(quickest_target(routine, 1) if self._maximise else "native", routine)
 
     @cached_property
-    def _undrawn(self) -> "Function":
-        return compile_for("native", completion.undrawn(self._model, self._at_hand, self._states.source.outputs))
+    def _undrawn(self) -> completion.Undrawn:
+        return completion.Undrawn(self._model, self._at_hand, self._states.source.outputs)
 
 
 def _run(function: "Function", arrays: Mapping[str, Floats], streams: Streams) -> dict[str, Floats]:

@@ -1,6 +1,6 @@
 """The NumPy target's gradients, by autograd."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -10,9 +10,8 @@ from autograd.extend import defvjp, defvjp_argnum, defvjp_argnums, primitive
 from autograd.tracer import getval
 
 from ppl.arrays import Floats, Ints
-from ppl.evaluate.lanes import Lanes
 from ppl.evaluate.machine import Machine, at_points
-from ppl.ir.expressions import Expr, Primitive, Symbol, as_expr, fresh
+from ppl.ir.expressions import Primitive, as_expr, fresh
 from ppl.ir.procedures import Failure
 from ppl.ir.statements import Call
 
@@ -40,6 +39,9 @@ defvjp(
     lambda _, array, offsets, values: lambda adjoint: adjoint[offsets],
     argnums=(0, 2),
 )
+# Autograd warns of a result that does not depend on the inputs, as that of an impossible point need not.
+_tied = primitive(lambda values, _: values)
+defvjp(_tied, lambda *_: lambda adjoint: adjoint, lambda _, values, inputs: lambda adjoint: np.zeros(np.shape(inputs)))
 
 
 @cache
@@ -103,14 +105,5 @@ class TracingMachine(Machine):
 def value_and_gradient(function: Callable[[Any], Any], at: Floats) -> tuple[Floats, Floats]:
     """A function's values, and the gradient of their sum."""
     with np.errstate(all="ignore"):
-        pullback, values = make_vjp(function)(at)
+        pullback, values = make_vjp(lambda inputs: _tied(function(inputs), inputs))(at)
         return values, pullback(np.ones(np.shape(values)))
-
-
-def slope_at_points(expression: Expr, symbols: Mapping[Symbol, Floats], by: Symbol) -> Floats:
-    """The derivative in one symbol, at each of some values of the symbols."""
-
-    def function(values: Any) -> Any:
-        return TracingMachine({}).value(expression, Lanes(np.zeros(len(values), dtype=int), {**symbols, by: values}))
-
-    return value_and_gradient(function, symbols[by])[1]

@@ -1,6 +1,6 @@
 """Walking and rebuilding expressions."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from ppl.ir.expressions import (
     ZERO,
@@ -118,7 +118,3 @@ def depth(root: Expr) -> int:
     for node in subexpressions(root):
         depths[node] = 1 + max((depths[child] for child in node.children), default=0)
     return depths[root]
-
-
-def may_be_fatal(roots: Iterable[Expr]) -> bool:
-    return any(isinstance(node, Require) and node.fault.fatal for node in subexpressions(*roots))

@@ -14,7 +14,21 @@ from typing import Any
 
 from ppl.arrays import Floats
 from ppl.errors import Place
-from ppl.ir.expressions import Const, Expr, Fault, Law, Read, Reduce, Require, Select, Symbol, Table, as_expr
+from ppl.ir.expressions import (
+    ZERO,
+    Const,
+    Expr,
+    Fault,
+    Law,
+    Read,
+    Reduce,
+    Require,
+    Select,
+    Symbol,
+    Table,
+    as_expr,
+    fresh,
+)
 from ppl.ir.rewriting import collected
 
 # What an element holds before it is defined. It is not NaN, which a program may compute.
@@ -181,6 +195,14 @@ class Routine:
         return sum(math.prod(self.shapes[name]) for name in names)
 
 
+def loop_to(count: float, name: str) -> For:
+    return For(fresh(name), ZERO, as_expr(count))
+
+
+def loop_symbols(scopes: Iterable[Scope]) -> list[Symbol]:
+    return [scope.symbol for scope in scopes if isinstance(scope, For)]
+
+
 def target_of(part: Scope | Action) -> Read | None:
     return part.target if isinstance(part, Let | Add | Draw) else None
 
@@ -297,6 +319,10 @@ def map_body(body: Iterable[Statement], change: Callable[[Expr], Expr]) -> tuple
         else map_action(each, change)
         for each in body
     )
+
+
+def arrays_read(body: Iterable[Statement]) -> set[str]:
+    return {array for part in parts(body) for expression in operands(part) for array in expression.arrays}
 
 
 def written(body: Iterable[Statement]) -> set[str]:

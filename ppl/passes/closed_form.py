@@ -88,7 +88,7 @@ def log_joint(draft: Draft, unknowns: tuple[str, ...]) -> Routine:
     observations = tuple(each for each, draw in draws(draft) if not draw.value.family.rank)
     others = [each for each in draft.equations if not isinstance(each.action, Draw)]
     conditioned = Conditioned(draft.with_equations([*others, *_vector_terms(draft)]), observations)
-    terms = density.naming_zeros(density.density(conditioned, Layout({}), unconstrained=False))
+    terms = density.density(conditioned, Layout({}), unconstrained=False, naming_zeros=True)
     return finish(replace(terms, inputs=unknowns), terms.outputs)
 
 

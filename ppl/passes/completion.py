@@ -8,10 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ppl.evaluate.known import Known
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Routine
 from ppl.passes import density, simulation
 from ppl.passes.draft import Draft, draft_of
+from ppl.passes.graphs import components
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, condition, draws
 from ppl.passes.pipeline import finish
@@ -39,13 +41,36 @@ def states(model: Equations, at_hand: Collection[str], maximise: bool = False) -
     return _taking(simulation.simulation(draft.giving(finite)), at_hand)
 
 
-def undrawn(model: Equations, at_hand: Collection[str], known_states: Collection[str]) -> Routine:
-    """The arrays at hand and those states -> every other unknown. It is one routine, so they share one draw."""
-    given = _holding(model, at_hand)
-    names = dict.fromkeys(owner(draw.target.array) for _, draw in draws(given.draft))
-    finite = {name: each for name, each in finite_unknowns(given.draft).items() if name in known_states}
-    draft = prune(as_states(given, finite).draft.giving(names))
-    return _taking(simulation.simulation(draft), [*at_hand, *known_states])
+class Undrawn:
+    """Every other unknown, given the arrays at hand and some states.
+
+    They fall into groups that are independent, so that a fault in one does not keep the rest from being drawn.
+    """
+
+    def __init__(self, model: Equations, at_hand: Collection[str], known_states: Collection[str]) -> None:
+        given = _holding(model, at_hand)
+        names = list(dict.fromkeys(owner(draw.target.array) for _, draw in draws(given.draft)))
+        finite = {name: each for name, each in finite_unknowns(given.draft).items() if name in known_states}
+        self._draft, self._inputs = as_states(given, finite).draft, [*at_hand, *known_states]
+        self._dependents = {name: self._draft.dependents([name]) for name in names}
+        links: dict[int, set[int]] = {number: set() for number in range(len(names))}
+        for array in dict.fromkeys(draw.target.array for _, draw in draws(self._draft)):
+            reached = self._draft.dependents([array])
+            self._dependents[owner(array)] |= reached
+            own = names.index(owner(array))
+            for other in (number for number, name in enumerate(names) if name in reached):
+                links[own].add(other)
+                links[other].add(own)
+        self.groups = [[names[number] for number in group] for group in components(links, links)]
+
+    def needed_by(self, name: str) -> list[int]:
+        return [n for n, group in enumerate(self.groups) if any(name in self._dependents[each] for each in group)]
+
+    def routine(self, group: int) -> Routine:
+        """It is one routine, so that the members share one draw."""
+        draft = prune(self._draft.giving(self.groups[group]))
+        known = Known(draft.known.constants)
+        return _taking(simulation.simulation(replace(draft, known=known, shapes=dict(draft.shapes))), self._inputs)
 
 
 def _holding(model: Equations, at_hand: Collection[str]) -> Conditioned:

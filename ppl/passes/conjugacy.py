@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Operand, Read, Select, Table, as_expr
-from ppl.ir.rewriting import item, rewrite, subexpressions, unchecked
+from ppl.ir.rewriting import item, replaced, subexpressions, unchecked
 from ppl.ir.statements import Add, Draw, Equation, Scope, When, operands
 from ppl.library.categorical import Categorical
 from ppl.library.discrete import Bernoulli, Binomial, Geometric, Poisson
@@ -150,7 +150,7 @@ def _uses(argument: Expr, name: str) -> Iterator[tuple[tuple[Scope, ...], Read, 
     choice = next((node for node in nodes if isinstance(node, Select) and name in node.arrays), None)
     if choice is not None and choice.symbols <= argument.symbols and name not in choice.condition.arrays:
         for condition, branch in (choice.condition, choice.then), (~choice.condition, choice.otherwise):
-            for guards, element, constant, coefficient in _uses(_replaced(argument, choice, branch), name):
+            for guards, element, constant, coefficient in _uses(replaced(argument, {choice: branch}), name):
                 yield (When(condition), *guards), element, constant, coefficient
         return
     form = affine(argument, {name})
@@ -158,7 +158,3 @@ def _uses(argument: Expr, name: str) -> Iterator[tuple[tuple[Scope, ...], Read, 
         if scopes or len(form.terms) > 1:
             raise NotAffine
         yield (), element, unchecked(form.constant), coefficient
-
-
-def _replaced(root: Expr, old: Expr, new: Expr) -> Expr:
-    return rewrite(root, lambda node: new if node is old else node)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ppl.ir.expressions import ZERO, Expr, Fault, Law, Read, Require, Table
+from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Law, Read, Require, Table, select
 from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import Add, Check, Draw, Equation, Factor, Let
 from ppl.library import transforms
@@ -18,8 +18,11 @@ from ppl.passes.masks import Conditioned
 LOG_DENSITY = Read(":log_density", ())
 
 
-def density(model: Conditioned, layout: Layout, *, unconstrained: bool) -> Draft:
-    """On the natural scale, or on an unconstrained one with its Jacobian. Discrete entries are floored on both."""
+def density(model: Conditioned, layout: Layout, *, unconstrained: bool, naming_zeros: bool = False) -> Draft:
+    """On the natural scale, or on an unconstrained one with its Jacobian. Discrete entries are floored on both.
+
+    If `naming_zeros`, a term that is not finite is a fault, which names its line, and its datum if it has one.
+    """
     draft = model.draft
     slots = Slots(layout, draft)
     draft.shapes[LOG_DENSITY.array] = ()
@@ -40,8 +43,9 @@ def density(model: Conditioned, layout: Layout, *, unconstrained: bool) -> Draft
             case _:
                 equations.append(equation)
     equations += _stand_in_priors(draft, slots, sometimes)
-    equations += [_adding(each, _observed(each)) for each in model.observations]
-    return replace(draft.with_equations(equations), inputs=tuple(slots.arrays.values()), outputs=(LOG_DENSITY.array,))
+    equations += [_adding(each, _observed(each, naming_zeros)) for each in model.observations]
+    draft = replace(draft.with_equations(equations), inputs=tuple(slots.arrays.values()), outputs=(LOG_DENSITY.array,))
+    return with_named_zeros(draft) if naming_zeros else draft
 
 
 def from_vector(draft: Draft, layout: Layout) -> Draft:
@@ -56,18 +60,22 @@ def from_vector(draft: Draft, layout: Layout) -> Draft:
     return replace(draft.with_equations(map(read, draft.equations)), inputs=tuple(slots.arrays.values()))
 
 
-def naming_zeros(draft: Draft) -> Draft:
+def with_named_zeros(draft: Draft) -> Draft:
     """A term that is not finite becomes a fault, so that its line can be named."""
 
     def checked(equation: Equation) -> Equation:
-        if not isinstance(equation.action, Add):
+        if equation.defines != LOG_DENSITY.array or unnamed(term := equation.action.value) is not term:
             return equation
-        term = equation.action.value
         return _adding(
             equation, Require(Fault("zero-probability", _describe, equation.place), is_finite(term), term, (term,))
         )
 
     return draft.with_equations(map(checked, draft.equations))
+
+
+def unnamed(term: Expr) -> Expr:
+    """Without the faults that name its zeros."""
+    return unnamed(term.value) if isinstance(term, Require) and term.fault.code == "zero-probability" else term
 
 
 def _describe(term: float) -> str:
@@ -109,9 +117,24 @@ def _unknown(equation: Equation, law: Law, free: Expr, unconstrained: bool) -> t
     )
 
 
-def _observed(equation: Equation) -> Expr:
+def _observed(equation: Equation, naming_zeros: bool) -> Expr:
     assert isinstance(equation.action, Draw)
-    return _term(equation, equation.action.value, equation.action.target)
+    x, law = equation.action.target, equation.action.value
+    term = _term(equation, law, x)
+    if not naming_zeros:
+        return term
+
+    def describe(where: str, log_density: float, value: float, *at: float) -> str:
+        has = "probability zero" if log_density == -math.inf else f"a log-density of {log_density}"
+        return f"`{element_name(x.array, at)}` is {value:.10g}, {where} this `{law.family.name}` gives it {has}"
+
+    shown, support = (term, x, *x.index), distribution(law).support()
+    named = Require(Fault("zero-probability", partial(describe, "and"), equation.place), is_finite(term), term, shown)
+    if kind_of(law) != "real":
+        return named
+    hint = "if it was rounded, censor it or move it just inside; if it is exact, give it a probability of its own"
+    edge = Fault("zero-probability", partial(describe, "on the edge of the support, where"), equation.place, hint)
+    return Require(edge, select(is_finite(term), ONE, (x > support.lower) & (x < support.upper)), named, shown)
 
 
 def _term(equation: Equation, law: Law, x: Expr) -> Expr:

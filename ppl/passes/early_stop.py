@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ppl.ir.expressions import ONE, Read, equal
 from ppl.ir.rewriting import replaced, subexpressions, substitute
-from ppl.ir.statements import Add, Block, Equation, For, Let, Statement, When, target_of, under, written
+from ppl.ir.statements import Add, Block, Equation, For, Let, Statement, When, loop_symbols, target_of, under, written
 from ppl.library.functions import square
 from ppl.passes.draft import Draft
 from ppl.passes.inversion import invert
@@ -52,7 +52,7 @@ def _measuring(
         equation, read = watched[element.array]
         feature = equation.action
         assert isinstance(feature, Let)
-        if read.symbols <= {scope.symbol for scope in equation.scopes if isinstance(scope, For)} and (
+        if read.symbols <= set(loop_symbols(equation.scopes)) and (
             inverse := invert(read.index, equation.scopes, element.index)
         ):
             values, exists = inverse

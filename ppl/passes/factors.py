@@ -9,17 +9,18 @@ import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.evaluate.footprints import footprint
-from ppl.ir.expressions import ZERO, Const, Expr, Read, Reduce, Symbol, as_expr
+from ppl.ir.expressions import Expr, Read, Symbol
 from ppl.ir.model import owner
 from ppl.ir.rewriting import rewrite, substitute
-from ppl.ir.statements import For, Let, Routine
+from ppl.ir.statements import Let, Routine, loop_symbols, loop_to
 from ppl.passes.density import LOG_DENSITY, density
 from ppl.passes.draft import Draft
 from ppl.passes.layout import Free, Layout, layout_of
 from ppl.passes.masks import Conditioned, always_defined, draws
 from ppl.passes.pipeline import finish
 from ppl.passes.structure import Unsuitable, called
-from ppl.passes.summing.contributions import Tables, loop_to
+from ppl.passes.summing.contributions import Tables
+from ppl.passes.summing.splitting import written_out
 from ppl.passes.summing.states import States, as_states, finite_unknowns
 from ppl.passes.summing.terms import Term, in_range, separate
 
@@ -65,8 +66,8 @@ def factors(model: Conditioned) -> Factors:
     ends = np.cumsum([0, *(math.prod(draft.shapes[name]) for name in states)])
     nodes = {name: np.arange(*ends[n : n + 2]).reshape(draft.shapes[name]) for n, name in enumerate(states)}
     tables, scopes, cells = Tables(draft, list(draft.equations)), {}, 0
-    for term in (each for whole in terms for each in _written_out(whole, states, draft)):
-        reads, symbols = term.reads(states), [scope.symbol for scope in term.scopes if isinstance(scope, For)]
+    for term in (each for whole in terms for each in _by_element(whole, states, draft)):
+        reads, symbols = term.reads(states), loop_symbols(term.scopes)
         points = draft.known.points(term.scopes, symbols) or {}
         passes = max(map(len, points.values()), default=1)
         if (cells := cells + passes * math.prod(states[read.array].count for read in reads)) > MOST_CELLS:
@@ -97,17 +98,10 @@ def _fixed(name: str, draft: Draft) -> Floats | None:
     return values.reshape(shape) if name == owner(name) and is_covered.all() else None
 
 
-def _written_out(term: Term, states: Mapping[str, States], draft: Draft) -> Iterator[Term]:
+def _by_element(term: Term, states: Mapping[str, States], draft: Draft) -> Iterator[Term]:
     """So that each read of a state is of one element, which the data choose."""
-
-    def unrolled(node: Expr) -> Expr:
-        match node:
-            case Reduce("sum", symbol, Const(start), Const(stop), body) if stop - start <= LONGEST_SUM:
-                if any(symbol in read.symbols for read in replace(term, value=body).reads(states)):
-                    return sum((substitute(body, {symbol: as_expr(k)}) for k in range(int(start), int(stop))), ZERO)
-        return node
-
-    term = replace(term, value=rewrite(term.value, unrolled))
+    symbols = {symbol for read in term.reads(states) for symbol in read.symbols}
+    term = replace(term, value=rewrite(term.value, lambda node: written_out(node, symbols, LONGEST_SUM)))
     for read in term.reads(states):
         if not all(draft.known.knows(position, term.scopes) for position in read.index):
             what = called(states[read.array].unknown)

@@ -33,7 +33,7 @@ def _is_settled(equation: Equation) -> bool:
 
 
 def _compute(name: str, equations: list[Equation], draft: Draft) -> None:
-    if not all(len(draft.known.scopes(each.scopes)) == len(each.scopes) for each in equations):
+    if not all(draft.known.is_fixed(each.scopes) for each in equations):
         return
     body = [statement for each in equations for statement in under(each.scopes, each.action)]
     machine = Machine(draft.known.constants)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from ppl.ir.expressions import ONE, ZERO, Apply, Const, Expr, Read, Reduce, Require, Symbol, Table, select
-from ppl.ir.rewriting import may_be_fatal, subexpressions
+from ppl.ir.faults import may_be_fatal
+from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import (
     Bind,
     Block,

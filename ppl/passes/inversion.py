@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from ppl.ir.expressions import ONE, ZERO, Expr, Symbol, equal, select
 from ppl.ir.rewriting import linear_terms, substitute
-from ppl.ir.statements import For, Scope, When
+from ppl.ir.statements import For, Scope, When, loop_symbols
 
 
 def invert(
     index: Sequence[Expr], scopes: Sequence[Scope], at: Sequence[Expr]
 ) -> tuple[dict[Symbol, Expr], Expr] | None:
     """The pass in which `index` is `at`, and whether there is one. None unless each loop just shifts one axis."""
-    loops = {scope.symbol for scope in scopes if isinstance(scope, For)}
+    loops = set(loop_symbols(scopes))
     values: dict[Symbol, Expr] = {}
     fixed: list[tuple[Expr, Expr]] = []
     for position, wanted in zip(index, at, strict=True):

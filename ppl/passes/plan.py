@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Routine
-from ppl.passes import density, simulation
+from ppl.passes import density
 from ppl.passes.draft import Draft
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.masks import Conditioned
 from ppl.passes.pipeline import finish
 from ppl.passes.predictions import leaving_out, predictions
-from ppl.passes.routines import posterior
+from ppl.passes.routines import from_prior, posterior
 from ppl.passes.structure import Obstacle, Unsuitable
 from ppl.passes.summing.elimination import summed_out
 from ppl.passes.summing.states import States, as_states, finite_unknowns
@@ -34,8 +34,8 @@ class Plan:
 
     def log_density(self, naming_zeros: bool = False) -> Routine:
         """Of the unconstrained vector."""
-        draft = self.draft()
-        return finish(density.naming_zeros(draft) if naming_zeros else draft, totals=draft.outputs)
+        draft = self.draft(naming_zeros)
+        return finish(draft, totals=draft.outputs)
 
     def constrained(self) -> Routine:
         """The unconstrained vector -> the user's arrays that hold it."""
@@ -43,18 +43,19 @@ class Plan:
 
     def starts(self) -> Routine:
         """Draws the unconstrained vector from the prior."""
-        draft = simulation.into_vector(self.conditioned().draft, self.layout, unconstrained=True)
-        return finish(simulation.simulation(draft.giving(draft.outputs)))
+        return from_prior(self.conditioned().draft, self.layout)
 
     @property
     def sampled(self) -> list[str]:
         return list(dict.fromkeys(map(owner, self.layout.arrays)))
 
-    def draft(self) -> Draft:
+    def draft(self, naming_zeros: bool = False) -> Draft:
+        given = as_states(self.conditioned(), self.summed) if self.summed else self.conditioned()
+        draft = density.density(given, self.layout, unconstrained=True, naming_zeros=naming_zeros)
         if not self.summed:
-            return density.density(self.conditioned(), self.layout, unconstrained=True)
-        draft = density.density(as_states(self.conditioned(), self.summed), self.layout, unconstrained=True)
-        return summed_out(draft, self.summed, kept=self.sampled, most_arrays=MOST_ARRAYS).draft
+            return draft
+        draft = summed_out(draft, self.summed, kept=self.sampled, most_arrays=MOST_ARRAYS).draft
+        return density.with_named_zeros(draft) if naming_zeros else draft
 
 
 def sampling_everything(model: Equations, kept: Collection[str] = ()) -> Plan:

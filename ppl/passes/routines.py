@@ -10,12 +10,13 @@ from ppl.ir.expressions import ONE, Read
 from ppl.ir.model import Equations
 from ppl.ir.statements import Equation, Let, Routine
 from ppl.passes import density, simulation
-from ppl.passes.draft import draft_of
+from ppl.passes.draft import Draft, draft_of
 from ppl.passes.expansion import Form
 from ppl.passes.fold import fold
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.masks import Conditioned, always_defined, condition, reach
 from ppl.passes.pipeline import finish
+from ppl.passes.prune import prune
 from ppl.passes.schedule import schedule
 
 
@@ -43,6 +44,12 @@ def unknowns(model: Equations) -> Layout:
 def log_joint(model: Equations, layout: Layout) -> Routine:
     draft = density.density(posterior(model, natural=True), layout, unconstrained=False)
     return finish(draft, totals=draft.outputs)
+
+
+def from_prior(draft: Draft, layout: Layout) -> Routine:
+    """Draws the unconstrained vector."""
+    draft = simulation.into_vector(draft, layout, unconstrained=True)
+    return finish(simulation.simulation(prune(draft.giving(draft.outputs))))
 
 
 def simulated(model: Equations, fixed: Mapping[str, Floats], outputs: Collection[str]) -> Routine:

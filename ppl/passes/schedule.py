@@ -15,16 +15,19 @@ import numpy as np
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error, ModelError
 from ppl.evaluate.footprints import footprint
-from ppl.ir.expressions import Expr, Fault, Read, Require, Symbol, as_expr, equal, fresh
-from ppl.ir.rewriting import may_be_fatal, rewrite, substitute
+from ppl.ir.expressions import Expr, Fault, Read, Require, as_expr, equal, fresh
+from ppl.ir.faults import may_be_fatal
+from ppl.ir.rewriting import rewrite, substitute
 from ppl.ir.statements import (
     UNDEFINED,
     Block,
+    Draw,
     Equation,
     For,
     Scope,
     Statement,
     When,
+    loop_symbols,
     map_equations,
     nest,
     operands,
@@ -47,6 +50,13 @@ class _Dependence:
     offsets: Ints
     written_at: tuple[Floats, ...]
     read_at: tuple[Floats, ...]
+
+    def at(self, moments: Mapping[int, float]) -> "_Dependence":
+        """With an outermost loop of one pass round each end that has a moment."""
+        written, read = (
+            [np.full(len(self.offsets), moments[n])] if n in moments else [] for n in (self.writer, self.reader)
+        )
+        return replace(self, written_at=(*written, *self.written_at), read_at=(*read, *self.read_at))
 
     def rows(self, keep: Bools) -> "_Dependence":
         written_at, read_at = (tuple(each[keep] for each in times[1:]) for times in (self.written_at, self.read_at))
@@ -92,10 +102,6 @@ def _array_dependences(draft: Draft) -> dict[int, set[int]]:
     return needs
 
 
-def _loops(equation: Equation) -> list[Symbol]:
-    return [scope.symbol for scope in equation.scopes if isinstance(scope, For)]
-
-
 def _reads(equation: Equation, arrays: set[str]) -> Iterator[tuple[Read, tuple[Scope, ...]]]:
     for depth, part in enumerate([*equation.scopes, equation.action]):
         for node, scopes in scoped_nodes(
@@ -118,7 +124,7 @@ def _element_dependences(members: Mapping[int, Equation], draft: Draft) -> list[
         offsets, points = footprint(target, equation.scopes, draft.shapes[target.array], known, every_pass=True)
         row_of = np.full(math.prod(draft.shapes[target.array]), -1)
         row_of[offsets] = np.arange(len(offsets))
-        writes[target.array].append((number, row_of, [points[symbol] for symbol in _loops(equation)]))
+        writes[target.array].append((number, row_of, [points[symbol] for symbol in loop_symbols(equation.scopes)]))
     dependences = []
     for reader, equation in members.items():
         for read, scopes in _reads(equation, arrays):
@@ -128,7 +134,7 @@ def _element_dependences(members: Mapping[int, Equation], draft: Draft) -> list[
             for writer, row_of, times in writes[read.array]:
                 if (hit := row_of[offsets] >= 0).any():
                     written_at = tuple(each[row_of[offsets[hit]]] for each in times)
-                    read_at = tuple(points[symbol][hit] for symbol in _loops(equation))
+                    read_at = tuple(points[symbol][hit] for symbol in loop_symbols(equation.scopes))
                     dependences.append(_Dependence(writer, reader, read.array, offsets[hit], written_at, read_at))
     return dependences
 
@@ -142,13 +148,44 @@ def _order(members: Mapping[int, Equation], dependences: Sequence[_Dependence], 
         if not inside:
             yield from under(members[component[0]].scopes, members[component[0]].action)
             continue
+        cycle = {number: members[number] for number in component}
+        moments = _moments(cycle, inside, draft)
+        inside = [each.at(moments) for each in inside]
         for each in inside:
-            early = each.written_at[0] > each.read_at[0] if each.written_at and each.read_at else None
-            if early is None or early.any():
-                raise _disorder(each, 0 if early is None else int(early.argmax()), early is None, members, draft)
+            if (early := each.written_at[0] > each.read_at[0]).any():
+                raise _disorder(each, int(early.argmax()), each.writer in moments, cycle, draft)
+        for number, moment in moments.items():
+            once = For(fresh("t"), as_expr(moment), as_expr(moment + 1))
+            cycle[number] = replace(cycle[number], scopes=(once, *cycle[number].scopes))
         same_pass = [each.rows(each.written_at[0] == each.read_at[0]) for each in inside]
-        loop, bodies = _share_loop({number: members[number] for number in component})
+        loop, bodies = _share_loop(cycle)
         yield Block(loop, tuple(_order(bodies, [each for each in same_pass if len(each.offsets)], draft)))
+
+
+def _moments(cycle: Mapping[int, Equation], dependences: Sequence[_Dependence], draft: Draft) -> dict[int, float]:
+    """The pass in which to run each equation that has no loop over time, such as `error[0] = y[0] - mean[0]`."""
+    targets = {number: target_of(each.action) for number, each in cycle.items()}
+    time_axes = {
+        (target.array, axis)
+        for number, target in targets.items()
+        if target is not None
+        for axis, position in enumerate(target.index)
+        if position.symbols & set(loop_symbols(cycle[number].scopes)[:1])
+    }
+
+    def is_timeless(number: int) -> bool:
+        target, loops = targets[number], loop_symbols(cycle[number].scopes)
+        assert target is not None
+        first = min((axis for array, axis in time_axes if array == target.array), default=None)
+        return not loops or (first is not None and not target.index[first].symbols)
+
+    moments = dict.fromkeys(filter(is_timeless, cycle), -math.inf)
+    if len(moments) == len(cycle):
+        raise _disorder(dependences[0], 0, True, cycle, draft)
+    for each in [each for each in dependences if each.reader in moments] * len(moments):
+        written = moments[each.writer] if each.writer in moments else each.written_at[0].max()
+        moments[each.reader] = max(moments[each.reader], written)
+    return moments
 
 
 def _share_loop(members: Mapping[int, Equation]) -> tuple[For, dict[int, Equation]]:
@@ -174,7 +211,8 @@ def _disorder(each: _Dependence, row: int, circular: bool, members: Mapping[int,
     element = each.array + (f"[{', '.join(map(str, index))}]" if index else "")
     message = f"`{element}` depends on itself" if circular else f"`{element}` is used here before it is defined"
     hint = "to use the given values of observed data as constants, derive them, as in `data centre = mean(y)`"
-    return ModelError("used-before-defined", message, members[each.reader].place, hint if circular else None)
+    is_drawn = any(isinstance(member.action, Draw) for member in members.values())
+    return ModelError("used-before-defined", message, members[each.reader].place, hint if is_drawn else None)
 
 
 def _watching(equations: list[Equation], arrays: set[str]) -> list[Equation]:

@@ -33,7 +33,7 @@ from ppl.ir.expressions import (
     subtract,
 )
 from ppl.ir.rewriting import replaced, subexpressions, substitute
-from ppl.ir.statements import Add, Equation, For
+from ppl.ir.statements import Add, Equation, For, loop_symbols
 from ppl.library.functions import is_finite, square, total
 from ppl.passes.draft import Draft
 
@@ -64,13 +64,9 @@ class _NoGain(Exception):
 def summarise(draft: Draft) -> Draft:
     def summarised(equation: Equation) -> Equation:
         action, known = equation.action, draft.known
-        if (
-            not isinstance(action, Add)
-            or action.target.index
-            or len(known.scopes(equation.scopes)) < len(equation.scopes)
-        ):
+        if not isinstance(action, Add) or action.target.index or not known.is_fixed(equation.scopes):
             return equation
-        points = known.points(equation.scopes, [scope.symbol for scope in equation.scopes if isinstance(scope, For)])
+        points = known.points(equation.scopes, loop_symbols(equation.scopes))
         if not points or len(next(iter(points.values()))) < FEWEST_ROWS:
             return equation
         try:

@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 from ppl.errors import ModelError, Place, Source
-from ppl.evaluate.gradient import slope_at_points
 from ppl.evaluate.lanes import Lanes
 from ppl.evaluate.machine import Machine, at_points
 from ppl.ir.expressions import Read, as_expr
@@ -14,6 +13,7 @@ from ppl.ir.statements import Block, Let
 from ppl.library import categorical, discrete, positive, real
 from ppl.library.catalogue import FAMILIES
 from ppl.library.noise import Randomness
+from tests.library.slopes import slope_at_points
 from tests.library.table import EDGES, ROW_OF, ROWS, X, columns, tolerance, traced, truth, usual_points
 
 PLACE = Place(Source("model.pml", ""), 1, 1)

@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pytest
 
-from ppl.evaluate.gradient import slope_at_points
 from ppl.evaluate.machine import at_points
 from ppl.ir import expressions
 from ppl.ir.expressions import Apply, Primitive, as_expr, fresh
@@ -16,6 +15,7 @@ from ppl.library import functions as f
 from ppl.library import special, tails
 from ppl.library.discrete import BernoulliByLogit
 from tests.library.exact import mp
+from tests.library.slopes import slope_at_points
 
 ANY = [-3.7, -0.4, 0.3, 2.2]
 WIDE = [-700, -35, *ANY, 35, 700]

@@ -17,9 +17,9 @@ from ppl.passes.markov.latent import NO_CHAIN, latent_arrays
 from ppl.passes.markov.tasks import Cloud, Task, cut
 from ppl.passes.markov.timetable import Timetable, timetable
 from ppl.passes.masks import Conditioned, draws
-from ppl.passes.pipeline import PASSES, finish
+from ppl.passes.pipeline import finish, simplified
 from ppl.passes.predictions import leaving_out, predictions
-from ppl.passes.routines import posterior
+from ppl.passes.routines import from_prior, posterior
 from ppl.passes.schedule import schedule
 from ppl.passes.structure import Unsuitable, python_simulators
 
@@ -67,10 +67,8 @@ def chain_of(model: Equations) -> Chain:
         return simulation.simulation(draft.with_equations([equation])).equations if is_latent else (equation,)
 
     drawing = draft.with_equations([step for each in draft.equations for step in drawn(each)])
-    draft = density.density(Conditioned(drawing, given.observations), layout, unconstrained=True)
-    draft = replace(density.naming_zeros(draft), outputs=(*draft.outputs, *kept))
-    for rewrite in PASSES:
-        draft = rewrite(draft)
+    draft = density.density(Conditioned(drawing, given.observations), layout, unconstrained=True, naming_zeros=True)
+    draft = simplified(replace(draft, outputs=(*draft.outputs, *kept)))
     body, watched = schedule(draft)
     before, tasks, cloud = cut(body, latent, draft)
     if not any(task.term for task in tasks):
@@ -84,10 +82,7 @@ def chain_of(model: Equations) -> Chain:
 
 def starts(model: Equations, layout: Layout) -> Routine:
     """Draws the parameters' unconstrained vector from their prior."""
-    draft = simulation.into_vector(_given(model).draft, layout, unconstrained=True)
-    draft = draft.giving(draft.outputs)
-    latent = draft.dependents({draw.target.array for _, draw in draws(draft)} - layout.arrays.keys())
-    return finish(simulation.simulation(draft.with_equations(e for e in draft.equations if e.defines not in latent)))
+    return from_prior(_given(model).draft, layout)
 
 
 def _given(model: Equations) -> Conditioned:

@@ -5,11 +5,12 @@ read, so the rest stay in the order of their last stage, where one path is trace
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ppl.arrays import Floats, Ints
+from ppl.evaluate.known import Known
 from ppl.ir.cost import RANDOM_NUMBER, cost
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Read, Reduce, Symbol, as_expr, fresh, select
 from ppl.ir.rewriting import rewrite
@@ -26,16 +27,14 @@ from ppl.ir.statements import (
     Statement,
     When,
     map_body,
-    operands,
-    parts,
     under,
-    written,
 )
 from ppl.library.functions import ceil, exp, floor, log, square
 from ppl.library.noise import UNIFORM
 from ppl.passes.density import LOG_DENSITY
 from ppl.passes.markov.chain import Chain
-from ppl.passes.markov.guards import guarded
+from ppl.passes.markov.guards import while_alive
+from ppl.passes.pipeline import routine_of
 
 COUNT = Read(":particles", ())
 FEWEST, HARDEST, FAULTS = Read(":fewest", ()), Read(":hardest", ()), Read(":faults", ())
@@ -61,16 +60,13 @@ def bootstrap_filter(chain: Chain, capacity: int, explaining: bool = False) -> R
         *under([For(stage, ZERO, as_expr(stages)), is_possible], *builder.stage(stage, explaining)),
         *under([is_possible], *builder.traced_back()),
     )
-    read = {array for part in parts(body) for expression in operands(part) for array in expression.arrays}
-    constants = {name: values for name, values in (draft.known.constants | builder.tables).items() if name in read}
     shapes = draft.shapes | {each.array: () for each in (COUNT, *FIGURES)}
     shapes |= {CLOUD: (chain.cloud.size, capacity), ANCESTORS: (stages, capacity), PICKED: (stages + 1,)}
     shapes |= dict.fromkeys((LOG_WEIGHTS, RUNNING, SPARE), (capacity + 1,))
     inputs, outputs = (*draft.inputs, COUNT.array), (*(each.array for each in FIGURES), *draft.outputs[1:])
-    used = {*inputs, *outputs, *written(body), *read} - constants.keys()
-    partial = frozenset({*chain.partial, *draft.outputs[1:]} & used)
-    summed = frozenset({LOG_DENSITY.array, FAULTS.array})
-    return Routine(inputs, outputs, body, {n: s for n, s in shapes.items() if n in used}, constants, partial, summed)
+    known = Known(draft.known.constants | builder.tables)
+    whole = replace(draft, shapes=shapes, known=known, inputs=inputs, outputs=outputs)
+    return routine_of(body, whole, {*chain.partial, *draft.outputs[1:]}, {LOG_DENSITY.array, FAULTS.array})
 
 
 def cost_of_a_particle(chain: Chain) -> float:
@@ -120,7 +116,7 @@ class _Builder:
         for task, ticks in zip(self.chain.tasks, times.ticks, strict=True):
             jobs = self._those_at(tick, ticks, len(times.stage_of), list(task.points.items()))
             own = [self._for_a_particle(task.statement, everyone.symbol)]
-            body += under([*jobs, everyone], *(guarded(own, log_weight, FAULTS) if guarding else own))
+            body += under([*jobs, everyone], *(while_alive(own, log_weight, FAULTS) if guarding else own))
         ticks = np.arange(len(times.stage_of))
         return under(self._those_at(stage, times.stage_of, len(times.ends_filter), [(tick, ticks)]), *body)
 

@@ -14,7 +14,7 @@ from ppl.ir.expressions import Read
 from ppl.ir.model import Equations, owner
 from ppl.ir.plates import is_plate
 from ppl.ir.rewriting import subexpressions, unchecked
-from ppl.ir.statements import Block, Draw, Equation, For, Scope, nest, operands
+from ppl.ir.statements import Block, Draw, Equation, For, Scope, loop_symbols, nest, operands
 from ppl.library.laws import distribution
 from ppl.passes.draft import Draft
 from ppl.passes.graphs import components
@@ -83,7 +83,7 @@ def _is_read_once(array: str, model: Equations, moving: set[str]) -> bool:
         return False
     readers = [each for each in model.equations if array in each.reads]
     for reader in readers:
-        loops = {scope.symbol for scope in reader.scopes if isinstance(scope, For)}
+        loops = set(loop_symbols(reader.scopes))
         for node in subexpressions(*(each for part in (*reader.scopes, reader.action) for each in operands(part))):
             if isinstance(node, Read) and node.array == array:
                 is_direct = not any(unchecked(position).arrays for position in node.index)

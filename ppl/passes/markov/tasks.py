@@ -12,6 +12,7 @@ from ppl.errors import Place
 from ppl.evaluate.footprints import footprint
 from ppl.evaluate.known import Known
 from ppl.ir.expressions import ZERO, Expr, Read, Require, Symbol, as_expr, fresh
+from ppl.ir.procedures import flat_position
 from ppl.ir.rewriting import subexpressions, unchecked
 from ppl.ir.statements import (
     Add,
@@ -22,7 +23,8 @@ from ppl.ir.statements import (
     Scope,
     Statement,
     When,
-    operands,
+    arrays_read,
+    loop_symbols,
     parts,
     scoped_nodes,
     target_of,
@@ -69,16 +71,13 @@ class Cloud:
         return slice(self.starts[array], self.starts[array] + math.prod(self.shapes[array]))
 
     def position(self, element: Read) -> Expr:
-        offset: Expr = ZERO
-        for position, size in zip(element.index, self.shapes[element.array], strict=True):
-            offset = position if offset is ZERO else offset * size + position
-        return offset + self.starts[element.array]
+        return flat_position(self.shapes[element.array], element.index) + self.starts[element.array]
 
 
 def cut(body: Iterable[Statement], latent: Collection[str], draft: Draft) -> tuple[list[Statement], list[Task], Cloud]:
     body = tuple(body)
     leaves = list(_leaves(body, (), (), draft.known))
-    uses = [(_arrays_read(each) | written([each]), written([each]) - {LOG_DENSITY.array}) for each, _, _ in leaves]
+    uses = [(arrays_read([each]) | written([each]), written([each]) - {LOG_DENSITY.array}) for each, _, _ in leaves]
     own, size = {*latent, *draft.mutable} & written(body), -1
     while size < (size := len(own)):
         own = own.union(*(defined for used, defined in uses if used & own))
@@ -86,7 +85,7 @@ def cut(body: Iterable[Statement], latent: Collection[str], draft: Draft) -> tup
     for (statement, scopes, path), (used, _) in zip(leaves, uses, strict=True):
         if used & own:
             paths.add(path)
-            loops = [scope.symbol for scope in scopes if isinstance(scope, For)]
+            loops = loop_symbols(scopes)
             if (points := draft.known.points(scopes, loops)) is not None:
                 tasks.append(Task(statement, scopes, path, {symbol: points[symbol] for symbol in loops}))
     shapes = {name: shape for name, shape in draft.shapes.items() if name in own}
@@ -125,10 +124,6 @@ def _without(body: Iterable[Statement], paths: set[tuple[int, ...]], path: tuple
     for position, each in enumerate(body):
         if (here := (*path, position)) not in paths:
             yield from under([each.scope], *_without(each.body, paths, here)) if isinstance(each, Block) else [each]
-
-
-def _arrays_read(statement: Statement) -> set[str]:
-    return {array for part in parts([statement]) for each in operands(part) for array in each.arrays}
 
 
 def _accesses(

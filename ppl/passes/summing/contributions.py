@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ppl.errors import Place
-from ppl.ir.expressions import ONE, ZERO, Apply, Expr, Read, as_expr, at_most, fresh, less, select
+from ppl.ir.expressions import ONE, ZERO, Apply, Expr, Read, at_most, less, select
 from ppl.ir.rewriting import linear_terms, replaced, subexpressions, substitute
 from ppl.ir.statements import Add, Equation, For, Let, Scope, When
 from ppl.library.functions import ceil, floor, maximum, minimum
@@ -24,10 +24,6 @@ class Grid:
     previous: For
     state: For
     elements: tuple[For, ...]
-
-
-def loop_to(count: float, name: str) -> For:
-    return For(fresh(name), ZERO, as_expr(count))
 
 
 def symbols(loops: Sequence[For]) -> tuple[Expr, ...]:

@@ -7,13 +7,13 @@ from functools import reduce
 
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Primitive, Read, Symbol, as_expr, equal, select
 from ppl.ir.rewriting import substitute, table
-from ppl.ir.statements import Add, Draw, Equation, For, Let
+from ppl.ir.statements import Add, Draw, Equation, For, Let, loop_to
 from ppl.library.categorical import CategoricalByLogit
 from ppl.library.functions import LIBM, absolute, argmax, log_sum_exp, maximum, minimum, sigmoid, softplus
 from ppl.passes.density import LOG_DENSITY
 from ppl.passes.draft import Draft
 from ppl.passes.summing.buckets import Bucket, bucket, without
-from ppl.passes.summing.contributions import Grid, Tables, contribution, loop_to, symbols
+from ppl.passes.summing.contributions import Grid, Tables, contribution, symbols
 from ppl.passes.summing.ordering import cheapest_order
 from ppl.passes.summing.splitting import split, too_large
 from ppl.passes.summing.states import States

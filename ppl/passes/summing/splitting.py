@@ -1,8 +1,9 @@
 """Splits an array of states along an axis. Split far enough, any small model is a graph of single unknowns."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ppl.ir.expressions import ZERO, Const, Expr, Read, Reduce, Symbol, as_expr, equal, select
 from ppl.ir.rewriting import rewrite, substitute
@@ -65,7 +66,7 @@ def _cases(term: Term, array: str, axis: int, draft: Draft) -> Iterator[Term]:
             continue
         loops = [each for each in term.scopes if isinstance(each, For) and each.symbol in position.symbols]
         if not known.knows(position, term.scopes):
-            cases = [replace(term, value=rewrite(term.value, lambda node: _written_out(node, position.symbols)))]  # noqa: B023
+            cases = [replace(term, value=rewrite(term.value, partial(written_out, symbols=position.symbols)))]
             if cases[0].value is term.value:
                 continue
         elif loops and (values := _few_values(loops[0].start, loops[0].stop)) is not None:
@@ -81,8 +82,8 @@ def _cases(term: Term, array: str, axis: int, draft: Draft) -> Iterator[Term]:
     yield term
 
 
-def _few_values(start: Expr, stop: Expr) -> list[Expr] | None:
-    if isinstance(start, Const) and isinstance(stop, Const) and stop.value - start.value <= MOST_PASSES:
+def _few_values(start: Expr, stop: Expr, most_passes: int = MOST_PASSES) -> list[Expr] | None:
+    if isinstance(start, Const) and isinstance(stop, Const) and stop.value - start.value <= most_passes:
         return [as_expr(value) for value in range(int(start.value), int(stop.value))]
     return None
 
@@ -94,8 +95,9 @@ def _one_pass(term: Term, loop: For, value: Expr) -> Term:
     return Term(tuple(map_scope(each, fix) for each in term.scopes if each is not loop), fix(term.value), term.place)
 
 
-def _written_out(node: Expr, symbols: frozenset[Symbol]) -> Expr:
+def written_out(node: Expr, symbols: Collection[Symbol], most_passes: int = MOST_PASSES) -> Expr:
+    """A short sum over one of these symbols, as its terms. Any other node is left as it is."""
     if not isinstance(node, Reduce) or node.operation != "sum" or node.symbol not in symbols:
         return node
-    values = _few_values(node.start, node.stop)
+    values = _few_values(node.start, node.stop, most_passes)
     return node if values is None else sum((substitute(node.body, {node.symbol: value}) for value in values), ZERO)

@@ -51,7 +51,7 @@ def _range(
             values = draft.known.values(node, scopes)
         except Error:  # under a random guard, so it may never be reached
             return EVERYTHING
-        return values.min(initial=math.inf), values.max(initial=-math.inf)
+        return float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
     inner = [_range(child, scopes, draft, ranges) for child in node.children] if not isinstance(node, Read) else []
     match node:
         case Read(array) if _is_drawn_once(array, draft):

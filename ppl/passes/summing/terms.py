@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from ppl.errors import Place
-from ppl.ir.expressions import INFINITY, ONE, ZERO, Apply, Expr, Read, Reduce, Require, Select, equal, multiply, select
+from ppl.ir.expressions import INFINITY, ONE, ZERO, Apply, Expr, Read, Reduce, Require, Select, multiply, select
+from ppl.ir.faults import validity, without_faults
 from ppl.ir.rewriting import linear_terms, replaced, rewrite, subexpressions, substitute
-from ppl.ir.statements import Add, Check, Equation, For, Let, Scope, When, map_equations
+from ppl.ir.statements import Add, Check, Equation, For, Let, Scope, When, loop_symbols, map_equations
 from ppl.passes.density import LOG_DENSITY
 from ppl.passes.draft import Draft
 from ppl.passes.fold import fold
@@ -111,7 +111,9 @@ def _terms_of(equation: Equation, draft: Draft, states: Collection[str]) -> Iter
             value = select(scope.condition, value, ZERO)
     for term in _opened(Term(tuple(certain), value, equation.place), draft, states):
         for case in _by_branch(replace(term, value=_checks_outside(term.value, states)), draft, states):
-            yield from in_range(replace(case, value=_faults_as_zeros(case.value)), draft, states)
+            # A fault now rules out one state, and not the whole point.
+            value = select(validity([case.value]), without_faults(case.value), -INFINITY)
+            yield from in_range(replace(case, value=value), draft, states)
 
 
 def _by_branch(term: Term, draft: Draft, states: Collection[str]) -> Iterator[Term]:
@@ -128,7 +130,7 @@ def _by_branch(term: Term, draft: Draft, states: Collection[str]) -> Iterator[Te
 
 def _is_settled(condition: Expr, term: Term, draft: Draft) -> bool:
     """Whether it can be computed in every pass, even those in which the term does not reach it."""
-    loops = [scope.symbol for scope in term.scopes if isinstance(scope, For)]
+    loops = loop_symbols(term.scopes)
     reads = [node for node in subexpressions(condition) if isinstance(node, Read)]
     return draft.known.knows(condition, term.scopes) and all(at in loops for read in reads for at in read.index)
 
@@ -166,37 +168,6 @@ def _checks_outside(root: Expr, states: Collection[str]) -> Expr:
         return node
 
     return rewrite(root, lift)
-
-
-def _faults_as_zeros(root: Expr) -> Expr:
-    """A fault now rules out one state, and not the whole point."""
-
-    def plain(node: Expr) -> Expr:
-        return rewrite(node, lambda each: each.value if isinstance(each, Require) and not each.fault.fatal else each)
-
-    def and_then(first: Expr, second: Expr) -> Expr:
-        return first if second is ONE else select(first, second, ZERO)
-
-    @cache
-    def is_valid(node: Expr) -> Expr:
-        match node:
-            case Require(fault, condition, value):
-                rest = is_valid(value)
-                return and_then(is_valid(condition), rest if fault.fatal else and_then(plain(condition), rest))
-            case Select(condition, then, otherwise):
-                branches = is_valid(then), is_valid(otherwise)
-                return and_then(
-                    is_valid(condition), ONE if branches == (ONE, ONE) else select(plain(condition), *branches)
-                )
-            case Reduce(_, symbol, start, stop, body) if is_valid(body) is not ONE:
-                everywhere = equal(Reduce("sum", symbol, plain(start), plain(stop), ~is_valid(body)), 0)
-                return and_then(is_valid(start) & is_valid(stop), everywhere)
-        valid: Expr = ONE
-        for child in dict.fromkeys(map(is_valid, node.children)):
-            valid &= child
-        return valid
-
-    return select(is_valid(root), plain(root), -INFINITY)
 
 
 def in_range(term: Term, draft: Draft, states: Collection[str]) -> Iterator[Term]:

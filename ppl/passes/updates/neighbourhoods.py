@@ -11,13 +11,13 @@ from ppl.evaluate.footprints import footprint
 from ppl.ir.cost import cost
 from ppl.ir.expressions import ZERO, Expr, Read, Reduce, Require, Symbol, fresh, select
 from ppl.ir.rewriting import subexpressions, substitute
-from ppl.ir.statements import Check, For, Scope, When, scoped_nodes, under
+from ppl.ir.statements import Check, For, Scope, When, loop_symbols, loop_to, scoped_nodes, under
 from ppl.library.functions import is_finite
 from ppl.passes.draft import Draft
 from ppl.passes.inversion import invert
 from ppl.passes.structure import Unsuitable
-from ppl.passes.summing.contributions import loop_to
 from ppl.passes.summing.terms import Term
+from ppl.passes.updates.lookups import with_lookups
 
 # What an impossible term counts for. It is finite, so that from an invalid start the fewest of them wins.
 PENALTY = 2.0**330
@@ -41,7 +41,9 @@ def neighbourhood(element: Read, candidate: Symbol, terms: Sequence[Term], draft
         term = Term(term.scopes, select(is_finite(term.value), term.value, -PENALTY), term.place)
         reads, price = term.reads([element.array]), cost([Check(term.value)])
         if (passes := _passes_if_apart(reads, term, draft)) is not None:
-            pieces += [_through(read, element, term, term.given({read: candidate}), draft) for read in reads]
+            for read in reads:
+                value = with_lookups(term.given({read: candidate}), candidate, term.scopes, passes, draft.known)
+                pieces.append(_through(read, element, term, value, draft))
             work += price * passes * len(reads)
         else:
             rows = np.unique(np.hstack(list(_possible_reads(element.array, term, price, draft))), axis=1)
@@ -59,14 +61,10 @@ def _total(pieces: Sequence[Expr]) -> Expr:
     return total
 
 
-def _loops(term: Term) -> list[Symbol]:
-    return [scope.symbol for scope in term.scopes if isinstance(scope, For)]
-
-
 def _rows(read: Read, scopes: Sequence[Scope], term: Term, draft: Draft) -> Floats:
     """A column for each time that an element is read: its offset, and the pass of each of the term's loops."""
     offsets, points = footprint(read, scopes, draft.shapes[read.array], draft.known, every_pass=True)
-    return np.array([offsets, *(points[symbol] for symbol in _loops(term))], dtype=float)
+    return np.array([offsets, *(points[symbol] for symbol in loop_symbols(term.scopes))], dtype=float)
 
 
 def _passes_if_apart(reads: Sequence[Read], term: Term, draft: Draft) -> int | None:
@@ -81,7 +79,7 @@ def _through(read: Read, element: Read, term: Term, value: Expr, draft: Draft) -
     """The sum of the value over the passes in which this read finds the element."""
     for depth in range(len(term.scopes), -1, -1):
         outer, inner = term.scopes[:depth], term.scopes[depth:]
-        is_settled = read.symbols <= {scope.symbol for scope in outer if isinstance(scope, For)}
+        is_settled = read.symbols <= set(loop_symbols(outer))
         if is_settled and (inverse := invert(read.index, outer, element.index)):
             for scope in reversed(inner):
                 if isinstance(scope, For):
@@ -117,6 +115,7 @@ def _listed(rows: Floats, element: Read, term: Term, value: Expr, draft: Draft) 
     ends = np.searchsorted(rows[0], np.arange(math.prod(shape) + 1))
     start, stop = (Read(known.add("ends", each.reshape(shape)), element.index) for each in (ends[:-1], ends[1:]))
     passes: dict[Symbol, Expr] = {
-        symbol: Read(known.add("passes", row), (entry,)) for symbol, row in zip(_loops(term), rows[1:], strict=True)
+        symbol: Read(known.add("passes", row), (entry,))
+        for symbol, row in zip(loop_symbols(term.scopes), rows[1:], strict=True)
     }
     return Reduce("sum", entry, start, stop, substitute(value, passes))

@@ -8,7 +8,7 @@ from functools import cached_property
 from ppl.errors import Place
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Read, Reduce, Symbol, as_expr, equal, fresh, select
 from ppl.ir.rewriting import substitute, table
-from ppl.ir.statements import Bind, Draw, Equation, Factor, For, Let, Noise, Routine, Scope, When, While
+from ppl.ir.statements import Bind, Draw, Equation, Factor, For, Let, Noise, Routine, Scope, When, While, loop_to
 from ppl.library.functions import absolute, exp, floor, minimum, sqrt
 from ppl.library.noise import CATEGORICAL, EXPONENTIAL, UNIFORM
 from ppl.passes.density import density
@@ -17,7 +17,6 @@ from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import Conditioned, always_defined, draws
 from ppl.passes.pipeline import finish
 from ppl.passes.structure import Unsuitable, called
-from ppl.passes.summing.contributions import loop_to
 from ppl.passes.summing.states import States, finite_unknowns
 from ppl.passes.summing.terms import separate
 from ppl.passes.updates.neighbourhoods import SMALL_WORK, Neighbourhood, neighbourhood

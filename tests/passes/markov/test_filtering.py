@@ -156,7 +156,7 @@ def test_several_series_seen_at_their_own_times():
         + """
     data when: int[N] = [4, 1, 4]
     data z: real[N] = [2.0, 0.5, 2.9]
-    for t in range(1, T) { y[t] ~ Normal(x[t] - 0.5 * x[t - 1], 0.8) }
+    for t in T { if t > 0 { y[t] ~ Normal(x[t] - 0.5 * x[t - 1], 0.8) } }
     z ~ Normal(x[when], 0.8)
     """
     )

@@ -21,8 +21,8 @@ PROGRAMS = {
     ),
     "a state with a fault": (Y + "z[T] ~ DiscreteUniform(0, 2)\ny ~ Normal(a, z)", {"z": 3}),
     "chain": (
-        Y
-        + "z[0] ~ Bernoulli(0.4)\nfor t in range(1, T) { z[t] ~ Bernoulli(logit=a * z[t - 1] - 0.2) }\ny ~ Normal(2 * z, 1)",
+        Y + "z[0] ~ Bernoulli(0.4)\nfor t in range(1, T) { z[t] ~ Bernoulli(logit=a * z[t - 1] - 0.2) }\n"
+        "y ~ Normal(2 * z, 1)",
         {"z": 2},
     ),
     "chain of four states, with moves that cannot happen": (
@@ -40,14 +40,15 @@ PROGRAMS = {
         {"z": 2},
     ),
     "chain under a switch, with a mixture on it": (
-        Y
-        + "c ~ Bernoulli(0.3)\nz[0] ~ Bernoulli(0.5)\nfor t in range(1, T) { z[t] ~ Bernoulli(logit=(2 * c - 1) * z[t - 1]) }\n"
+        Y + "c ~ Bernoulli(0.3)\nz[0] ~ Bernoulli(0.5)\n"
+        "for t in range(1, T) { z[t] ~ Bernoulli(logit=(2 * c - 1) * z[t - 1]) }\n"
         "w[T] ~ Bernoulli(0.2 + 0.5 * z)\ny ~ Normal(a * w + z, 1)",
         {"c": 2, "z": 2, "w": 2},
     ),
     "chains side by side": (
         "data y: real[G, T] = [[0.1, 2.0, 1.5], [1.0, -1.0, 0.2]]\n"
-        "for g in G {\n z[g, 0] ~ Bernoulli(0.5)\n for t in range(1, T) { z[g, t] ~ Bernoulli(0.1 + 0.6 * z[g, t - 1]) }\n}\n"
+        "for g in G {\n z[g, 0] ~ Bernoulli(0.5)\n"
+        " for t in range(1, T) { z[g, t] ~ Bernoulli(0.1 + 0.6 * z[g, t - 1]) }\n}\n"
         "y ~ Normal(a * z, 1)",
         {"z": 2},
     ),
@@ -73,8 +74,8 @@ PROGRAMS = {
     ),
     "a sum of all the states": (Y + "z[T] ~ Bernoulli(0.4)\ny ~ Normal(a * sum(z), 1)", {"z": 2}),
     "selection of predictors": (
-        Y
-        + "data X: real[T, D] = [[1, 0, 2], [0, 1, 1], [2, 1, 0], [1, 1, 1]]\nz[D] ~ Bernoulli(0.5)\ny ~ Normal(a * (X @ z), 1)",
+        Y + "data X: real[T, D] = [[1, 0, 2], [0, 1, 1], [2, 1, 0], [1, 1, 1]]\n"
+        "z[D] ~ Bernoulli(0.5)\ny ~ Normal(a * (X @ z), 1)",
         {"z": 2},
     ),
     "a state as the index of states": (
@@ -195,8 +196,8 @@ def test_a_contradiction_names_the_line_that_completes_it():
 
 def test_a_state_outside_its_support_is_never_used_as_an_index():
     source = (
-        Y
-        + "m = [0, 2]\nz[0] ~ Bernoulli(0.5)\nfor t in range(1, T) { z[t] ~ Categorical([[0.7, 0.3], [0.4, 0.6]][z[t - 1]]) }"
+        Y + "m = [0, 2]\nz[0] ~ Bernoulli(0.5)\n"
+        "for t in range(1, T) { z[t] ~ Categorical([[0.7, 0.3], [0.4, 0.6]][z[t - 1]]) }"
     )
     model = ppl.parse(source + "\nfor t in T { y[t] ~ Normal(m[z[t]], 1) }").given()
     assert model.log_joint({"z": [0, 2, 1, 0]}) == -np.inf
