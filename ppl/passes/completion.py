@@ -53,14 +53,17 @@ class Undrawn:
         finite = {name: each for name, each in finite_unknowns(given.draft).items() if name in known_states}
         self._draft, self._inputs = as_states(given, finite).draft, [*at_hand, *known_states]
         self._dependents = {name: self._draft.dependents([name]) for name in names}
-        links: dict[int, set[int]] = {number: set() for number in range(len(names))}
-        for array in dict.fromkeys(draw.target.array for _, draw in draws(self._draft)):
-            reached = self._draft.dependents([array])
-            self._dependents[owner(array)] |= reached
-            own = names.index(owner(array))
-            for other in (number for number, name in enumerate(names) if name in reached):
-                links[own].add(other)
-                links[other].add(own)
+        drawn = {draw.target.array for _, draw in draws(self._draft)}
+        for part in drawn.difference(names):
+            self._dependents[owner(part)] |= self._draft.dependents([part])
+        random = {owner(array) for array in drawn}
+
+        def are_linked(a: str, b: str) -> bool:
+            if random.isdisjoint((a, b)):  # both are copied from their states, so one routine serves them all
+                return True
+            return (a in random and b in self._dependents[a]) or (b in random and a in self._dependents[b])
+
+        links = {n: [m for m, b in enumerate(names) if are_linked(a, b)] for n, a in enumerate(names)}
         self.groups = [[names[number] for number in group] for group in components(links, links)]
 
     def needed_by(self, name: str) -> list[int]:
