@@ -24,6 +24,7 @@ from ppl.inference.methods import METHODS, choose, method_named
 from ppl.inference.options import checked, checked_options
 from ppl.inference.protocols import Run, available_cores
 from ppl.ir.model import Variable
+from ppl.ir.procedures import PYTHON_SIMULATOR
 from ppl.ir.statements import Call, Draw, Equation, Noise
 from ppl.passes import routines
 from ppl.passes.layout import Layout
@@ -240,7 +241,10 @@ class Model:
 
 
 def _is_random(equation: Equation) -> bool:
-    return isinstance(equation.action, Draw) or any(isinstance(scope, Noise | Call) for scope in equation.scopes)
+    return isinstance(equation.action, Draw) or any(
+        isinstance(scope, Noise) or (isinstance(scope, Call) and scope.procedure.name == PYTHON_SIMULATOR)
+        for scope in equation.scopes
+    )
 
 
 def _rejections(faults: FaultLog) -> list[str]:

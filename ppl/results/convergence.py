@@ -90,9 +90,9 @@ def _autocovariance(centred: Floats, lags: int) -> Floats:
     _, chains, length = centred.shape
     if lags < length:
         sums = [np.einsum("ncd,ncd->n", centred[:, :, lag:], centred[:, :, : length - lag]) for lag in range(lags)]
-        return np.stack(sums, axis=1) / (chains * length)
+        return np.asarray(np.stack(sums, axis=1) / (chains * length))
     spectrum = np.fft.rfft(centred, 2 * length)
-    return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, :length] / length
+    return np.asarray(np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, :length] / length)
 
 
 def _ess(split: Floats, lags: int = FEW_LAGS) -> Floats:

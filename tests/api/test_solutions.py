@@ -116,7 +116,7 @@ def test_a_model_that_only_looks_linear_or_conjugate_is_turned_down(source):
     ],
 )
 def test_the_mean_of_a_linear_model_is_where_its_log_joint_is_level(source):
-    model = ppl.parse(DATA + source).given()
+    model = ppl.parse(source if source == NORMALS else DATA + source).given()
     fit = model.fit("exact", draws=2)
     slopes = model.gradient({name: fit.mean(name) for name in fit.posterior.draws}, target="numpy")
     assert max(np.abs(each).max() for each in slopes.values()) < 1e-12

@@ -12,7 +12,7 @@ def rows(fit):
 
 
 def test_a_constant_has_no_row_but_is_there_by_name(tmp_path):
-    text = "data y: real[N]; top = max(y); t = [1, 2]; mu ~ Normal(t[0], 1); y ~ Normal(mu, 1); gap = top - mu"
+    text = "data y: real[N]; top = sort(y)[1]; t = [1, 2]; mu ~ Normal(t[0], 1); y ~ Normal(mu, 1); gap = top - mu"
     fit = ppl.parse(text).given(y=[1.0, 3.0]).fit(seed=1)
     fit.save(tmp_path / "fit.nc")
     for each in fit, ppl.open_fit(tmp_path / "fit.nc"):
