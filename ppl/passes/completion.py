@@ -20,7 +20,6 @@ from ppl.passes.pipeline import finish
 from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.prune import prune
 from ppl.passes.routines import observed
-from ppl.passes.summing.elimination import summed_out
 from ppl.passes.summing.states import as_states, finite_unknowns
 
 
@@ -34,7 +33,10 @@ def states(model: Equations, at_hand: Collection[str], maximise: bool = False) -
     """Draws the finite unknowns that the data depend on. Or, with the predictions, picks their best values."""
     given = _holding(model, at_hand)
     given = given if maximise else leaving_out(given, predictions(given))
-    finite = finite_unknowns(given.draft)
+    if not (finite := finite_unknowns(given.draft)):
+        return finish(given.draft.with_equations(()))
+    from ppl.passes.summing.elimination import summed_out
+
     draft = density.density(as_states(given, finite), Layout({}), unconstrained=False)
     result = summed_out(draft, finite, maximise=maximise)
     draft = result.draft.with_equations([*result.draft.equations, *result.recovery])

@@ -13,7 +13,6 @@ from ppl.passes.pipeline import finish
 from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import from_prior, posterior
 from ppl.passes.structure import Obstacle, Unsuitable
-from ppl.passes.summing.elimination import summed_out
 from ppl.passes.summing.states import States, as_states, finite_unknowns
 
 # Each array that is summed out is a nest of loops to compile, and there is one for each unknown of an irregular graph.
@@ -54,6 +53,8 @@ class Plan:
         draft = density.density(given, self.layout, unconstrained=True, naming_zeros=naming_zeros)
         if not self.summed:
             return draft
+        from ppl.passes.summing.elimination import summed_out
+
         draft = summed_out(draft, self.summed, kept=self.sampled, most_arrays=MOST_ARRAYS).draft
         return density.with_named_zeros(draft) if naming_zeros else draft
 

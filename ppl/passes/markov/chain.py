@@ -48,10 +48,7 @@ class Chain:
 
 
 def chain_of(model: Equations) -> Chain:
-    """Raises `Unsuitable`."""
-    for comparison in model.comparisons:
-        reason = f"`{comparison.data}` comes straight from a simulator, with no noise to weigh particles by"
-        raise Unsuitable(reason, comparison.place)
+    """Of a model with no observed simulator. Raises `Unsuitable`."""
     for _, place in python_simulators(model):
         raise Unsuitable("an `extern simulator` cannot be run for each particle", place)
     given = _given(model)

@@ -5,14 +5,17 @@ import pytest
 
 import ppl
 from ppl.passes.markov.chain import chain_of
-from ppl.passes.structure import Unsuitable
 
 DATA = "data y: int[T] = [1, 2, 0, 3, 2]\n"
 WALK = "x[0] ~ Normal(0, 1)\nfor t in range(1, T) { x[t] ~ Normal(x[t - 1], 1) }\n"
 
 
+def model(source):
+    return ppl.parse(DATA + source).given({"w": np.zeros((5, 40))} if "data w" in source else {})
+
+
 def chain(source):
-    return chain_of(ppl.parse(DATA + source).given({"w": np.zeros((5, 40))} if "data w" in source else {})._equations)
+    return chain_of(model(source)._equations)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +56,7 @@ def test_parameters(source, parameters):
     ],
 )
 def test_refusals(source, words, line):
-    with pytest.raises(Unsuitable) as refused:
-        chain(source)
-    reason, place = refused.value.obstacle.reason, refused.value.obstacle.place
+    obstacle = model(source)._views.obstacle("filter")
+    reason, place = obstacle.reason, obstacle.place
     assert words in reason
     assert (place and place.line) == line
