@@ -209,16 +209,17 @@ class Model:
     def _layout(self) -> Layout:
         return routines.unknowns(self._equations)
 
-    def _need_data(self) -> None:
+    def _need_data(self, is_fit: bool = True) -> None:
         """A fit never falls back on the prior in silence."""
         for error in self._absent:
-            raise error
+            if is_fit or error.code != "unused-data":  # the log-joint of a prior is a fair thing to ask for
+                raise error
         for name in routines.observed(self._equations):
             if self.given_values[name].size and np.isnan(self.given_values[name]).all():
                 raise DataError("missing-value", f"every value of `{name}` is missing", self.variables[name].place)
 
     def _at(self, values: Mapping[str, Any], target: Target, gradient: bool) -> Floats:
-        self._need_data()
+        self._need_data(is_fit=False)
         if obstacle := why_no_density(self._equations):
             raise ModelError("no-method", f"the model has no log-joint: {obstacle.reason}", obstacle.place)
         unknowns = self._layout.arrays
