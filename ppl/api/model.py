@@ -212,7 +212,7 @@ class Model:
     def _need_data(self, is_fit: bool = True) -> None:
         """A fit never falls back on the prior in silence."""
         for error in self._absent:
-            if is_fit or error.code != "unused-data":  # the log-joint of a prior is a fair thing to ask for
+            if is_fit or getattr(error, "code", None) != "unused-data":  # the log-joint of a prior is fair to ask for
                 raise error
         for name in routines.observed(self._equations):
             if self.given_values[name].size and np.isnan(self.given_values[name]).all():
