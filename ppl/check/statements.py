@@ -12,7 +12,7 @@ from ppl.check.expressions import either_of, evaluate, range_of, truth
 from ppl.check.reductions import all_, sum_
 from ppl.check.sites import Site
 from ppl.check.stepping import check_carried
-from ppl.check.tensors import Tensor, number
+from ppl.check.tensors import Tensor, loops_over, number
 from ppl.errors import Error, ModelError
 from ppl.ir.expressions import ZERO, Const, Expr, Fault, Require
 from ppl.ir.statements import Check, Factor, Let, When, While
@@ -57,10 +57,17 @@ def run_statement(node: nodes.Statement, context: Context) -> None:
             value = sum_(Site(builder, "factor", node.place), value) if value.axes else value
             builder.emit(Factor(value.element), node.place)
         case nodes.Observe():
-            holds = truth(node.condition, context)
-            holds = all_(Site(builder, "observe", node.place), holds) if holds.axes else holds
-            fault = _failure(node, holds.element, builder)
-            builder.emit(Check(Require(fault, holds.element, ZERO, ())), node.place)
+            _observe(node, truth(node.condition, context), builder)
+
+
+def _observe(node: nodes.Observe, holds: Tensor, builder: Builder) -> None:
+    """Element by element where it can be, so that a filter or an elimination meets each on its own."""
+    if not all(isinstance(axis.size, Const) for axis in holds.axes):
+        holds = all_(Site(builder, "observe", node.place), holds)
+    loops = loops_over(holds.axes)
+    condition = holds.at(*(loop.symbol for loop in loops))
+    with builder.within(*loops):
+        builder.emit(Check(Require(_failure(node, condition, builder), condition, ZERO, ())), node.place)
 
 
 def _failure(node: nodes.Observe, condition: Expr, builder: Builder) -> Fault:

@@ -82,7 +82,7 @@ def make_entry(table: Table, name: str, value: Any) -> Entry:
 
 
 def _cells(table: Table, name: str, value: Any) -> AnyArray:
-    if isinstance(value, np.ma.MaskedArray):
+    if hasattr(value, "filled") and isinstance(value, np.ma.MaskedArray):  # `np.ma` is slow to import
         value = np.ma.filled(value.astype(np.float64 if value.dtype.kind in "biuf" else object), np.nan)
     if hasattr(value, "to_numpy"):
         value = value.to_numpy()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ppl
-from ppl.native import jit, sharing
+from ppl.native import emitter, jit, sharing
 from ppl.native.derivative import with_gradient
 from ppl.native.module import module_of
 from tests.passes.programs import Program
@@ -27,7 +27,9 @@ y ~ StudentT(4, X @ beta + a[g] + cumsum(level), 1)
 
 
 def test_the_code_does_not_grow_with_the_data(monkeypatch):
-    monkeypatch.setattr(sharing, "LEAST_COST", np.inf)  # or only the larger has the code for threads
+    # Or only the larger has the code for threads and for fetching ahead.
+    monkeypatch.setattr(sharing, "LEAST_COST", np.inf)
+    monkeypatch.setattr(emitter, "FITS_IN_CACHE", np.inf)
 
     def lines(rows):
         rng = np.random.default_rng(0)

@@ -34,7 +34,8 @@ def test_the_reference_gives_the_known_first_words():
 
 @pytest.mark.parametrize("seed", [0, 1, 2**32 + 5, 2**63 + 1])
 def test_a_stream_is_keyed_on_its_seed_and_number(seed):
-    view, numbers = ppl.parse("dim N = 20\nu[N] ~ Uniform(0, 1)").given().simulator(), [5, 0, 2**40, 5]
+    program = ppl.parse("dim N = 20\nu[N] ~ Uniform(0, 1)\ndata y: real = 0\ny ~ Normal(u[0], 1)")
+    view, numbers = program.given().simulator(), [5, 0, 2**40, 5]
     for number, found in zip(numbers, view.from_prior(seed ^ PRIOR_STREAMS, np.array(numbers)), strict=True):
         key = split_mix(split_mix(seed, 1), number)
         words = islice(xoshiro(*(split_mix(key, step) for step in range(1, 5))), 20)

@@ -201,3 +201,13 @@ def test_a_state_outside_its_support_is_never_used_as_an_index():
     )
     model = ppl.parse(source + "\nfor t in T { y[t] ~ Normal(m[z[t]], 1) }").given()
     assert model.log_joint({"z": [0, 2, 1, 0]}) == -np.inf
+
+
+def test_a_derived_bool_has_exact_probabilities():
+    fit = ppl.parse("a ~ Bernoulli(0.3); b ~ Bernoulli(0.6); either = a or b").given().fit(seed=1)
+    assert fit.probabilities("either")[True] == pytest.approx(0.72, abs=1e-12)
+
+
+def test_a_condition_on_a_whole_array_is_summed_out_element_by_element():
+    fit = ppl.parse("dim N = 500; k[N] ~ DiscreteUniform(1, 6); observe k > 4").given().fit(seed=1)
+    assert fit.log_evidence == pytest.approx(-500 * np.log(3))
