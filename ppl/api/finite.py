@@ -33,7 +33,7 @@ class FiniteView:
 
     @property
     def parts(self) -> list[Part]:
-        return [Finite(lambda: self.log_evidence, self.probabilities, lambda: self.means)]
+        return [Finite(lambda: self.log_evidence, self.probabilities, self.means)]
 
     def further_means(self, means: Mapping[str, Floats]) -> Mapping[str, Floats]:
         return {}
@@ -46,14 +46,10 @@ class FiniteView:
         tables = zip(self._listed, self._solved[1], strict=True)
         # An array with elements that are given may have values beyond those of its draws.
         whole = [(each, table) for each, table in tables if np.allclose(table.sum(axis=0), 1)]
-        found = {each.unknown: Outcomes(each.first, table) for each, table in whole}
-        variables = self.plan.model.variables
-        for name, mean in self.means.items():
-            if variables[name].kind == "bool":
-                found[name] = Outcomes(0, np.array([1 - mean, mean]))
-        return {name: outcomes for name, outcomes in found.items() if name in variables}
+        return {
+            each.unknown: Outcomes(each.first, table) for each, table in whole if owner(each.unknown) == each.unknown
+        }
 
-    @cached_property
     def means(self) -> dict[str, Floats]:
         """Of each derived array that can be summed over in the same way."""
         found, draft = {}, self.plan.conditioned().draft
