@@ -1,5 +1,6 @@
 """A set of chains: the memory that a kernel works in, and the threads that run it."""
 
+import ctypes
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cache
@@ -19,6 +20,10 @@ OPERATIONS_PER_CYCLE = 8  # of those that `Density.cost` counts
 SLICE_WORK = 1e9  # between two reports of progress
 THREAD_WORK = 1e7  # less is not worth handing to threads
 
+# A generator's own `ctypes` gives the same pointer, but builds three function objects first.
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 _numpy_sampler = cache(jit.numpy_sampler)
 
 
@@ -68,7 +73,7 @@ class Chains:
         self.records = records = np.zeros(count, CHAIN)
         self._addresses = _rows(records)
         self.aim_at(density)
-        records["generator"] = [each.ctypes.bit_generator.value for each in self._generators]
+        records["generator"] = [_capsule_pointer(each.capsule, b"BitGenerator") for each in self._generators]
         records["uniform"] = _numpy_sampler("random_standard_uniform")
         records["normals"] = _numpy_sampler("random_standard_normal_fill")
         records["memory"], records["discrete"] = _rows(self._memory), self._discrete.ctypes.data

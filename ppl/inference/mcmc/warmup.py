@@ -45,7 +45,7 @@ def warm_up(
             if form and (mapped := form.reconsider(draws)):
                 draws = mapped
                 windows += [window] * (length is None)
-            elif may_go_on and chains.work < budget and _unsettled(draws, chains.metric):
+            elif may_go_on and chains.work < budget and _unsettled(draws, chains):
                 windows.append(2 * window)
             chains.use(estimate(draws))
     last = patience * LAST_WINDOW if length is None else length - sum(windows)
@@ -83,7 +83,7 @@ def _share_out(length: int) -> list[int]:
     return windows
 
 
-def _unsettled(window: Draws, metric: Metric) -> bool:
+def _unsettled(window: Draws, chains: Chains) -> bool:
     heights, half = window.statistics["lp"], len(window) // 2
     still_climbing = (heights[:, half:].mean(axis=1) - heights[:, :half].mean(axis=1)).max()
-    return bool(still_climbing > 3 + 1.5 * len(metric.scale) ** 0.5) or mismatch(window, metric) > SETTLED
+    return bool(still_climbing > 3 + 1.5 * chains.density.size**0.5) or mismatch(window, chains.metric) > SETTLED
