@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ppl.api.model import Model
     from ppl.api.program import Program, load, parse
     from ppl.api.saved import open_fit
-    from ppl.check.extern_simulators import batched
+    from ppl.check.functions.extern_simulators import batched
 
 __all__ = [
     "DataError",

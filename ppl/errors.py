@@ -75,6 +75,21 @@ class InferenceError(Error):
     """A method could not produce any draws."""
 
 
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a method does not apply to a model."""
+
+    reason: str
+    place: Place | None
+
+
+class Unsuitable(Exception):
+    """A model is not of the kind that a pass looks for. Users meet it only as the reason in an `Error`."""
+
+    def __init__(self, reason: str, place: Place | None) -> None:
+        self.obstacle = Obstacle(reason, place)
+
+
 def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
     """A hint that names the nearest candidate, if one is near."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates if candidate != name}

@@ -50,6 +50,13 @@ def test_imports_run_down_the_layers():
     assert not upward
 
 
+def test_the_methods_never_see_the_program():
+    compiler = [["ppl", name] for name in ("syntax", "ir", "check", "passes")]
+    assert not [
+        (module, name) for module, name in imports(for_typing=True) if module[1] == "inference" and name[:2] in compiler
+    ]
+
+
 def test_the_dependencies_are_the_libraries_that_the_source_imports():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     wanted = [*project["dependencies"], *project["optional-dependencies"]["dask"]]
@@ -58,7 +65,8 @@ def test_the_dependencies_are_the_libraries_that_the_source_imports():
 
 
 HEAVY = ("scipy", "pandas", "xarray", "numba", "rich", "h5py", "cloudpickle")
-OTHER_VIEWS = ("solutions", "finite", "factors", "conditionals", "particle", "external", "simulate", "remote")
+OTHER_VIEWS = ("solutions", "finite", "factors", "conditionals", "particle", "external")
+NEVER_USED = ("api.simulate", "api.remote", *(f"api.views.{name}" for name in OTHER_VIEWS))
 COUNTS = """data y: int = 4
 simulator count(rate) {
     n ~ Poisson(rate)
@@ -72,8 +80,8 @@ y ~ count(rate)
 @pytest.mark.parametrize(
     ("method", "unused"),
     [
-        ("nuts", ("api.simulator", "passes.likelihood_free", "inference.abc")),
-        ("abc", ("api.density", "passes.closed_form", "inference.mcmc")),
+        ("nuts", ("api.views.simulator", "passes.likelihood_free", "inference.abc")),
+        ("abc", ("api.views.density", "passes.closed_forms", "inference.mcmc")),
     ],
 )
 def test_a_plain_fit_imports_only_what_it_uses(tmp_path, method, unused):
@@ -87,4 +95,4 @@ def test_a_plain_fit_imports_only_what_it_uses(tmp_path, method, unused):
         assert (done.returncode, done.stdout.partition(":")[0]) == (0, method), done.stderr[-1000:]
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {*HEAVY, *(f"ppl.api.{name}" for name in OTHER_VIEWS), *(f"ppl.{name}" for name in unused)}
+    assert not loaded & {*HEAVY, *(f"ppl.{name}" for name in (*NEVER_USED, *unused))}

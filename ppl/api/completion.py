@@ -8,12 +8,11 @@ import numpy as np
 
 from ppl.api.compiled import compile_for, quickest_target, split
 from ppl.arrays import Floats, Ints
-from ppl.errors import InferenceError
+from ppl.errors import InferenceError, Unsuitable
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
 from ppl.ir.model import Equations
 from ppl.passes import completion
-from ppl.passes.structure import Unsuitable
 
 if TYPE_CHECKING:
     from ppl.api.compiled import Function

@@ -14,8 +14,8 @@ from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted
 from ppl.api.long_runs import Checkpoints, FilePath, to_resume, until_stopped
 from ppl.api.values import arrays_for, check_agreement
-from ppl.api.vector import View
-from ppl.api.views import Views
+from ppl.api.views.catalogue import Views
+from ppl.api.views.vector import View
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.check.program import Checked
 from ppl.errors import DataError, ModelError, OptionError
@@ -33,9 +33,9 @@ from ppl.results.posterior import Posterior
 
 if TYPE_CHECKING:
     from ppl.api.completion import Completion
-    from ppl.api.density import DensityView
     from ppl.api.program import Program
-    from ppl.api.simulator import SimulatorView
+    from ppl.api.views.density import DensityView
+    from ppl.api.views.simulator import SimulatorView
 
 
 class Model:

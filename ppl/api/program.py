@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ppl.api.fit import Fit
 from ppl.api.model import Model
 from ppl.check.context import Host
-from ppl.check.extern_simulators import Batched
+from ppl.check.functions.extern_simulators import Batched
 from ppl.check.program import check, requests_of
 from ppl.check.without_data import check_without_data
 from ppl.data.dataset import Dataset
@@ -19,7 +19,7 @@ from ppl.errors import ModelError, did_you_mean
 from ppl.ir.model import Equations
 from ppl.ir.statements import Routine
 from ppl.passes.draft import draft_of
-from ppl.passes.pipeline import finish
+from ppl.passes.finishing.pipeline import finish
 from ppl.passes.routines import verify
 from ppl.syntax import modules, nodes
 

@@ -14,7 +14,7 @@ import cloudpickle
 import numpy as np
 
 from ppl.api.compiled import Target
-from ppl.api.simulator import SimulatorView
+from ppl.api.views.simulator import SimulatorView
 from ppl.arrays import Floats
 from ppl.errors import Error, InferenceError, OptionError
 from ppl.evaluate.faults import FaultLog, Tally

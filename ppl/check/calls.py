@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ppl.check.arguments import match_arguments
-from ppl.check.builtins import BUILTINS, TAKES_LABELS
 from ppl.check.context import Context, Definition, definitions_in
-from ppl.check.dynamics import gillespie, ode
-from ppl.check.extern_simulators import draw_extern
-from ppl.check.externs import call_extern
+from ppl.check.functions.catalogue import BUILTINS, TAKES_LABELS
+from ppl.check.functions.dynamics import gillespie, ode
+from ppl.check.functions.extern_simulators import draw_extern
+from ppl.check.functions.externs import call_extern
+from ppl.check.functions.sites import Site, parameters_of
 from ppl.check.laws import OF_A_LAW, Evaluate, function_of_law
-from ppl.check.sites import Site, parameters_of
 from ppl.check.tensors import Tensor, number
 from ppl.errors import Error, ModelError, Place, did_you_mean
 from ppl.library.catalogue import FAMILIES

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ppl.check.builder import Array, Builder
-from ppl.check.builtins import BUILTINS
+from ppl.check.functions.catalogue import BUILTINS
 from ppl.check.tensors import Tensor
 from ppl.data.dataset import Dimension
 from ppl.errors import Error, ModelError, Place, did_you_mean

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppl.check.builder import Array, axis_of
-from ppl.check.builtins import BUILTINS
 from ppl.check.calls import arguments_of, inline, is_opaque, opaque
 from ppl.check.context import Context
 from ppl.check.definitions import Piece, define, pieces_of
 from ppl.check.expressions import evaluate
+from ppl.check.functions.catalogue import BUILTINS
+from ppl.check.functions.ordering import wasserstein
+from ppl.check.functions.reductions import sum_
+from ppl.check.functions.sites import Site
 from ppl.check.indexing import Index
 from ppl.check.laws import Laws, law
-from ppl.check.ordering import wasserstein
-from ppl.check.reductions import sum_
-from ppl.check.sites import Site
 from ppl.check.tensors import Tensor, check_order, loops_over, of_rank
 from ppl.data.dataset import Dimension
 from ppl.errors import ModelError, Place, did_you_mean

@@ -5,8 +5,8 @@ from functools import partial
 
 from ppl.check.builder import Builder
 from ppl.check.context import Context
-from ppl.check.matrices import cholesky, solve_lower
-from ppl.check.sites import Site
+from ppl.check.functions.matrices import cholesky, solve_lower
+from ppl.check.functions.sites import Site
 from ppl.check.tensors import Axis, Tensor, build, common_axes, loops_over, placeholders, same_axis
 from ppl.errors import ModelError, Place
 from ppl.ir.expressions import ONE, ZERO, Const, Expr, Law, Read, Table, as_expr, equal

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ppl.check.builder import Builder
-from ppl.check.sites import Site
+from ppl.check.functions.sites import Site
 from ppl.check.tensors import Tensor, build, elementwise, same_axis, widest
 from ppl.errors import ModelError, Place
 from ppl.ir.expressions import Const, Expr, Fault, add, divide, equal, multiply, require, subtract

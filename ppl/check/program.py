@@ -7,7 +7,7 @@ from ppl.check.builder import Builder
 from ppl.check.context import Context, Host, definitions_in
 from ppl.check.coverage import check_coverage
 from ppl.check.declarations import Declarations, request_of
-from ppl.check.externs import declared_kind
+from ppl.check.functions.externs import declared_kind
 from ppl.check.statements import run_body, run_statement
 from ppl.check.stepping import check_steps
 from ppl.check.unused import forgotten_data

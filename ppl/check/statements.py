@@ -9,8 +9,8 @@ from ppl.check.context import Branches, Context, Definition, within_step_limit
 from ppl.check.definitions import anticipate, declare_var, define, pieces_of
 from ppl.check.draws import draw
 from ppl.check.expressions import either_of, evaluate, range_of, truth
-from ppl.check.reductions import all_, sum_
-from ppl.check.sites import Site
+from ppl.check.functions.reductions import all_, sum_
+from ppl.check.functions.sites import Site
 from ppl.check.stepping import check_carried
 from ppl.check.tensors import Tensor, loops_over, number
 from ppl.errors import Error, ModelError

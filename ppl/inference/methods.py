@@ -5,8 +5,7 @@ import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from ppl.errors import Error, ModelError, OptionError, did_you_mean
-from ppl.passes.structure import Obstacle
+from ppl.errors import Error, ModelError, Obstacle, OptionError, did_you_mean
 from ppl.results.posterior import Posterior
 
 Obstacles = Callable[[str], Obstacle | None]  # why a model has no view of that name

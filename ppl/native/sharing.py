@@ -13,8 +13,8 @@ from ppl.ir.expressions import Expr, Fault, fresh
 from ppl.ir.plates import is_plate, summed_across
 from ppl.ir.statements import Block, For, Noise, parts, written
 from ppl.library.functions import minimum
-from ppl.native.assembly import Foreign
 from ppl.native.emitter import Emitter
+from ppl.native.procedures.assembly import Foreign
 from ppl.native.statements import emit_loop
 from ppl.native.storage import JOB_AT, WORKSPACE, Location, Storage
 from ppl.native.text import ATTRIBUTES, LANES, Function, Value, integer

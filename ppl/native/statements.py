@@ -11,9 +11,9 @@ from ppl.ir.statements import Add, Bind, Block, Check, For, Let, Noise, Statemen
 from ppl.library.functions import total
 from ppl.library.noise import BINOMIAL
 from ppl.native import binomial, jit, random
-from ppl.native.assembly import Array, Foreign, Integers
 from ppl.native.emitter import VECTOR, Emitter, VectorLoop
 from ppl.native.primitives import number
+from ppl.native.procedures.assembly import Array, Foreign, Integers
 from ppl.native.storage import WORKSPACE
 from ppl.native.text import LANES, Value, integer, real
 from ppl.native.vectors import suits_vectors

@@ -13,10 +13,10 @@ from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
 from ppl.ir.statements import UNDEFINED, Routine, parts
 from ppl.native import jit
-from ppl.native.assembly import Foreign
 from ppl.native.derivative import with_gradient
 from ppl.native.module import module_of
-from ppl.native.procedures import without_calls
+from ppl.native.procedures.assembly import Foreign
+from ppl.native.procedures.lowering import without_calls
 from ppl.native.sharing import DISMISSED
 from ppl.native.storage import aligned
 

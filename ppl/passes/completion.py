@@ -13,12 +13,12 @@ from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Routine
 from ppl.passes import density, simulation
 from ppl.passes.draft import Draft, draft_of
+from ppl.passes.finishing.pipeline import finish
+from ppl.passes.finishing.prune import prune
 from ppl.passes.graphs import components
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, condition, draws
-from ppl.passes.pipeline import finish
 from ppl.passes.predictions import leaving_out, predictions
-from ppl.passes.prune import prune
 from ppl.passes.routines import observed
 from ppl.passes.summing.states import as_states, finite_unknowns
 

@@ -5,19 +5,18 @@ from dataclasses import replace
 from functools import partial
 
 from ppl.arrays import Floats
-from ppl.errors import Place
+from ppl.errors import Obstacle, Place
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Factor, Routine
 from ppl.library.laws import distribution
 from ppl.passes import density, simulation
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.early_stop import MOST_SQUARES, SQUARES, stopping_early
+from ppl.passes.finishing.pipeline import finish
+from ppl.passes.finishing.prune import prune
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.masks import Conditioned, draws
-from ppl.passes.pipeline import finish
-from ppl.passes.prune import prune
 from ppl.passes.routines import generative, observed
-from ppl.passes.structure import Obstacle
 
 
 def why_not(model: Equations) -> Obstacle | None:

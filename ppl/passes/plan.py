@@ -3,16 +3,16 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from ppl.errors import Obstacle, Unsuitable
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Routine
 from ppl.passes import density
 from ppl.passes.draft import Draft
+from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.masks import Conditioned
-from ppl.passes.pipeline import finish
 from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import from_prior, posterior
-from ppl.passes.structure import Obstacle, Unsuitable
 from ppl.passes.summing.states import States, as_states, finite_unknowns
 
 # Each array that is summed out is a nest of loops to compile, and there is one for each unknown of an irregular graph.

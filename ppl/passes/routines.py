@@ -12,12 +12,12 @@ from ppl.ir.statements import Equation, Let, Routine
 from ppl.passes import density, simulation
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.expansion import Form
-from ppl.passes.fold import fold
+from ppl.passes.finishing.fold import fold
+from ppl.passes.finishing.pipeline import finish
+from ppl.passes.finishing.prune import prune
+from ppl.passes.finishing.schedule import schedule
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.masks import Conditioned, always_defined, condition, reach
-from ppl.passes.pipeline import finish
-from ppl.passes.prune import prune
-from ppl.passes.schedule import schedule
 
 
 def verify(model: Equations) -> None:

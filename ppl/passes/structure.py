@@ -1,26 +1,11 @@
 """What stands between a model and each thing that a method may need of it."""
 
-from dataclasses import dataclass
-
-from ppl.errors import Place
+from ppl.errors import Obstacle, Place
 from ppl.ir.model import Equations, owner
 from ppl.ir.procedures import PYTHON_SIMULATOR
 from ppl.ir.statements import Call, Procedure
 
 TEMPORARY = "'"  # what the checker puts after the name of a temporary
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    reason: str
-    place: Place | None
-
-
-class Unsuitable(Exception):
-    """A model is not of the kind that a pass looks for."""
-
-    def __init__(self, reason: str, place: Place | None) -> None:
-        self.obstacle = Obstacle(reason, place)
 
 
 def called(array: str) -> str:

@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import ppl
-from ppl.check.builtins import BUILTINS
+from ppl.check.functions.catalogue import BUILTINS
 
 RNG = np.random.default_rng(0)
 VALUES = {"v": RNG.normal(size=9), "p": RNG.uniform(size=9), "w": RNG.normal(size=4), "A": RNG.normal(size=(9, 4))}

@@ -5,9 +5,9 @@ import re
 import pytest
 
 import ppl
-from ppl.check.builtins import BUILTINS
+from ppl.check.functions.catalogue import BUILTINS
+from ppl.check.functions.sites import parameters_of
 from ppl.check.laws import OF_A_LAW
-from ppl.check.sites import parameters_of
 from tests.pages import ROOT, blocks
 
 PAGE = "docs/functions.md"

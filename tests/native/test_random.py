@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ppl
-from ppl.api.vector import PRIOR_STREAMS
+from ppl.api.views.vector import PRIOR_STREAMS
 
 WORD = 2**64 - 1
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import ppl
 from ppl.api.compiled import Compiled
-from ppl.api.density import DensityView
+from ppl.api.views.density import DensityView
 from ppl.passes.plan import sampling_everything
 from tests.passes import oracle
 from tests.passes.programs import Program

@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppl.arrays import Ints
-from ppl.errors import Place
+from ppl.errors import Place, Unsuitable
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Equation, Routine, Statement, written
 from ppl.passes import density, simulation
 from ppl.passes.draft import Draft
-from ppl.passes.hoist import hoist
+from ppl.passes.finishing.hoist import hoist
+from ppl.passes.finishing.pipeline import finish, simplified
+from ppl.passes.finishing.schedule import schedule
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.markov.latent import NO_CHAIN, latent_arrays
 from ppl.passes.markov.tasks import Cloud, Task, cut
 from ppl.passes.markov.timetable import Timetable, timetable
 from ppl.passes.masks import Conditioned, draws
-from ppl.passes.pipeline import finish, simplified
 from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import from_prior, posterior
-from ppl.passes.schedule import schedule
-from ppl.passes.structure import Unsuitable, python_simulators
+from ppl.passes.structure import python_simulators
 
 MOST_TERMS_AT_ONCE = 3  # with nothing resampled between them, as where only the end of a chain is seen
 WIDEST = 30  # the particles that a stage needs grow exponentially with the unknowns that its data see

@@ -32,9 +32,9 @@ from ppl.ir.statements import (
 from ppl.library.functions import ceil, exp, floor, log, square
 from ppl.library.noise import UNIFORM
 from ppl.passes.density import LOG_DENSITY
+from ppl.passes.finishing.pipeline import routine_of
 from ppl.passes.markov.chain import Chain
 from ppl.passes.markov.guards import while_alive
-from ppl.passes.pipeline import routine_of
 
 COUNT = Read(":particles", ())
 FEWEST, HARDEST, FAULTS = Read(":fewest", ()), Read(":hardest", ()), Read(":faults", ())

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ppl.errors import Unsuitable
 from ppl.ir.expressions import Read
 from ppl.ir.model import Equations, owner
 from ppl.ir.plates import is_plate
@@ -19,7 +20,7 @@ from ppl.library.laws import distribution
 from ppl.passes.draft import Draft
 from ppl.passes.graphs import components
 from ppl.passes.masks import draws
-from ppl.passes.structure import Unsuitable, called
+from ppl.passes.structure import called
 
 NO_CHAIN = "the data depend on no chain of unknowns"
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Bools, Ints
+from ppl.errors import Unsuitable
 from ppl.ir.statements import For
 from ppl.passes.draft import Draft
 from ppl.passes.markov.tasks import Cloud, Task, touches
-from ppl.passes.structure import Unsuitable
 
 MOST_TOUCHES = 2**22  # each takes Python about a microsecond
 

@@ -11,9 +11,9 @@ from ppl.errors import Place
 from ppl.ir.expressions import Read, select
 from ppl.ir.statements import Equation, Factor, Routine
 from ppl.passes import density
+from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, always_defined
-from ppl.passes.pipeline import finish
 from ppl.passes.summing.elimination import summed_out
 from ppl.passes.summing.states import States, as_states
 

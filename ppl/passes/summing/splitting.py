@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ppl.errors import Unsuitable
 from ppl.ir.expressions import ZERO, Const, Expr, Read, Reduce, Symbol, as_expr, equal, select
 from ppl.ir.rewriting import rewrite, substitute
 from ppl.ir.statements import Equation, For, Let, When, map_scope
 from ppl.passes.draft import Draft
-from ppl.passes.structure import Unsuitable, called
+from ppl.passes.structure import called
 from ppl.passes.summing.buckets import without
 from ppl.passes.summing.states import States
 from ppl.passes.summing.terms import Term, in_range

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ppl.errors import Error, Place
+from ppl.errors import Error, Place, Unsuitable
 from ppl.ir.expressions import Apply, Expr, Read, Require, Select, add, as_expr, subtract
 from ppl.ir.statements import Draw, Equation, Factor, Let, Scope, When
 from ppl.library.laws import distribution, kind_of
 from ppl.passes.draft import Draft
 from ppl.passes.masks import Conditioned, always_defined, draws, reach
-from ppl.passes.structure import Unsuitable, called
+from ppl.passes.structure import called
 
 EVERYTHING = (-math.inf, math.inf)
 

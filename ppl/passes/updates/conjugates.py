@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ppl.errors import Unsuitable
 from ppl.ir.expressions import ZERO, Expr, Law, Read, as_expr, select
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Add, Draw, Equation, Let, Routine
@@ -13,15 +14,14 @@ from ppl.library.positive import Gamma
 from ppl.library.real import Beta, Normal
 from ppl.library.simplex import Dirichlet, LogitBeta
 from ppl.passes.affine import NotAffine, affine, has_fixed_reach
-from ppl.passes.conjugacy import conjugate
+from ppl.passes.closed_forms.conjugacy import conjugate
 from ppl.passes.density import density
 from ppl.passes.draft import Draft
-from ppl.passes.inline import inline
+from ppl.passes.finishing.inline import inline
+from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import Conditioned, draws
-from ppl.passes.pipeline import finish
 from ppl.passes.simulation import simulation
-from ppl.passes.structure import Unsuitable
 from ppl.passes.updates.sweep import in_place
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.errors import Unsuitable
 from ppl.evaluate.footprints import footprint
 from ppl.ir.cost import cost
 from ppl.ir.expressions import ZERO, Expr, Read, Reduce, Require, Symbol, fresh, select
@@ -15,7 +16,6 @@ from ppl.ir.statements import Check, For, Scope, When, loop_symbols, loop_to, sc
 from ppl.library.functions import is_finite
 from ppl.passes.draft import Draft
 from ppl.passes.inversion import invert
-from ppl.passes.structure import Unsuitable
 from ppl.passes.summing.terms import Term
 from ppl.passes.updates.lookups import with_lookups
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 
+from ppl.errors import Obstacle, Unsuitable
 from ppl.ir.statements import Routine
 from ppl.passes.plan import Plan
-from ppl.passes.structure import Obstacle, Unsuitable
 from ppl.passes.updates.conjugates import redrawing, routine_of
 from ppl.passes.updates.sweep import Sweep, sweep
 

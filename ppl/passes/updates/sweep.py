@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ppl.errors import Place
+from ppl.errors import Place, Unsuitable
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Read, Reduce, Symbol, as_expr, equal, fresh, select
 from ppl.ir.rewriting import substitute, table
 from ppl.ir.statements import Bind, Draw, Equation, Factor, For, Let, Noise, Routine, Scope, When, While, loop_to
@@ -13,10 +13,10 @@ from ppl.library.functions import absolute, exp, floor, minimum, sqrt
 from ppl.library.noise import CATEGORICAL, EXPONENTIAL, UNIFORM
 from ppl.passes.density import density
 from ppl.passes.draft import Draft
+from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import Conditioned, always_defined, draws
-from ppl.passes.pipeline import finish
-from ppl.passes.structure import Unsuitable, called
+from ppl.passes.structure import called
 from ppl.passes.summing.states import States, finite_unknowns
 from ppl.passes.summing.terms import separate
 from ppl.passes.updates.neighbourhoods import SMALL_WORK, Neighbourhood, neighbourhood

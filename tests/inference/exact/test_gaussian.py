@@ -9,7 +9,7 @@ import ppl
 from ppl.inference.exact import fit as exact
 from ppl.inference.exact.gaussian import solve_gaussian
 from ppl.inference.protocols import Run
-from ppl.passes import coefficients
+from ppl.passes.closed_forms import coefficients
 
 LEVEL = """
 data y: real[T]

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import ppl
-from ppl.api.vector import or_impossible
+from ppl.api.views.vector import or_impossible
 from ppl.inference.particle import fit as particle
 from ppl.inference.protocols import Run
 from tests.inference.calibration import miscalibrated
@@ -150,5 +150,5 @@ def test_it_is_calibrated():
 
 
 def test_calibration_fails_if_the_density_is_counted_several_times(monkeypatch):
-    monkeypatch.setattr("ppl.api.particle.or_impossible", lambda heights: 4 * or_impossible(heights))
+    monkeypatch.setattr("ppl.api.views.particle.or_impossible", lambda heights: 4 * or_impossible(heights))
     assert "p" in calibration_failures()

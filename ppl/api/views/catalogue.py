@@ -1,0 +1,200 @@
+"""The views of a model that methods ask for by name. Each is imported only once it is known to be wanted."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from ppl.api.compiled import Compiled, Target
+from ppl.data.dataset import Dimension
+from ppl.errors import Error, ModelError, Obstacle, Unsuitable
+from ppl.ir.model import Equations, owner
+from ppl.passes.structure import called, python_simulators, why_no_density
+
+if TYPE_CHECKING:
+    from ppl.api.views.finite import FiniteView
+    from ppl.inference.bp.fit import FactorGraph
+    from ppl.inference.conditionals import Conditionals
+    from ppl.inference.exact.protocols import Solution
+    from ppl.inference.mode import Maximisable
+    from ppl.inference.particle.protocols import Filter
+    from ppl.inference.protocols import Density, Simulator
+    from ppl.passes.plan import Plan
+
+Found = TypeVar("Found")
+
+
+class Views:
+    """Making a view compiles nothing. Each fit gets a fresh one, and they share what has been compiled.
+
+    A maker raises `Unsuitable` if the model has no such view.
+    """
+
+    def __init__(self, model: Equations, dimensions: Mapping[str, Dimension]) -> None:
+        self._model, self._dimensions = model, dimensions
+        self._compiled: dict[tuple[str, Target], Compiled] = {}
+        self._found: dict[str, object] = {}
+
+    def view(self, name: str, target: Target) -> object:
+        try:
+            return _MAKERS[name](self, target)
+        except Unsuitable as unsuitable:
+            reason, place = unsuitable.obstacle.reason, unsuitable.obstacle.place
+            raise ModelError("no-method", f"the model has no {name}: {reason}", place) from None
+
+    def obstacle(self, name: str) -> Obstacle | None:
+        try:
+            _MAKERS[name](self, "native")
+        except Unsuitable as unsuitable:
+            return unsuitable.obstacle
+        return None
+
+    def compiled(self, target: Target, purpose: str = "") -> Compiled:
+        return self._compiled.setdefault((purpose, target), Compiled(target))
+
+    def treatment(self) -> dict[str, str]:
+        if why_no_density(self._model):
+            return {}
+        summed = self._summed.summed
+        with suppress(Unsuitable):
+            summed = self._finite().states
+        later = dict.fromkeys(map(owner, sorted(self._plain.predicted)), "drawn afterwards")
+        return later | {owner(name): f"summed out over {each.count:,} values" for name, each in summed.items()}
+
+    def solution(self, _: Target) -> "Solution":
+        self._need_density()
+        return self._finite() if self._plain.layout.discrete.any() else self._once("solution", self._closed_form)
+
+    def density(self, target: Target) -> "Density":
+        """With the finite unknowns summed out, where that leaves something to sample."""
+        self._need_density()
+        from ppl.api.views.density import DensityView
+
+        plan = self._summed if self._summed.layout.size else self._plain
+        return DensityView(plan, self._dimensions, self.compiled(target, "density"))
+
+    def gradient(self, target: Target) -> "Density":
+        self._need_density()
+        if not self._summed.layout.size:
+            raise Unsuitable("every unknown is discrete", None)
+        for name, free in self._summed.layout.arrays.items():
+            if free.discrete.any():
+                _refuse(self._summed.why_not_summed)
+                place = self._model.variables[owner(name)].place
+                raise Unsuitable(f"{called(name)} is a count with no fixed bound", place)
+        return self.density(target)
+
+    def conditionals(self, target: Target) -> "Conditionals":
+        self._need_density()
+        from ppl.api.views.conditionals import ConditionalsView
+        from ppl.passes.updates.scheme import scheme
+
+        found = self._once("scheme", partial(scheme, self._plain))
+        return ConditionalsView(self._plain, self._dimensions, self.compiled(target, "conditionals"), found)
+
+    def factors(self, _: Target) -> "FactorGraph":
+        self._need_density()
+        from ppl.api.views.factors import factor_view
+
+        return self._once("factors", partial(factor_view, self._model, self._dimensions))
+
+    def mode(self, _: Target) -> "Maximisable":
+        self._need_density()
+        if self._plain.layout.discrete.all() and not self._finite().plan.predicted:
+            return self._finite()
+        raise Unsuitable("it is implemented only for models whose unknowns are all finite", None)
+
+    def filter(self, target: Target) -> "Filter":
+        for comparison in self._model.comparisons:
+            reason = f"`{comparison.data}` comes straight from a simulator, with no noise to weigh particles by"
+            raise Unsuitable(reason, comparison.place)
+        from ppl.api.views.particle import FilterView
+        from ppl.passes.markov.chain import chain_of
+
+        chain = self._once("chain", partial(chain_of, self._model))
+        return FilterView(self._model, chain, self._dimensions, self.compiled(target, "filter"))
+
+    def simulator(self, target: Target) -> "Simulator":
+        from ppl.api.views.simulator import SimulatorView
+        from ppl.passes import likelihood_free
+
+        _refuse(likelihood_free.why_not(self._model))
+        view = SimulatorView
+        if python_simulators(self._model):
+            from ppl.api.views.external import ExternalView
+
+            view = ExternalView
+        layout = likelihood_free.parameters(self._model)
+        return view(self._model, layout, self._dimensions, self.compiled(target, "simulator"))
+
+    def summaries(self, target: Target) -> "Simulator":
+        simulator = self.simulator(target)
+        for each in self._model.comparisons:
+            if each.is_reduced:
+                raise Unsuitable(
+                    f"`distance=` reduces `{each.data}` to a distance, which leaves no summaries", each.place
+                )
+        return simulator
+
+    def _need_density(self) -> None:
+        _refuse(why_no_density(self._model))
+        if not self._plain.layout.size:
+            raise Unsuitable("the model has no unknowns", None)
+
+    def _once(self, key: str, find: Callable[[], Found | Obstacle]) -> Found:
+        """A refusal is remembered too, since it may have taken as long to reach."""
+        if key not in self._found:
+            try:
+                self._found[key] = find()
+            except Unsuitable as unsuitable:
+                self._found[key] = unsuitable.obstacle
+        found = self._found[key]
+        _refuse(found if isinstance(found, Obstacle) else None)
+        return cast(Found, found)
+
+    @cached_property
+    def _plain(self) -> "Plan":
+        from ppl.passes.plan import sampling_everything
+
+        return sampling_everything(self._model)
+
+    @cached_property
+    def _summed(self) -> "Plan":
+        from ppl.passes.plan import summing_out
+
+        return summing_out(self._plain)
+
+    def _finite(self) -> "FiniteView":
+        from ppl.api.views.finite import finite_view
+
+        return self._once("finite", partial(finite_view, self._model))
+
+    def _closed_form(self) -> "Solution":
+        """The form is checked in full before any number is computed, so that most models are turned down at once."""
+        from ppl.passes.closed_forms.recognition import closed_form
+
+        try:
+            form = closed_form(self._model)
+            from ppl.api.views.solutions import solution
+
+            return solution(self._model, form)
+        except Error as error:
+            raise Unsuitable(error.message, error.place) from None
+
+
+_MAKERS: dict[str, Callable[[Views, Target], object]] = {
+    "solution": Views.solution,
+    "density": Views.density,
+    "gradient": Views.gradient,
+    "conditionals": Views.conditionals,
+    "factors": Views.factors,
+    "mode": Views.mode,
+    "filter": Views.filter,
+    "simulator": Views.simulator,
+    "summaries": Views.summaries,
+}
+
+
+def _refuse(obstacle: Obstacle | None) -> None:
+    if obstacle:
+        raise Unsuitable(obstacle.reason, obstacle.place)

@@ -1,0 +1,83 @@
+"""A model as MCMC and variational methods see it."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from ppl.api.compiled import Compiled, compile_for, split
+from ppl.api.views.centring import Centring
+from ppl.api.views.vector import View, or_impossible
+from ppl.arrays import Floats
+from ppl.data.dataset import Dimension
+from ppl.errors import Error, InferenceError, ModelError
+from ppl.evaluate.faults import FaultLog
+from ppl.inference.protocols import Kernel, Recentred
+from ppl.ir.cost import cost
+from ppl.memory import reserve
+from ppl.passes.plan import Plan
+
+if TYPE_CHECKING:
+    from ppl.api.compiled import Function
+
+POINTS_TO_EXPLAIN = 100
+INDEX_IN_RANK = 3  # of a value outside its support, after the run's number, the value and the bound
+
+
+class DensityView(View):
+    def __init__(self, plan: Plan, dimensions: Mapping[str, Dimension], compiled: Compiled) -> None:
+        super().__init__(plan.model, plan.layout, dimensions, compiled)
+        self.plan = plan
+
+    @cached_property
+    def cost(self) -> float:
+        return 3 * cost(self._density(gradient=True).source.body)
+
+    def kernel(self, gradient: bool = True) -> Kernel:
+        return self._density(gradient).kernel(self.faults)
+
+    def log_density(self, points: Floats) -> Floats:
+        return or_impossible(self._density(gradient=False)(points, self.faults)[:, 0])
+
+    def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]:
+        results = self._density(gradient=True)(points, self.faults)
+        return or_impossible(results[:, 0]), results[:, 1:]
+
+    def from_prior(self, count: int, seed: int) -> Floats | None:
+        return self._starts(self.plan.starts, count, seed)
+
+    def constrain(self, points: Floats) -> dict[str, Floats]:
+        function = self._compiled.function("constrained", self.plan.constrained)
+        routine, rows = function.source, points.reshape(-1, self.size)
+        reserve(8.0 * len(rows) * routine.size(routine.outputs), "the draws")
+        values = function(rows, FaultLog())
+        return split(values.reshape(*points.shape[:-1], values.shape[1]), routine.outputs, routine.shapes)
+
+    def why_zero(self, points: Floats) -> Error:
+        routine = self.plan.log_density(naming_zeros=True)
+        rows, overall = points[:: 1 + len(points) // POINTS_TO_EXPLAIN], FaultLog()
+        function, logs = compile_for(self._compiled.target, routine), [FaultLog() for _ in rows]
+        for row, faults in zip(rows, logs, strict=True):
+            function(row[None], faults)
+            overall.add(faults.tallies())
+        if not (fault := overall.commonest()):
+            return InferenceError("zero-probability", "no valid start was found: the gradient is nowhere finite")
+        # A run ends at its first fault, so the latest row to fail is the likeliest to fail whatever the start.
+        alike = [each for log in logs for each in log.tallies() if (each.code, each.place) == (fault.code, fault.place)]
+        latest = max(alike, key=lambda each: each.rank[INDEX_IN_RANK:])
+        varies = len({each.message for each in alike}) > 1
+        message = f"no valid start was found: {latest.message}{', at one of the starts that were tried' * varies}"
+        return ModelError(latest.code, message, latest.place, latest.hint)
+
+    def recentred(self, points: Floats) -> Recentred | None:
+        compiled = Compiled(self._compiled.target)  # the form is this fit's own, so the model does not keep it
+
+        def view(plan: Plan) -> DensityView:
+            other = DensityView(plan, self._dimensions, compiled)
+            other.faults = self.faults
+            return other
+
+        centring = self._compiled.kept("centring", partial(Centring, self.plan))
+        return centring.recentred(self, points, compiled, view)
+
+    def _density(self, gradient: bool) -> "Function":
+        return self._compiled.function("density", self.plan.log_density, gradient)

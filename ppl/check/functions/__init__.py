@@ -1,0 +1,1 @@
+"""The language's built-in functions, and those that Python supplies."""

@@ -1,0 +1,1 @@
+"""Calls on whole arrays, written out as imperative code."""

@@ -1,0 +1,111 @@
+"""Replaces each call of a procedure with statements that do its work."""
+
+import ctypes
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.ir.expressions import Entry, Expr, Read
+from ppl.ir.procedures import Failure, flat_position, shape_of, unpacked
+from ppl.ir.rewriting import rewrite
+from ppl.ir.statements import Block, Call, Let, Routine, Statement, map_body, under
+from ppl.memory import reserve
+from ppl.native.derivative import Pullback, Taped
+from ppl.native.procedures import linear_algebra, ode, sorting
+from ppl.native.procedures.assembly import Array, Assembly
+
+# (code, status, *arguments) -> the result. A pullback takes the flat adjoint and result first, and gives one array for
+# each argument.
+Version = Callable[..., list[Array]]
+VERSIONS: dict[str, tuple[Version, ...]] = {
+    "argsort": (sorting.argsort,),
+    "cholesky": (linear_algebra.cholesky, linear_algebra.cholesky_pullback),
+    "logdet": (linear_algebra.logdet, linear_algebra.logdet_pullback),
+    "product": (linear_algebra.product, linear_algebra.product_pullback),
+    "solve": (linear_algebra.solve, linear_algebra.solve_pullback),
+    "solve_lower": (linear_algebra.solve_lower, linear_algebra.solve_lower_pullback),
+}
+
+
+def without_calls(routine: Routine) -> Routine:
+    code = Assembly()
+    body = _expanded(routine.body, code)
+    reserve(8.0 * sum(map(math.prod, code.shapes.values())), "the model's matrices")
+    return replace(
+        routine, body=body, shapes={**routine.shapes, **code.shapes}, constants={**routine.constants, **code.constants}
+    )
+
+
+def _expanded(body: Iterable[Statement], code: Assembly) -> tuple[Statement, ...]:
+    result: list[Statement] = []
+    for statement in body:
+        match statement:
+            case Block(Call() as call, inner):
+                result += _expanded(_written_out(call, inner, code), code)
+            case Block(scope, inner):
+                result.append(Block(scope, _expanded(inner, code)))
+            case _:
+                result.append(statement)
+    return tuple(result)
+
+
+def _written_out(call: Call, inner: Sequence[Statement], code: Assembly) -> list[Statement]:
+    code.body = []
+    arguments = [code.array(*shape_of(each)) for each in call.arguments]
+    for array, (loops, element) in zip(arguments, map(unpacked, call.arguments), strict=True):
+        code.body += under(loops, Let(array(*(loop.symbol for loop in loops)), element))
+    status, flat, offset = code.variable(0), code.array(call.size + 1), 0
+    results = _version(call)(code, status, *arguments)
+    for each in itertools.compress(results, call.moving) if isinstance(call, Pullback) else results:
+        with code.loops(each.shape) as index:
+            code.set(flat(offset + flat_position(each.shape, index)), each(*index))
+        offset += each.size
+    code.set(flat(call.size), status)
+
+    def stored(node: Expr) -> Expr:
+        return flat(node.position) if isinstance(node, Entry) else node
+
+    return [*code.body, *map_body(inner, lambda expression: rewrite(expression, stored))]
+
+
+def _version(call: Call) -> Version:
+    name, subject = call.procedure.name, call.procedure.subject
+    if name == "ode":
+        moving = call.moving if isinstance(call, Taped | Pullback) else [False] * len(call.arguments)
+        return partial(ode.pullback if isinstance(call, Pullback) else ode.solve, system=subject, moving=moving)
+    return VERSIONS[name][isinstance(call, Pullback)] if name in VERSIONS else partial(_in_python, call=call)
+
+
+def _in_python(code: Assembly, status: Read, *arguments: Array, call: Call) -> list[Array]:
+    """Calls back to the NumPy version."""
+    procedure, is_pullback = call.procedure, isinstance(call, Pullback)
+    results = [code.array(*each.shape) for each in arguments[2:]] if is_pullback else [code.array(call.size)]
+    arrays = [Array(status.array, ()), *arguments, *results]
+
+    def callback(*addresses: int) -> None:
+        outcome, *views = map(_view, addresses, arrays)
+        inputs = [each.copy() for each in views[: len(arguments)]]
+        try:
+            with np.errstate(all="ignore"):
+                if is_pullback and procedure.pullback:
+                    values = procedure.pullback(*inputs)
+                else:
+                    values = [np.ravel(procedure.numpy(*inputs))]
+            for view, each in zip(views[len(arguments) :], values, strict=True):
+                view[...] = each
+            outcome[...] = 0
+        except Failure as failure:
+            outcome[...] = failure.status
+
+    code.set(status, 1)  # it stays so if Ctrl-C cuts the callback short
+    code.foreign(ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arrays))(callback), *arrays)
+    return results
+
+
+def _view(address: int, array: Array) -> Floats:
+    return np.ctypeslib.as_array((ctypes.c_double * array.size).from_address(address)).reshape(array.shape)

@@ -1,0 +1,1 @@
+"""Recognising linear Gaussian models and conjugate pairs."""

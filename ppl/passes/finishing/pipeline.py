@@ -1,0 +1,42 @@
+"""The passes that every routine goes through."""
+
+from collections.abc import Callable, Sequence, Set
+
+from ppl.ir.statements import Add, Routine, Statement, arrays_read, parts, written
+from ppl.memory import reserve
+from ppl.passes.draft import Draft
+from ppl.passes.finishing.fold import fold
+from ppl.passes.finishing.hoist import hoist
+from ppl.passes.finishing.inline import inline
+from ppl.passes.finishing.prune import prune
+from ppl.passes.finishing.schedule import schedule
+from ppl.passes.finishing.statistics import summarise
+
+Refinement = Callable[[Sequence[Statement], Draft], Sequence[Statement]]
+PASSES = (prune, fold, inline, prune, summarise, fold)
+
+
+def finish(draft: Draft, totals: tuple[str, ...] = (), once_ordered: Refinement | None = None) -> Routine:
+    """`totals` are the outputs that are sums, and so are zero where nothing adds to them."""
+    draft = simplified(draft)
+    body, watched = schedule(draft)
+    body = hoist(once_ordered(body, draft) if once_ordered else body, draft)
+    summed = {*totals, *(part.target.array for part in parts(body) if isinstance(part, Add))}
+    routine = routine_of(body, draft, watched | (set(draft.outputs) - summed), summed)
+    reserve(16.0 * routine.size(routine.shapes), "the model's arrays")
+    return routine
+
+
+def simplified(draft: Draft) -> Draft:
+    for rewrite in PASSES:
+        draft = rewrite(draft)
+    return draft
+
+
+def routine_of(body: tuple[Statement, ...], draft: Draft, partial: Set[str], summed: Set[str]) -> Routine:
+    """It keeps only the arrays that it uses."""
+    read = arrays_read(body)
+    constants = {name: values for name, values in draft.known.constants.items() if name in read}
+    used = {*draft.inputs, *draft.outputs, *written(body), *read} - constants.keys()
+    shapes = {name: shape for name, shape in draft.shapes.items() if name in used}
+    return Routine(draft.inputs, draft.outputs, body, shapes, constants, frozenset(partial & used), frozenset(summed))
