@@ -36,7 +36,7 @@ _HOMES = {
     "Fit": "api.fit",
     "Interrupted": "api.interrupts",
     "open_fit": "api.saved",
-    "batched": "check.extern_simulators",
+    "batched": "check.functions.extern_simulators",
 }
 
 

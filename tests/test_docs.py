@@ -14,7 +14,13 @@ import pytest
 import ppl
 from tests.pages import ROOT, blocks
 
-PAGES = ["README.md", "docs/tutorial.md", "docs/language.md", "docs/python.md"]
+FRAGMENTS = ("data", "distributions", "fits", "functions", "long-runs")  # their snippets do not stand alone
+FRAGMENTS += ("abc", "bp", "discrete", "exact", "gibbs", "mcmc", "particle", "synthetic", "vi")
+PAGES = [
+    str(page.relative_to(ROOT))
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+    if page.stem not in FRAGMENTS and {language for language, _ in blocks(page)} - {"", "text"} and page.stem != "index"
+]
 CODE = r"[a-z]+(-[a-z]+)*"
 
 
@@ -64,7 +70,7 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     runners = {"pml": run_program, "sh": run_commands, "python": lambda text: exec(text, names)}
-    code = [(language, text) for language, text in blocks(page) if language != "text"]
+    code = [(language, text) for language, text in blocks(page) if language in runners]
     assert code
     for language, text in code:
         runners[language](text)

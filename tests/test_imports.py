@@ -12,8 +12,8 @@ from tests.pages import ROOT
 
 # Each may import those after it.
 LAYERS = [
-    *("__main__", "cli", "__init__", "api", "workflow", "inference", "results", "native", "passes", "check"),
-    *("evaluate", "data", "library", "ir", "syntax", "blas", "memory", "cache", "arrays", "errors"),
+    *("__main__", "cli", "__init__", "workflow", "api", "display", "inference", "results", "native", "passes", "check"),
+    *("evaluate", "data", "library", "ir", "syntax", "blas", "memory", "cache", "extras", "arrays", "errors"),
 ]
 
 
@@ -59,9 +59,18 @@ def test_the_methods_never_see_the_program():
 
 def test_the_dependencies_are_the_libraries_that_the_source_imports():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    wanted = [*project["dependencies"], *project["optional-dependencies"]["dask"]]
-    declared = {re.match(r"[\w-]+", each)[0] for each in wanted}
-    assert declared == {name[0] for _, name in imports(for_typing=True)} - sys.stdlib_module_names - {"ppl"}
+    extras = [
+        each
+        for name, names in project["optional-dependencies"].items()
+        if name not in ("test", "dev")
+        for each in names
+    ]
+    core, optional = (
+        {re.match(r"[\w-]+", each)[0].replace("-", "_") for each in names}
+        for names in (project["dependencies"], extras)
+    )
+    used = {name[0] for _, name in imports(for_typing=True)} - sys.stdlib_module_names - {"ppl"}
+    assert core <= used <= core | optional
 
 
 HEAVY = ("scipy", "pandas", "xarray", "numba", "rich", "h5py", "cloudpickle")

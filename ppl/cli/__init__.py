@@ -1,12 +1,11 @@
 """The `ppl` command: arguments in, text out. Each command is imported only when it runs."""
 
-import importlib
 import io
 import sys
 import warnings
 from collections.abc import Sequence
 
-from ppl.cli.arguments import parse
+from ppl.cli.arguments import command, parse
 from ppl.cli.output import Status, tell
 from ppl.errors import Error, printable
 
@@ -19,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parse(sys.argv[1:] if argv is None else argv)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {printable(str(message))}")
-            return int(importlib.import_module(f"ppl.cli.{arguments.command}").run(arguments))
+            return int(command(arguments.command).run(arguments))
     except Error as error:
         tell(str(error))
         return Status.REFUSED

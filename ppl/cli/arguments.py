@@ -1,14 +1,21 @@
-"""The grammar of the command line. Any flag of `ppl fit` that is not its own is an option of the method."""
+"""The grammar of the command line. Where a command has `--method`, any flag not its own is an option of that."""
 
 import argparse
 import difflib
+import importlib
 import json
 import re
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, NoReturn
 
 from ppl.errors import OptionError, did_you_mean
 
+COMMANDS = {
+    "fit": "Fit a model to data, and print a summary.",
+    "check": "Show a model's errors and shapes, and which methods apply.",
+    "simulate": "Draw from a model's prior, observed data included.",
+}
 METHOD_FLAG = re.compile(r"--[A-Za-z][\w-]*(?==|$)")
 NOT_OPTIONS = ("--self", "--progress", "--executor", "--checkpoint")  # parameters of `Model.fit` that have no flag
 SLIP = 0.75  # a flag this like one of the command's own is taken for a slip, unless a method has it
@@ -30,9 +37,12 @@ class Parser(argparse.ArgumentParser):
     def help_hint(self) -> str:
         return f"see `{self.prog} --help`"
 
+    def takes_method(self) -> bool:
+        return "--method" in self.flags()
 
-class FitParser(Parser):
     def format_help(self) -> str:
+        if not self.takes_method():
+            return super().format_help()
         lines = [f"  {name}: {'  '.join(flags)}" for name, flags in _method_flags().items()]
         return "\n".join([super().format_help(), "options of each method, as in --draws 2000:", *lines, ""])
 
@@ -45,19 +55,23 @@ class Version(argparse.Action):
         parser.exit()
 
 
+def command(name: str) -> ModuleType:
+    return importlib.import_module(f"ppl.cli.commands.{name}")
+
+
+def parser_of(name: str) -> Parser:
+    parser = Parser(f"ppl {name}", description=COMMANDS[name], allow_abbrev=False)
+    command(name).add_arguments(parser)
+    return parser
+
+
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    """The arguments, with the command's name as `command` and, for `fit`, the method's as `options`."""
+    """The arguments, with the command's name as `command` and those of any method as `options`."""
     name, *rest = argv or ["--help"]
     if name not in COMMANDS:
         _overview(name)
-    purpose, add_arguments = COMMANDS[name]
-    parser = (FitParser if name == "fit" else Parser)(f"ppl {name}", description=purpose, allow_abbrev=False)
-    parser.add_argument("model", metavar="MODEL", help="a .pml file")
-    parser.add_argument("--data", action="append", default=[], metavar="FILE", help="a CSV or JSON file; repeatable")
-    _add_assignments(parser, "--set", "one value of the data, as in K=3 or 'y=[1, 2]'; repeatable")
-    parser.add_argument("--functions", metavar="FILE", help="a Python file that defines the externs; it is run")
-    add_arguments(parser)
-    keywords = _add_method_flags(parser, rest) if name == "fit" else []
+    parser = parser_of(name)
+    keywords = _add_method_flags(parser, rest) if parser.takes_method() else []
     arguments, extra = parser.parse_known_args(rest, argparse.Namespace(command=name))
     if extra:
         parser.refuse(extra[0])
@@ -78,43 +92,31 @@ def value_of(text: str) -> Any:
     return int(value) if is_count else value
 
 
-def _fit_arguments(parser: Parser) -> None:
-    parser.add_argument("--method", default="auto", help="how to fit; auto, the default, picks and says why")
+def add_model(parser: Parser) -> None:
+    """A program, and all that it may be given."""
+    parser.add_argument("model", metavar="MODEL", help="a .pml file")
+    add_data(parser)
+    add_functions(parser)
+
+
+def add_data(parser: Parser) -> None:
+    parser.add_argument("--data", action="append", default=[], metavar="FILE", help="a file of data; repeatable")
+    add_assignments(parser, "--set", "one value of the data, as in K=3 or 'y=[1, 2]'; repeatable")
+
+
+def add_functions(parser: Parser) -> None:
+    parser.add_argument("--functions", metavar="FILE", help="a Python file that defines the externs; it is run")
+
+
+def add_seed(parser: Parser) -> None:
     parser.add_argument("--seed", type=int, metavar="N", help="one seed gives one result")
-    parser.add_argument("--cores", type=int, metavar="N", help="the most cores to use; all by default")
-    parser.add_argument("--target", default="native", help="native, the default, or numpy")
-    parser.add_argument("--out", metavar="FILE", help="save the fit as NetCDF; ABC saves as it goes")
-    parser.add_argument("--timeout", type=value_of, metavar="SECONDS", help="stop then, with the draws so far")
-    parser.add_argument("--resume", metavar="FILE", help="go on with an unfinished ABC fit")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="simulate on this Dask cluster")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
-
-
-def _check_arguments(parser: Parser) -> None:
-    parser.add_argument("--ir", action="store_true", help="print the model's equations as well")
-
-
-def _simulate_arguments(parser: Parser) -> None:
-    _add_assignments(parser, "--fix", "hold an unknown at a value; repeatable")
-    parser.add_argument("--draws", type=value_of, default=1, metavar="N", help="how many simulations; 1 by default")
-    parser.add_argument("--only", action="append", metavar="NAME", help="write this variable alone; repeatable")
-    parser.add_argument("--seed", type=int, metavar="N", help="one seed gives one result")
-    parser.add_argument("--out", metavar="FILE", help="write here in place of standard output")
-    parser.add_argument("--json", action="store_true", help="write JSON in place of CSV")
-
-
-COMMANDS = {
-    "fit": ("Fit a model to data, and print a summary.", _fit_arguments),
-    "check": ("Show a model's errors and shapes, and which methods apply.", _check_arguments),
-    "simulate": ("Draw from a model's prior, observed data included.", _simulate_arguments),
-}
 
 
 def _overview(word: str) -> NoReturn:
-    listing = "\n".join(f"  {name:<10}{purpose}" for name, (purpose, _) in COMMANDS.items())
+    listing = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
     parser = Parser(
         "ppl",
-        usage="ppl COMMAND MODEL [options]",
+        usage="ppl COMMAND FILE [options]",
         description=f"Write how the data came about, and get a posterior.\n\ncommands:\n{listing}",
         epilog="`ppl COMMAND --help` gives a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -125,7 +127,7 @@ def _overview(word: str) -> NoReturn:
     raise OptionError("usage", f"there is no command `{word}`", hint=hint)
 
 
-def _add_assignments(parser: Parser, flag: str, purpose: str) -> None:
+def add_assignments(parser: Parser, flag: str, purpose: str) -> None:
     parser.add_argument(flag, type=_assignment, action="append", default=[], metavar="NAME=VALUE", help=purpose)
 
 

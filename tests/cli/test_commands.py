@@ -107,7 +107,7 @@ def test_ctrl_c_saves_the_draws_so_far_to_a_fresh_file(run, monkeypatch):
             pressed.append(stage)
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr("ppl.cli.fit.progress_bar", lambda: nullcontext(press))
+    monkeypatch.setattr("ppl.cli.commands.fit.progress_bar", lambda: nullcontext(press))
     Path("m-interrupted.nc").write_text("earlier")
     Path("m.pml").write_text(MODEL.replace("y ~ Normal(", "y ~ Cauchy("))
     Path("d.csv").write_text("town,y\n" + "".join(f"a,{y}\n" for y in np.linspace(-1, 1, 2000)))  # so draws are dear

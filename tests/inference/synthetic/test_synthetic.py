@@ -87,7 +87,7 @@ def test_what_has_no_density_is_refused():
         fit(Double([stats.norm()], lambda theta, noise: theta, 1), run())
     source = "simulator two(m) { for i in range(2) { e[i] ~ Normal(m, 1) }; return e }\n"
     source += "data y: real[2] = [1, 2]; m ~ Normal(0, 1); y ~ two(m) with distance=manhattan"
-    with pytest.raises(ppl.Error, match="reduces them to a distance"):
+    with pytest.raises(ppl.Error, match="reduces `y` to a distance"):
         ppl.parse(source).given().fit("synthetic", seed=1)
 
 

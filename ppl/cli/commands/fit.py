@@ -12,12 +12,26 @@ from pathlib import Path
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted
 from ppl.api.model import Model
+from ppl.cli.arguments import Parser, add_model, add_seed, value_of
 from ppl.cli.cluster import client_of
 from ppl.cli.files import open_model
 from ppl.cli.output import Status, show, strict_json, tell
 from ppl.cli.progress import progress_bar
 from ppl.errors import Error, printable
 from ppl.inference.methods import METHODS
+
+
+def add_arguments(parser: Parser) -> None:
+    add_model(parser)
+    parser.add_argument("--method", default="auto", help="how to fit; auto, the default, picks and says why")
+    add_seed(parser)
+    parser.add_argument("--cores", type=int, metavar="N", help="the most cores to use; all by default")
+    parser.add_argument("--target", default="native", help="native, the default, or numpy")
+    parser.add_argument("--out", metavar="FILE", help="save the fit as NetCDF; ABC saves as it goes")
+    parser.add_argument("--timeout", type=value_of, metavar="SECONDS", help="stop then, with the draws so far")
+    parser.add_argument("--resume", metavar="FILE", help="go on with an unfinished ABC fit")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="simulate on this Dask cluster")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
 
 
 def run(arguments: Namespace) -> Status:

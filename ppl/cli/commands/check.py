@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ppl.api.model import Model
+from ppl.cli.arguments import Parser, add_model
 from ppl.cli.functions import open_program
 from ppl.cli.output import Status, show
 from ppl.data.dataset import Dimension
@@ -14,6 +15,11 @@ from ppl.ir.model import Variable
 from ppl.results.table import pad
 
 SHOWN_LABELS = 5
+
+
+def add_arguments(parser: Parser) -> None:
+    add_model(parser)
+    parser.add_argument("--ir", action="store_true", help="print the model's equations as well")
 
 
 def run(arguments: Namespace) -> Status:

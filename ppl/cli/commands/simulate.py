@@ -10,6 +10,7 @@ from contextlib import redirect_stdout
 
 from ppl.api.model import Model
 from ppl.arrays import AnyArray
+from ppl.cli.arguments import Parser, add_assignments, add_model, add_seed, value_of
 from ppl.cli.files import open_model
 from ppl.cli.output import Status, show, strict_json
 from ppl.data.dataset import Label
@@ -19,6 +20,16 @@ from ppl.results.quantities import Quantity
 
 OWN_COLUMNS = ("draw", "variable", "value")
 ROWS_AT_ONCE = 4096
+
+
+def add_arguments(parser: Parser) -> None:
+    add_model(parser)
+    add_assignments(parser, "--fix", "hold an unknown at a value; repeatable")
+    parser.add_argument("--draws", type=value_of, default=1, metavar="N", help="how many simulations; 1 by default")
+    parser.add_argument("--only", action="append", metavar="NAME", help="write this variable alone; repeatable")
+    add_seed(parser)
+    parser.add_argument("--out", metavar="FILE", help="write here in place of standard output")
+    parser.add_argument("--json", action="store_true", help="write JSON in place of CSV")
 
 
 def run(arguments: Namespace) -> Status:
