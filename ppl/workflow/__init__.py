@@ -1,0 +1,1 @@
+"""What an analyst does with models and fits: compare, calibrate, check and report."""
