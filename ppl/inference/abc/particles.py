@@ -1,6 +1,6 @@
 """Simulations that were kept, and a weighted generation of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,7 +23,10 @@ class Particles:
         return Particles(*(values[rows] for values in vars(self).values()))
 
     def __add__(self, other: "Particles") -> "Particles":
-        return Particles(*(np.concatenate([values, vars(other)[name]]) for name, values in vars(self).items()))
+        return self.followed_by([other])
+
+    def followed_by(self, others: Sequence["Particles"]) -> "Particles":
+        return Particles(*(np.concatenate([vars(each)[name] for each in (self, *others)]) for name in vars(self)))
 
 
 @dataclass(frozen=True)

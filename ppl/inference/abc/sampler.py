@@ -1,6 +1,6 @@
 """One generation of ABC: propose, simulate, keep the nearest, weigh."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +9,14 @@ from ppl.arrays import Floats, Ints
 from ppl.errors import Error, InferenceError, ModelError
 from ppl.evaluate.faults import Tally
 from ppl.inference.abc import distance, tempering
+from ppl.inference.abc.distance import EVERYWHERE, Region
 from ppl.inference.abc.kernel import Mixture
 from ppl.inference.abc.particles import Generation, Particles
-from ppl.inference.abc.workers import Workers
-from ppl.inference.protocols import Run, Simulator
+from ppl.inference.abc.workers import Piece, Workers
+from ppl.inference.protocols import FAR, Run, Simulator
 from ppl.memory import reserve
 
-BATCH_ROWS, BATCH_CELLS, FIRST_BATCH = 2**14, 2**20, 2**10
+BATCH_ROWS, BATCH_CELLS, FIRST_BATCH, PIECE_ROWS = 2**15, 2**20, 2**10, 2**13
 TRIAL_ROWS = 2**12  # If all of these first ones are rejected, that is an error.
 EXTERNAL_ROWS, EXTERNAL_BLOCKS, EXTERNAL_TRIAL = 512, 16, 64  # Python may be slow, so its batches are small.
 TRAINING_ROWS, TRAINING_CELLS = 40_000, 2**22  # the noise of a regression biases the last generation
@@ -64,6 +65,8 @@ class Sampler:
         external = simulator.external
         self._carried = external.carried if external else 0
         self._width = simulator.size + simulator.observed.size + self._carried + 2
+        points, features, carried = (np.empty((0, n)) for n in (simulator.size, simulator.observed.size, self._carried))
+        self._nothing = Particles(points, np.empty(0, int), features, carried)
         self._most_rows = max(EXTERNAL_ROWS, EXTERNAL_BLOCKS * external.block) if external else TRAINING_ROWS
         self._trial_rows = max(EXTERNAL_TRIAL, external.block) if external else TRIAL_ROWS
 
@@ -87,8 +90,7 @@ class Sampler:
         It gives up where even that is out of the question.
         """
         self.reserve(count)
-        nothing = self.simulate(np.empty((0, self.simulator.size)))
-        search = self.mark.search or Search(self._counts, None, nothing, nothing, np.empty(0))
+        search = self.mark.search or Search(self._counts, None, self._nothing, self._nothing, np.empty(0))
         search = self._train(search, mixture, min(simulations // 3, simulations // 8 + 4000, simulations - count))
         gap, began = self._gap(search.training), search.began
         search = self._nearest(search, mixture, gap, count, began.simulations + simulations, at_least)
@@ -112,17 +114,9 @@ class Sampler:
         best = np.sort(distances.argsort(kind="stable")[:count])
         return self._weighed(None, particles[best], gap, float(distances[best].max()), self.mark.counts.simulations)
 
-    def simulate(self, points: Floats, give_up: float = np.inf) -> Particles:
+    def simulate(self, points: Floats) -> Particles:
         """One new simulation at each point, less those that were rejected."""
-        numbers, width = np.arange(self.simulations, self.simulations + len(points)), self.simulator.observed.size
-        parts = self.workers.simulate(self.simulator, points, numbers, give_up)
-        rows = np.concatenate([np.empty((0, width + self._carried)), *parts])
-        particles = Particles(points, numbers, np.ascontiguousarray(rows[:, :width]), rows[:, width:])
-        if not (finite := np.isfinite(particles.features)).all():
-            particles = particles[np.asarray(finite.all(axis=1))]
-        self.simulations += len(points)
-        self.rejected += len(points) - len(particles)
-        return particles
+        return self._simulate([points], EVERYWHERE)
 
     def log_likelihoods(self, particles: Particles) -> Floats:
         """Of the ordinary terms, in these simulations."""
@@ -185,7 +179,7 @@ class Sampler:
             cutoff = distances.max() if is_full else np.inf
             needed = (count - hits) * spent // (hits + 1) + FIRST_BATCH // 4 if spent else max(count, FIRST_BATCH)
             rows = min(needed, end - self.simulations, self._most_rows, BATCH_ROWS, max(64, BATCH_CELLS // self._width))
-            batch = self._batch(mixture, rows, np.inf if self.chooses_distance else cutoff)
+            batch = self._batch(mixture, rows, Region(gap, cutoff))
             with np.errstate(over="ignore", invalid="ignore"):
                 fresh = np.maximum(distance.norms(gap(batch.features)), floor)
             nearer = np.flatnonzero(fresh < cutoff if is_full else fresh <= cutoff)
@@ -200,11 +194,33 @@ class Sampler:
         self.set_mark(search)
         self.run.progress("simulating", self.simulations, self.budget)
 
-    def _batch(self, mixture: Mixture | None, rows: int, give_up: float = np.inf) -> Particles:
+    def _simulate(self, pieces: Iterable[Floats], region: Region) -> Particles:
+        """Each thread drops what is outside the region, so that little is left for this one to do."""
+        width = self.simulator.observed.size
+
+        def numbered(points: Floats) -> Piece:
+            self.simulations += len(points)
+            return points, np.arange(self.simulations - len(points), self.simulations)
+
+        def screened(points: Floats, numbers: Ints, results: Floats) -> tuple[Particles, int]:
+            rows = np.flatnonzero(results[:, 0] != FAR)
+            features = results[rows, :width]
+            finite = np.isfinite(features).all(axis=1)
+            kept = rows[finite & region.may_hold(features)]
+            particles = Particles(points[kept], numbers[kept], results[kept, :width], results[kept, width:])
+            return particles, len(rows) - int(np.count_nonzero(finite))
+
+        give_up = np.inf if self.chooses_distance else region.radius
+        parts = self.workers.simulate(self.simulator, map(numbered, pieces), give_up, screened)
+        self.rejected += sum(rejected for _, rejected in parts)
+        return self._nothing.followed_by([particles for particles, _ in parts])
+
+    def _batch(self, mixture: Mixture | None, rows: int, region: Region = EVERYWHERE) -> Particles:
         is_first = self.simulations == 0
         if is_first and rows > self._trial_rows:
             return self._batch(mixture, self._trial_rows) + self._batch(mixture, rows - self._trial_rows)
-        batch = self.simulate(self._propose(mixture, rows), give_up)
+        pieces = (self._propose(mixture, min(PIECE_ROWS, rows - done)) for done in range(0, rows, PIECE_ROWS))
+        batch = self._simulate(pieces, region)
         if is_first and not len(batch):
             error = self._all_rejected(rows)
             if error.code == "simulator-failed":
