@@ -75,7 +75,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     arguments, extra = parser.parse_known_args(rest, argparse.Namespace(command=name))
     if extra:
         parser.refuse(extra[0])
-    arguments.options = {keyword: getattr(arguments, f"option {keyword}") for keyword in keywords}
+    arguments.options = {keyword: _option(getattr(arguments, f"option {keyword}")) for keyword in keywords}
     return arguments
 
 
@@ -149,8 +149,15 @@ def _add_method_flags(parser: Parser, words: Sequence[str]) -> list[str]:
         if flag in NOT_OPTIONS or (near and not any(flag in known for known in _method_flags().values())):
             parser.refuse(flag)
         destination = f"option {_keyword(flag)}"
-        parser.add_argument(flag, dest=destination, type=value_of, nargs="?", const=True, help=argparse.SUPPRESS)
+        parser.add_argument(
+            flag, dest=destination, action="append", type=value_of, nargs="?", const=True, help=argparse.SUPPRESS
+        )
     return [_keyword(flag) for flag in flags]
+
+
+def _option(values: list[Any]) -> Any:
+    """Of a flag that is repeated, names add up, and otherwise the last value counts."""
+    return values if len(values) > 1 and all(isinstance(each, str) for each in values) else values[-1]
 
 
 def _keyword(flag: str) -> str:

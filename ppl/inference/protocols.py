@@ -7,7 +7,7 @@ A method is a function `fit(view, run, *, option=default, ...) -> Posterior`, wh
 import math
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -43,6 +43,10 @@ class Unknowns(Protocol):
         """Which entries stand for integers. The model takes their floor, so a method may move them like any other."""
 
     def coordinate(self, position: int) -> Coordinate: ...
+
+    @property
+    def positions(self) -> Mapping[str, Ints]:
+        """The entries of each of the user's unknowns."""
 
 
 class Kernel(Protocol):
@@ -92,6 +96,14 @@ class Density(Unknowns, Protocol):
 
     def recentred(self, points: Floats) -> "Recentred | None":
         """The form that suits these (n, size) draws best. None if it is little better than the written one."""
+
+    def with_terms(
+        self, *, no_jacobian: Collection[str] = (), no_prior: Collection[str] = (), data: bool = True
+    ) -> "Density":
+        """Without the Jacobians or the priors of these unknowns, or without the data, the factors and the conditions.
+
+        The vector is the same, but that a `MvStudentT` with no Jacobian loses the entry of its mixing weight.
+        """
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,18 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Terms:
+    """Which terms a log-density has. The names are those of the user's unknowns."""
+
+    no_jacobian: frozenset[str] = frozenset()  # so a peak in these is a peak on their natural scale
+    no_prior: frozenset[str] = frozenset()  # flat on their supports, on the natural scale
+    data: bool = True  # the observations, factors and conditions
+
+
+@dataclass(frozen=True)
 class Equations:
     variables: Mapping[str, Variable]
     equations: tuple[Equation, ...]
     given: Mapping[str, Floats]  # inputs and observed data, with NaN for each element that is not given
     comparisons: tuple[Comparison, ...] = ()
+    terms: Terms = Terms()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from ppl.ir.expressions import INFINITY, ZERO, Expr, Reduce, Table, equal, fresh, select
+from ppl.ir.expressions import INFINITY, ZERO, Expr, Reduce, Table, fresh, select
 from ppl.ir.model import Kind
 from ppl.ir.rewriting import item
 from ppl.library.categorical import Categorical
@@ -97,8 +97,7 @@ class MixtureOfVectors(Weighted, Joint, name="Mixture", listed=False):
         return self._log_mean(lambda each: log_density_or_impossible(each, x))
 
     def construct(self, parts: Parts) -> None:
-        chosen = parts.part("component", lambda _: Categorical(self.weights), where=lambda k: equal(k, 0))
-        self._component(chosen(ZERO)).construct(parts)
+        self._component(parts.auxiliary("component", Categorical(self.weights), held=ZERO)).construct(parts)
 
 
 def _largest(size: Expr, term: Callable[[Expr], Expr]) -> Expr:

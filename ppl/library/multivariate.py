@@ -164,8 +164,7 @@ class HeavyTailed(Elliptical, listed=False):
         return log_rising_ratio(0.5 * self.nu, 0.5 * size) - 0.5 * (self.nu + size) * log1p(distance * (1 / self.nu))
 
     def _spread(self, parts: Parts) -> Expr:
-        weight = parts.part("weight", lambda _: Gamma(0.5 * self.nu, 0.5 * self.nu), where=lambda k: equal(k, 0))
-        return 1 / sqrt(weight(ZERO))
+        return 1 / sqrt(parts.auxiliary("weight", Gamma(0.5 * self.nu, 0.5 * self.nu), held=ONE))
 
 
 class MvStudentT(HeavyTailed):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from ppl.errors import Place
-from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, fresh, select
+from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, equal, fresh, select
 from ppl.ir.statements import Draw, Equation, For, Let, Scope, When
 from ppl.library.functions import maximum, sqrt, total
 
@@ -18,11 +18,18 @@ class Parts:
     """Records the equations of one draw. Each part is a hidden array in the shape of the draw, named `x@stem`."""
 
     def __init__(
-        self, own: Element, given: Callable[..., Expr], shape: Sequence[Expr], place: Place, scopes: tuple[Scope, ...]
+        self,
+        own: Element,
+        given: Callable[..., Expr],
+        shape: Sequence[Expr],
+        place: Place,
+        scopes: tuple[Scope, ...],
+        one_to_one: bool = False,
     ) -> None:
         self.own, self.equations = own, list[Equation]()
         self.given = given  # the data at a position, where only some are observed; otherwise NaN
         self._shape, self._place, self._scopes = shape, place, scopes
+        self._one_to_one = one_to_one
 
     def hidden(self, stem: str) -> Element:
         return lambda *at: Read(f"{self.own(*at).array}@{stem}", self.own(*at).index)
@@ -46,6 +53,10 @@ class Parts:
         self, stem: str, value: Callable[..., "Expr | Distribution"], where: Callable[..., Expr] | None = None
     ) -> Element:
         return self.define(self.hidden(stem), value, where)
+
+    def auxiliary(self, stem: str, law: "Distribution", held: Expr) -> Expr:
+        """One draw that a vector is mixed over. The other parts reach every value with it `held`."""
+        return held if self._one_to_one else self.part(stem, lambda _: law, where=lambda k: equal(k, 0))(ZERO)
 
     def sum_before(self, stem: str, term: Callable[[Expr], Expr]) -> Element:
         """Along a vector, the sum of the terms before each position."""

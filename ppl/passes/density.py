@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Law, Read, Require, Table, select
+from ppl.ir.model import Terms, owner
 from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import Add, Check, Draw, Equation, Factor, Let
 from ppl.library import transforms
@@ -32,7 +33,7 @@ def density(model: Conditioned, layout: Layout, *, unconstrained: bool, naming_z
         match equation.action:
             case Draw(target, law) if target.array in layout.arrays:
                 free = slots.of(target)
-                value, term = _unknown(equation, law, free, unconstrained)
+                value, term = _unknown(equation, law, free, unconstrained, draft.terms)
                 if unconstrained and not draft.known.is_certain(equation.scopes):
                     sometimes[free.array] = equation
                 equations += [replace(equation, action=Let(target, value)), _adding(equation, term)]
@@ -43,7 +44,7 @@ def density(model: Conditioned, layout: Layout, *, unconstrained: bool, naming_z
             case _:
                 equations.append(equation)
     equations += _stand_in_priors(draft, slots, sometimes)
-    equations += [_adding(each, _observed(each, naming_zeros)) for each in model.observations]
+    equations += [_adding(each, _observed(each, naming_zeros, draft.terms)) for each in model.observations]
     draft = replace(draft.with_equations(equations), inputs=tuple(slots.arrays.values()), outputs=(LOG_DENSITY.array,))
     return with_named_zeros(draft) if naming_zeros else draft
 
@@ -104,23 +105,30 @@ def _natural(law: Law, entry: Expr) -> Expr:
     return entry if kind_of(law) == "real" else floor(entry)
 
 
-def _unknown(equation: Equation, law: Law, free: Expr, unconstrained: bool) -> tuple[Expr, Expr]:
+def _has_prior(equation: Equation, terms: Terms) -> bool:
+    """To the user's unknown, the prior of a hidden part is a Jacobian. The expansion adds the difference."""
+    array = equation.defines or ""
+    return array not in terms.no_prior if owner(array) == array else owner(array) not in terms.no_jacobian
+
+
+def _unknown(equation: Equation, law: Law, free: Expr, unconstrained: bool, terms: Terms) -> tuple[Expr, Expr]:
     """An unknown's value, and its term."""
+    has_prior = _has_prior(equation, terms)
     if kind_of(law) != "real" or not unconstrained:
         value = _natural(law, free)
         # The check goes with the value, so that nothing uses one outside the support as an index.
-        return _supported(equation, law, value, value), _term(equation, law, value)
+        return _supported(equation, law, value, value), _term(equation, law, value, has_prior)
     support = distribution(law).span()
     value = transforms.constrain(free, support)
-    return value, with_valid_arguments(
-        law, distribution(law).log_density(value) + transforms.log_jacobian(free, support)
-    )
+    prior = distribution(law).log_density(value) if has_prior else ZERO
+    jacobian = ZERO if owner(equation.defines or "") in terms.no_jacobian else transforms.log_jacobian(free, support)
+    return value, with_valid_arguments(law, prior + jacobian)
 
 
-def _observed(equation: Equation, naming_zeros: bool) -> Expr:
+def _observed(equation: Equation, naming_zeros: bool, terms: Terms) -> Expr:
     assert isinstance(equation.action, Draw)
     x, law = equation.action.target, equation.action.value
-    term = _term(equation, law, x)
+    term = _term(equation, law, x, _has_prior(equation, terms))  # an unknown that is summed out is weighed here
     if not naming_zeros:
         return term
 
@@ -137,10 +145,11 @@ def _observed(equation: Equation, naming_zeros: bool) -> Expr:
     return Require(edge, select(is_finite(term), ONE, (x > support.lower) & (x < support.upper)), named, shown)
 
 
-def _term(equation: Equation, law: Law, x: Expr) -> Expr:
+def _term(equation: Equation, law: Law, x: Expr, is_weighed: bool) -> Expr:
     # Where `x` indexes an argument, the check goes with it, wherever a later pass moves that read.
     safe = _supported(equation, law, x, x) if any(isinstance(each, Table) for each in subexpressions(law)) else x
-    return with_valid_arguments(law, _supported(equation, law, x, distribution(law).log_density(safe)))
+    density = distribution(law).log_density(safe) if is_weighed else ZERO
+    return with_valid_arguments(law, _supported(equation, law, x, density))
 
 
 def _supported(equation: Equation, law: Law, x: Expr, value: Expr) -> Expr:
@@ -152,8 +161,10 @@ def _supported(equation: Equation, law: Law, x: Expr, value: Expr) -> Expr:
 def _stand_in_priors(draft: Draft, slots: Slots, sometimes: dict[str, Equation]) -> Iterator[Equation]:
     """An entry whose branch is not taken would be free to drift, so it is standard normal then."""
 
-    def standard_normal(x: Expr) -> Expr:
-        return -0.5 * square(x) - 0.5 * math.log(2 * math.pi)
+    def standard_normal(x: Read) -> Expr:
+        """It integrates to 1, or if it is to be maximised, it peaks at 1."""
+        is_maximised = owner(sometimes[x.array].defines or "") in draft.terms.no_jacobian
+        return -0.5 * square(x) - (0 if is_maximised else 0.5 * math.log(2 * math.pi))
 
     for array, equation in sometimes.items():
         loops, entry = draft.whole(array)

@@ -1,11 +1,11 @@
 """A routine in the making."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ppl.evaluate.known import Known
 from ppl.ir.expressions import ZERO, Read, as_expr, fresh, fresh_name
-from ppl.ir.model import Equations
+from ppl.ir.model import Equations, Terms
 from ppl.ir.statements import Equation, For
 from ppl.passes.expansion import Form, expanded
 
@@ -20,6 +20,7 @@ class Draft:
     mutable: set[str]
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
+    terms: Terms = field(default_factory=Terms)
 
     def with_equations(self, equations: Iterable[Equation]) -> "Draft":
         return replace(self, equations=tuple(equations))
@@ -58,4 +59,5 @@ def draft_of(model: Equations, form: Form = "generative") -> Draft:
         {name: variable.shape for name, variable in variables.items() if variable.role != "input"},
         Known({name: values for name, values in model.given.items() if name not in observed}),
         {name for name, variable in variables.items() if variable.mutable},
+        terms=model.terms,
     )

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Fault, Read, Require, as_expr, equal
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations, Terms, owner
 from ppl.ir.rewriting import substitute
 from ppl.ir.statements import Action, Check, Draw, Equation, Factor, For, Scope, When
 from ppl.library.distribution import Joint
@@ -30,6 +30,8 @@ def expanded(model: Equations, form: Form) -> Equations:
     equations: list[Equation] = []
     for equation in model.equations:
         action = equation.action
+        if isinstance(action, Factor | Check) and not model.terms.data:
+            continue
         if not isinstance(action, Draw) or not ((law := distribution(action.value)).rank or law.has_atoms):
             equations.append(equation)
             continue
@@ -38,7 +40,7 @@ def expanded(model: Equations, form: Form) -> Equations:
         is_mixed = form == "posterior" and gaps.any() and not gaps.all()
         if is_mixed:
             given[f"{name}@given"] = model.given[name]
-        draw = _Draw(equation, f"{name}@given" if is_mixed else None)
+        draw = _Draw(equation, f"{name}@given" if is_mixed else None, model.terms, is_data=not gaps.all())
         if law.is_sequential or form == "generative" or (form == "posterior" and gaps.all()):
             equations += draw.built()
         else:
@@ -49,7 +51,7 @@ def expanded(model: Equations, form: Form) -> Equations:
 
 
 class _Draw:
-    def __init__(self, equation: Equation, given: str | None) -> None:
+    def __init__(self, equation: Equation, given: str | None, terms: Terms, is_data: bool) -> None:
         self._given = given  # the data, if they have gaps
         assert isinstance(equation.action, Draw)
         self._equation, self._target, self._law = equation, equation.action.target, equation.action.value
@@ -58,6 +60,8 @@ class _Draw:
         self._outer = equation.scopes[:depth]
         self._loops = [loop for loop in equation.scopes[depth:] if isinstance(loop, For)]
         self._shape = [loop.stop for loop in self._loops]
+        self._has_prior, self._has_jacobian = self.name not in terms.no_prior, self.name not in terms.no_jacobian
+        self._is_weighed = terms.data if is_data else self._has_prior
 
     def built(self, *guards: Scope) -> Iterator[Equation]:
         parts = self._parts(guards, self._element)
@@ -65,6 +69,17 @@ class _Draw:
         if not self._distribution.is_sequential:
             yield self._under(guards, Check(with_valid_arguments(self._law, ZERO)))
         yield from parts.equations
+        # The terms of the parts come to the prior and the Jacobian together, so one alone needs the density itself.
+        if self._has_prior != self._has_jacobian and not self._distribution.is_sequential:
+            density = self._density_of_built(parts)
+            yield self._under(guards, Factor(density if self._has_prior else -density))
+
+    def _density_of_built(self, parts: Parts) -> Expr:
+        """A matrix leaves its Cholesky factor in the part `root`."""
+        if not isinstance(law := self._distribution, Joint):
+            return law.log_density(self._target)
+        root = [tabulated(parts.hidden("root"), self._shape)] if law.rank == 2 else []
+        return law.joint_density(tabulated(self._element, self._shape), *root)
 
     def weighed(self, *guards: Scope, has_unknowns: bool) -> Iterator[Equation]:
         joint = self._distribution
@@ -77,7 +92,8 @@ class _Draw:
         if has_unknowns:
             parts.define(parts.own, lambda *_: Flat(-INFINITY, INFINITY) if joint.kind == "real" else FlatCount())
         root = [tabulated(parts.cholesky(self._indefinite()), self._shape)] if joint.rank == 2 else []
-        term = within_demands(self._law, x, joint.joint_density(x, *root), self._row, self._named, self._equation.place)
+        density = joint.joint_density(x, *root) if self._is_weighed else ZERO
+        term = within_demands(self._law, x, density, self._row, self._named, self._equation.place)
         yield from parts.equations
         yield self._under(guards, Factor(with_valid_arguments(self._law, term)))
 
@@ -126,7 +142,8 @@ class _Draw:
         return Read(self._given, self._element(*at).index) if self._given else as_expr(np.nan)
 
     def _parts(self, guards: tuple[Scope, ...], own: Callable[..., Any]) -> Parts:
-        return Parts(own, self._datum, self._shape, self._equation.place, (*self._outer, *guards))
+        scopes = (*self._outer, *guards)
+        return Parts(own, self._datum, self._shape, self._equation.place, scopes, one_to_one=not self._has_jacobian)
 
     def _under(self, guards: tuple[Scope, ...], action: Action) -> Equation:
         return Equation((*self._outer, *guards), action, self._equation.place)

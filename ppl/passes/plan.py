@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from ppl.errors import Obstacle, Unsuitable
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations, Terms, owner
 from ppl.ir.statements import Routine
 from ppl.passes import density
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout, layout_of
-from ppl.passes.masks import Conditioned
+from ppl.passes.masks import Conditioned, draws
 from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import from_prior, posterior
 from ppl.passes.summing.states import States, as_states, finite_unknowns
@@ -30,6 +30,14 @@ class Plan:
     def conditioned(self) -> Conditioned:
         """A fresh draft, with no predictions. Its finite unknowns are still drawn."""
         return leaving_out(posterior(self.model), self.predicted)
+
+    def with_terms(self, terms: Terms) -> "Plan":
+        """The vector is the same, but that an unknown with no Jacobian loses any auxiliary part."""
+        model = replace(self.model, terms=terms)
+        drawn = {draw.target.array for _, draw in draws(posterior(model).draft)}
+        layout = Layout({name: free for name, free in self.layout.arrays.items() if name in drawn})
+        summed = {name: each for name, each in self.summed.items() if each.unknown in drawn}
+        return replace(self, model=model, layout=layout, summed=summed)
 
     def log_density(self, naming_zeros: bool = False) -> Routine:
         """Of the unconstrained vector."""

@@ -22,6 +22,5 @@ def predictions(model: Conditioned, kept: Collection[str] = ()) -> frozenset[str
 
 def leaving_out(model: Conditioned, predicted: Collection[str]) -> Conditioned:
     gone = model.draft.dependents(predicted)
-    return Conditioned(
-        model.draft.with_equations(e for e in model.draft.equations if e.defines not in gone), model.observations
-    )
+    kept = (each for each in model.draft.equations if each.defines not in gone and each.reads.isdisjoint(gone))
+    return Conditioned(model.draft.with_equations(kept), model.observations)

@@ -29,7 +29,8 @@ def verify(model: Equations) -> None:
 def posterior(model: Equations, natural: bool = False) -> Conditioned:
     """If `natural`, the unknowns are the user's own arrays, and not the hidden parts that they are built from."""
     values = {name: model.given[name] for name in observed(model)}
-    return _given(model, values, form="natural" if natural else "posterior")
+    given = _given(model, values, form="natural" if natural else "posterior")
+    return given if model.terms.data else replace(given, observations=())
 
 
 def observed(model: Equations) -> list[str]:

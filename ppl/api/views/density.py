@@ -1,6 +1,6 @@
 """A model as MCMC and variational methods see it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from ppl.errors import Error, InferenceError, ModelError
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.protocols import Kernel, Recentred
 from ppl.ir.cost import cost
+from ppl.ir.model import Terms
 from ppl.memory import reserve
 from ppl.passes.plan import Plan
 
@@ -78,6 +79,17 @@ class DensityView(View):
 
         centring = self._compiled.kept("centring", partial(Centring, self.plan))
         return centring.recentred(self, points, compiled, view)
+
+    def with_terms(
+        self, *, no_jacobian: Collection[str] = (), no_prior: Collection[str] = (), data: bool = True
+    ) -> "DensityView":
+        terms = Terms(frozenset(no_jacobian), frozenset(no_prior), data)
+        plan, compiled = self._compiled.kept(
+            terms, lambda: (self.plan.with_terms(terms), Compiled(self._compiled.target))
+        )
+        other = DensityView(plan, self._dimensions, compiled)
+        other.faults = self.faults
+        return other
 
     def _density(self, gradient: bool) -> "Function":
         return self._compiled.function("density", self.plan.log_density, gradient)

@@ -1,11 +1,12 @@
 """What the views that see the unknowns as one vector have in common."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from ppl.api.compiled import Compiled
-from ppl.arrays import Floats
+from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dimension
 from ppl.errors import ModelError
 from ppl.evaluate.faults import FaultLog
@@ -36,6 +37,12 @@ class View:
         labels = Quantity.of(variable).labels(self._dimensions)
         flat = int(np.ravel_multi_index(index, variable.shape)) if index else 0
         return Coordinate(name, element_name(name, labels, flat), variable.place)
+
+    @cached_property
+    def positions(self) -> dict[str, Ints]:
+        arrays = self._layout.arrays
+        owners = np.repeat([owner(part) for part in arrays], [len(free.discrete) for free in arrays.values()])
+        return {name: np.flatnonzero(owners == name) for name in map(owner, arrays)}
 
     def _starts(self, make: Callable[[], Routine], count: int, seed: int) -> Floats | None:
         """From a routine that draws the vector from the prior. None if the prior cannot be drawn from."""
