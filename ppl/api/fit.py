@@ -133,6 +133,13 @@ class Fit:
                 totals[outcome] = totals.get(outcome, 0) + weighted_sum(values == outcome, weights)
         return {outcome: _plain(totals[outcome]) for outcome in sorted(totals)}
 
+    def log_likelihood(self) -> dict[str, Floats]:
+        """Of each observation at each equally weighted draw, (chain, draw, *shape), with finite unknowns summed out."""
+        from ppl.api.pointwise import log_likelihood
+
+        arrays = log_likelihood(self.model, self.posterior.draws, self.posterior.shape)
+        return arrays if self._picks is None else {name: each[:, self._picks] for name, each in arrays.items()}
+
     def summary(self, names: str | Iterable[str] | None = None) -> Summary:
         """A table of these names, or else of the unknowns, the derived values and then the empty cells."""
         if names is not None:
