@@ -84,9 +84,18 @@ def _uniform(code: Function) -> _Real:
     return _Real(code, code.call("double", "next_double", code.offset(RANDOM, integer(random.STATE_AT))))
 
 
+def _to_the_n(base: _Real) -> _Real:
+    """By squaring, with no branch, which takes half the time of a log and an exp."""
+    code, power = base.code, _Real(base.code, real(1))
+    for bit in range(TABLE_SIZE.bit_length() - 1):
+        is_set = code.binary("icmp ne", code.binary("and", N, integer(1 << bit)), integer(0))
+        power, base = power * _Real(code, code.select(is_set, base.value, real(1))), base * base
+    return power
+
+
 def _invert(n: _Real, p: _Real) -> None:
     code = n.code
-    odds, none = p / (p * -1 + 1), ((p * -1).apply("log1p") * n).apply("exp")
+    odds, none = p / (p * -1 + 1), _to_the_n(p * -1 + 1)
     left, mass = code.slot("double"), code.slot("double")
     with code.forever():  # again only if rounding has left the masses short of the uniform
         code.store(_uniform(code).value, left)
