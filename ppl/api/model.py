@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ppl.api.program import Program
     from ppl.api.views.density import DensityView
     from ppl.api.views.simulator import SimulatorView
+    from ppl.display.graph import Graph
 
 
 class Model:
@@ -153,6 +154,12 @@ class Model:
 
         return show_model(self._equations)
 
+    def graph(self) -> "Graph":
+        """The plate diagram."""
+        from ppl.display.graph import graph_of
+
+        return graph_of(self.program.main, self.variables, self.dataset.dimensions)
+
     @cached_property
     def variables(self) -> Mapping[str, Variable]:
         return {name: variable for name, variable in self._equations.variables.items() if variable.role != "hidden"}
@@ -204,6 +211,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {next(iter(self.program.sources))} with {self._layout.size:,} unknowns>"
+
+    def _repr_html_(self) -> str:
+        from ppl.display.notebook import beside_diagram
+
+        return beside_diagram(repr(self)[1:-1], self.program.sources, self.graph)
 
     @cached_property
     def _layout(self) -> Layout:

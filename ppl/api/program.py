@@ -23,6 +23,9 @@ from ppl.passes.finishing.pipeline import finish
 from ppl.passes.routines import verify
 from ppl.syntax import modules, nodes
 
+if TYPE_CHECKING:
+    from ppl.display.graph import Graph
+
 TEXT = "<program>"
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -55,6 +58,17 @@ class Program:
         with _within_depth():
             check_without_data(self._modules, _host(self.externs, {}))
 
+    def graph(self) -> "Graph":
+        """The plate diagram, with no sizes."""
+        from ppl.display.graph import graph_of
+
+        with _within_depth():
+            return graph_of(self.main, check_without_data(self._modules, _host(self.externs, {})))
+
+    @property
+    def main(self) -> nodes.Module:
+        return self._modules[0]
+
     @property
     def sources(self) -> dict[str, str]:
         """The text of the main file, and then of each that it imports."""
@@ -70,6 +84,11 @@ class Program:
 
     def __repr__(self) -> str:
         return f"<Program {self._modules[0].source.name}>"
+
+    def _repr_html_(self) -> str:
+        from ppl.display.notebook import beside_diagram
+
+        return beside_diagram(f"Program {self.main.source.name}", self.sources, self.graph)
 
     if not TYPE_CHECKING:  # which would take any name for an attribute
 

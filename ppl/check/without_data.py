@@ -1,6 +1,6 @@
 """What can be checked of a program before there are any data: its names, types and named shapes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ppl.check.context import Host
 from ppl.check.program import check
 from ppl.data.dataset import Dimension, Nested, Request
 from ppl.errors import Error, Place
+from ppl.ir.model import Variable
 from ppl.syntax import nodes
 
 STAND_IN_SIZE = 6
@@ -39,9 +40,11 @@ class _StandIn:
         raise AssertionError("everything is given")
 
 
-def check_without_data(modules: Sequence[nodes.Module], host: Host) -> None:
+def check_without_data(modules: Sequence[nodes.Module], host: Host) -> Mapping[str, Variable]:
+    """The variables, at made-up sizes. There are none if the made-up data do not suit the program."""
     try:
-        check(modules, _StandIn(), host)
+        return check(modules, _StandIn(), host).equations.variables
     except Error as error:
         if error.code in WHATEVER_THE_DATA:
             raise
+        return {}

@@ -1,6 +1,7 @@
 """The summary of a fit: a mapping from each element to its figures, which prints as a table."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,35 +52,49 @@ class Summary(Mapping[str, dict[str, float]]):
     def __len__(self) -> int:
         return sum(len(section.positions) for section in self.sections)
 
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write every row, in full precision."""
+        from ppl.results.export import summary_rows
+        from ppl.results.tidy import csv_text, write_text
+
+        write_text(csv_text(summary_rows(self)), path)
+
     def __repr__(self) -> str:
-        return self._table.text()
+        return self.table.text()
 
     def _repr_html_(self) -> str:
-        return self._table.html()
+        return self.table.html()
 
     @cached_property
     def _all(self) -> dict[str, dict[str, float]]:
-        return dict(row for section in self.sections for row in self._rows(section, section.positions))
+        return dict(row for section in self.sections for row in self.rows(section, section.positions))
 
     @cached_property
-    def _table(self) -> Table:
+    def table(self) -> Table:
         rows: list[list[str]] = []
         columns: list[str] = []
         for section in self.sections:
             count = len(section.positions)
             shown = section.positions if count <= self.longest else section.positions[:ABRIDGED_ROWS]
             if section.categories:
-                rows += ([self._shares(section, section.categories, position)] for position in shown.tolist())
+                rows += ([self._likeliest(section, position)] for position in shown.tolist())
             else:
-                for element, figures in self._rows(section, shown):
+                for element, figures in self.rows(section, shown):
                     rows.append([element, *format_row(figures, section.is_whole_number)])
                     columns = columns or headings(figures)
             if len(shown) < count:
                 rows.append([f"... and {count - len(shown):,} more of {section.name}"])
         return Table(self.title, columns, rows, self.notes, self.problems)
 
-    def _shares(self, section: Section, categories: Sequence[Label], position: int) -> str:
-        """The likeliest labels of one element, since a mean of their positions would say nothing."""
+    def _likeliest(self, section: Section, position: int) -> str:
+        shares = self.shares(section, position)
+        parts = [f"{label} {share:#.2g}" for label, share in shares[:SHOWN_CATEGORIES]]
+        parts += ["..."] * (len(shares) > SHOWN_CATEGORIES)
+        return f"{element_name(section.name, section.labels, position)}: {', '.join(parts)}"
+
+    def shares(self, section: Section, position: int) -> list[tuple[Label, float]]:
+        """The labels of one element, the likeliest first, since a mean of their positions would say nothing."""
+        categories = section.categories or ()
         if isinstance(section.values, Outcomes):
             values = section.values.values
             weights = section.values.table.reshape(len(values), -1)[:, position]
@@ -91,11 +106,9 @@ class Summary(Mapping[str, dict[str, float]]):
         is_label = (values >= 0) & (values < len(categories))
         shares = np.bincount(values[is_label].astype(int), weights[is_label])
         likeliest = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-        parts = [f"{categories[each]} {shares[each]:#.2g}" for each in likeliest[:SHOWN_CATEGORIES]]
-        parts += ["..."] * (len(likeliest) > SHOWN_CATEGORIES)
-        return f"{element_name(section.name, section.labels, position)}: {', '.join(parts)}"
+        return [(categories[each], float(shares[each])) for each in likeliest]
 
-    def _rows(self, section: Section, positions: Ints) -> Iterator[tuple[str, dict[str, float]]]:
+    def rows(self, section: Section, positions: Ints) -> Iterator[tuple[str, dict[str, float]]]:
         width = max(1, BLOCK_VALUES // math.prod(self.posterior.shape))
         exact = self.posterior.exact_mean(section.name)
         for first in range(0, len(positions), width):
