@@ -1,7 +1,7 @@
 """What the user holds after a fit."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ from ppl.results.summary import Section, Summary
 
 if TYPE_CHECKING:
     from ppl.api.model import Model
+    from ppl.display.graph import Graph
 
 MODEST_VALUES = 2**22  # a derived array with more values than this, over all draws, is computed only on request
 SHORT_ARRAY = 24  # the most elements that a summary shows whole
@@ -156,6 +157,22 @@ class Fit:
         sections = [self._section(name) for name in sorted(shown, key=lambda name: name in self._given)]
         return Summary(self._title(sections), sections, self.posterior, notes, self.problems, SHORT_ARRAY)
 
+    def to_csv(self, path: str | os.PathLike[str], names: str | Iterable[str] | None = None) -> None:
+        """Write equally weighted draws, one to a row, with a column for each element that `summary(names)` has."""
+        from ppl.results.tidy import csv_text, write_text
+
+        write_text(csv_text(self.draw_rows(names)), path)
+
+    def draw_rows(self, names: str | Iterable[str] | None = None) -> Iterator[Sequence[object]]:
+        """The rows of `to_csv`, the header first."""
+        from ppl.results.export import draw_rows
+
+        return draw_rows([(each, self[each.name]) for each in self.summary(names).sections], self.posterior.shape)
+
+    def graph(self) -> "Graph":
+        """The plate diagram of its model."""
+        return self.model.graph()
+
     def to_arviz(self) -> Any:
         """What `save` writes, with labelled coordinates, as the installed ArviZ takes it."""
         from ppl.results.layout import for_arviz, to_tree
@@ -174,6 +191,9 @@ class Fit:
         verdict = f"{count} problem{'s' * (count > 1)}: see .problems" if count else "no problems"
         extent = self._extent(bool(self.posterior.draws) or not self.posterior.probabilities)
         return printable(f"<Fit of {listed} by {self.method}: {extent}, seed {self.seed}, {verdict}>")
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     def _quantity(self, name: str) -> Quantity:
         if isinstance(name, str) and name in self._quantities:
