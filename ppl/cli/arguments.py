@@ -15,6 +15,8 @@ COMMANDS = {
     "fit": "Fit a model to data, and print a summary.",
     "check": "Show a model's errors and shapes, and which methods apply.",
     "simulate": "Draw from a model's prior, observed data included.",
+    "graph": "Draw the plate diagram of a model or a saved fit.",
+    "export": "Write a saved fit's summary or draws as CSV.",
 }
 METHOD_FLAG = re.compile(r"--[A-Za-z][\w-]*(?==|$)")
 NOT_OPTIONS = ("--self", "--progress", "--executor", "--checkpoint")  # parameters of `Model.fit` that have no flag
