@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ppl.api.program import Program, load, parse
     from ppl.api.saved import open_fit
     from ppl.check.functions.extern_simulators import batched
+    from ppl.workflow.evidence import evidence
 
 __all__ = [
     "DataError",
@@ -24,6 +25,7 @@ __all__ = [
     "OptionError",
     "Program",
     "batched",
+    "evidence",
     "load",
     "open_fit",
     "parse",
@@ -36,6 +38,7 @@ _HOMES = {
     "Fit": "api.fit",
     "Interrupted": "api.interrupts",
     "open_fit": "api.saved",
+    "evidence": "workflow.evidence",
     "batched": "check.functions.extern_simulators",
 }
 

@@ -1,5 +1,6 @@
 """What the user holds after a fit."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -299,6 +300,9 @@ class Fit:
         for key, figure in figures.items():
             if isinstance(figure, int | float):
                 facts.append(f"{key} {figure:,}" if isinstance(figure, int) else f"{key} {figure:z.6g}")
+        if self.log_evidence is not None and (error := self.diagnostics.get("log_evidence_error")):
+            places = min(max(1 - math.floor(math.log10(error)), 0), 6)
+            facts[-1] = f"log evidence {self.log_evidence:z.{places}f} ± {error:.{places}f}"
         method = f"{self.method}: {self.reason}" if self.reason else self.method
         return [method, f"{', '.join(facts)}, seed {self.seed}"]
 

@@ -37,11 +37,14 @@ METHODS = {
     "bp": Method("bp.fit", "factors"),
     "vi": Method("vi.fit", "gradient"),
     "map": Method("mode", "mode"),
+    "smc": Method("evidence.smc", "prior"),
+    "importance": Method("evidence.importance", "prior"),
+    "rejection": Method("evidence.rejection", "prior"),
     "abc": Method("abc.sequential", "simulator", LONG_RUNS),
     "abc-rejection": Method("abc.rejection", "simulator", LONG_RUNS),
     "synthetic": Method("synthetic.fit", "summaries", ("executor",)),
 }
-PLANNED = ("mle", "em", "laplace", "rejection", "importance", "smc")
+PLANNED = ("mle", "em", "laplace")
 # What `auto` tries, in order, and its reason where that is not just why the one before would not do.
 PREFERRED = {
     "exact": "the posterior can be computed exactly",

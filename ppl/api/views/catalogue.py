@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ppl.api.views.finite import FiniteView
     from ppl.inference.bp.fit import FactorGraph
     from ppl.inference.conditionals import Conditionals
+    from ppl.inference.evidence.weigher import FromPrior
     from ppl.inference.exact.protocols import Solution
     from ppl.inference.mode import Maximisable
     from ppl.inference.particle.protocols import Filter
@@ -83,6 +84,13 @@ class Views:
                 place = self._model.variables[owner(name)].place
                 raise Unsuitable(f"{called(name)} is a count with no fixed bound", place)
         return self.density(target)
+
+    def prior(self, target: Target) -> "FromPrior":
+        self._need_density()
+        from ppl.api.views.from_prior import FromPriorView
+
+        plan = self._summed if self._summed.layout.size else self._plain
+        return FromPriorView(plan, self._dimensions, self.compiled(target, "density"))
 
     def conditionals(self, target: Target) -> "Conditionals":
         self._need_density()
@@ -186,6 +194,7 @@ _MAKERS: dict[str, Callable[[Views, Target], object]] = {
     "solution": Views.solution,
     "density": Views.density,
     "gradient": Views.gradient,
+    "prior": Views.prior,
     "conditionals": Views.conditionals,
     "factors": Views.factors,
     "mode": Views.mode,

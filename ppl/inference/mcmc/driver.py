@@ -19,6 +19,7 @@ from ppl.results.posterior import Posterior
 FIRST_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 1000, 100, 64_000
 BUDGET = 2e10  # of work, as `Chains` counts it; past it, only a fit that is nearly there runs on
 MOST_VALUES = 2**26  # running on stops before the draws hold more
+KEPT_VALUES = 2**21  # of the unconstrained points, which bridge sampling needs and the draws do not determine
 STEP_REPAIRS = 3
 COPIES = 3  # of the draws that may be held at once
 
@@ -124,6 +125,7 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
         is_markov_chain=True,
         statistics={name: kept.statistics[name].copy() for name in statistics},
         interrupted=outcome.interrupted,
+        points=np.ascontiguousarray(kept.points[:, :: -(-kept.points.size // KEPT_VALUES)]),
     )
 
 

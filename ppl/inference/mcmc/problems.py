@@ -20,9 +20,17 @@ NARROW = "if it is a scale, give it a prior that keeps away from zero"
 
 def lost_mode(points: Floats, peaks: Sequence[Peak], density: Density) -> list[str]:
     """Chains that agree may all have missed a peak that the search for starts found, or left it while warming up."""
-    if not peaks:
-        return []
     rows = points[:, :: -(-points.shape[1] // 100)].reshape(-1, density.size)
+    if (position := missed_peak(rows, peaks, density)) is None:
+        return []
+    return [
+        f"The posterior has different modes of {density.coordinate(position)}, and no chain stayed in "
+        f"one that may hold real weight. Use more `chains`. {SWAPS}"
+    ]
+
+
+def missed_peak(rows: Floats, peaks: Sequence[Peak], density: Density) -> int | None:
+    """A coordinate in which a peak lies beyond all these draws, across a valley."""
     low, high = rows.min(axis=0), rows.max(axis=0)
     for peak in peaks:
         beyond = np.maximum(low - peak.point, peak.point - high) / peak.widths
@@ -31,12 +39,8 @@ def lost_mode(points: Floats, peaks: Sequence[Peak], density: Density) -> list[s
             heights, gradients = density.value_and_gradient(np.linspace(peak.point, nearest, 20))
             is_summit = np.abs(gradients[0] * peak.widths).max() < 0.3
             if is_summit and heights.min() < min(heights[0], heights[-1]) - 2:
-                coordinate = density.coordinate(int(beyond.argmax()))
-                return [
-                    f"The posterior has different modes of {coordinate}, and no chain stayed in "
-                    f"one that may hold real weight. Use more `chains`. {SWAPS}"
-                ]
-    return []
+                return int(beyond.argmax())
+    return None
 
 
 @np.errstate(all="ignore")

@@ -1,0 +1,134 @@
+"""The evidence from Markov chains, by the optimal bridge (Meng and Wong 1996) to a Gaussian.
+
+The first half of each chain shapes the Gaussian, and the second half crosses the bridge. The posterior is averaged with
+its mirror image, which removes its skew (Meng and Schilling 2002). The error is that of Frühwirth-Schnatter (2004).
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.blas import OneThread
+from ppl.inference.evidence.weigher import BUDGET, EACH_ROW, EACH_VALUE, OPERATIONS_PER_CYCLE
+from ppl.inference.protocols import Density
+from ppl.results.convergence import convergence
+
+FEWEST_DRAWS = 20  # in each chain
+PROPOSALS, MOST_PROPOSALS, BATCH_VALUES = 8000, 512_000, 2**20
+WANTED_ERROR, WORST_ERROR = 0.05, 0.2
+DENSE_LIMIT = 1000
+
+
+@dataclass(frozen=True)
+class Bridge:
+    log_evidence: float
+    error: float
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Divided by `widths`, it has `variances` along `axes`, which are the coordinates' own where that is None."""
+
+    mean: Floats
+    widths: Floats
+    variances: Floats
+    axes: Floats | None = None
+
+    def draw(self, count: int, random: np.random.Generator) -> Floats:
+        offsets = random.standard_normal((count, len(self.mean))) * np.sqrt(self.variances)
+        return np.asarray(self.mean + self.widths * (offsets if self.axes is None else offsets @ self.axes.T))
+
+    def log_density(self, points: Floats) -> Floats:
+        offsets = (points - self.mean) / self.widths
+        squares = np.square(offsets if self.axes is None else offsets @ self.axes) @ (1 / self.variances)
+        return np.asarray(-(squares + np.log(2 * math.pi * self.variances).sum()) / 2 - np.log(self.widths).sum())
+
+
+def bridge(density: Density, chains: Floats, seed: int) -> Bridge:
+    """From (chain, draw, size) on the unconstrained scale."""
+    random, size = np.random.default_rng(seed), density.size
+    with OneThread(), np.errstate(all="ignore"):
+        if not density.discrete.any() and (form := density.recentred(chains.reshape(-1, size))):
+            density, chains = form.density, form.from_written(chains.reshape(-1, size)).reshape(chains.shape)
+        shaping, crossing = np.array_split(chains, 2, axis=1)
+        gaussian = _nearest_gaussian(density, shaping)
+
+        def log_ratios(points: Floats) -> Floats:
+            mirrored = np.logaddexp(density.log_density(points), density.log_density(2 * gaussian.mean - points))
+            return np.asarray(mirrored - math.log(2) - gaussian.log_density(points))
+
+        own, proposed = log_ratios(crossing.reshape(-1, size)).reshape(crossing.shape[:2]), np.empty(0)
+        work = density.cost / OPERATIONS_PER_CYCLE + EACH_ROW + EACH_VALUE * size
+        while True:
+            count = 3 * len(proposed) or PROPOSALS
+            batches = np.array_split(np.arange(count), 1 + count * size // BATCH_VALUES)
+            proposed = np.concatenate([proposed, *(log_ratios(gaussian.draw(len(each), random)) for each in batches)])
+            log_evidence, error = _cross(own, proposed)
+            if error <= WANTED_ERROR or 4 * len(proposed) > min(MOST_PROPOSALS, BUDGET / 4 / work):
+                break
+    if error <= WORST_ERROR:
+        return Bridge(log_evidence, error, ())
+    problem = (
+        f"The posterior is too far from any Gaussian for bridge sampling from {own.size:,} draws: the error of the "
+        f"log evidence is {error:.2f} (at most {WORST_ERROR} is wanted), and may be understated. Fit with more "
+        "`draws`, or with `smc`."
+    )
+    return Bridge(log_evidence, error, (problem,))
+
+
+def _cross(own: Floats, proposed: Floats) -> tuple[float, float]:
+    """The estimate and its error, from the log-ratios of the chains, (chain, draw), and of the Gaussian's draws."""
+    log_odds = math.log(_effective_size(own) / len(proposed))
+
+    def terms(guess: float) -> tuple[Floats, Floats]:
+        return (
+            np.exp(-np.logaddexp(0, log_odds + own - guess)),
+            np.exp(-np.logaddexp(log_odds, guess - proposed)),
+        )
+
+    # Their means are equal at the estimate. The first rises with the guess, and the second falls.
+    low, high = float(np.median(own)) - 700, float(np.median(own)) + 700
+    for _ in range(45):
+        rising, falling = terms(guess := (low + high) / 2)
+        low, high = (guess, high) if rising.mean() < falling.mean() else (low, guess)
+    variance = (rising / rising.mean()).var() / _effective_size(rising)
+    variance += (falling / falling.mean()).var() / len(falling)
+    return guess, math.sqrt(variance) if math.isfinite(variance) else math.inf
+
+
+def _effective_size(values: Floats) -> float:
+    size = values.var() / convergence(values[:, :, None]).mcse_mean[0] ** 2
+    return float(min(size, values.size) if size > 0 else values.size)
+
+
+def _nearest_gaussian(density: Density, chains: Floats) -> Gaussian:
+    """The kind is chosen on draws that it was not fitted to, since a large covariance is mostly noise."""
+    rows = chains.swapaxes(0, 1).reshape(-1, density.size)
+    slopes = None if density.discrete.any() else density.value_and_gradient(rows)[1]
+    cut = 3 * len(rows) // 4
+    trials = _candidates(rows[:cut], None if slopes is None else slopes[:cut])
+    scores = np.nan_to_num([each.log_density(rows[cut:]).mean() for each in trials], nan=-np.inf)
+    return list(_candidates(rows, slopes))[scores.argmax()]
+
+
+def _candidates(rows: Floats, slopes: Floats | None) -> Iterator[Gaussian]:
+    size, mean = rows.shape[1], rows.mean(axis=0)
+    widths = np.maximum(rows.std(axis=0), 1e-14 * np.abs(mean) + 1e-100)
+    yield Gaussian(mean, widths, np.ones(size))
+    if size > DENSE_LIMIT:
+        return
+    offsets = (rows - mean) / widths
+    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(rows))
+    for shrinkage in (1e-12, 0.01, 0.1, 0.3, 0.6):
+        yield Gaussian(mean, widths, (1 - shrinkage) * np.maximum(variances, 0) + shrinkage, axes)
+    if slopes is not None and np.isfinite(slopes).all():
+        # The geometric mean of the draws' covariance and the gradients' precision is exact for a Gaussian posterior.
+        root = axes * np.sqrt(np.maximum(variances, 1e-12))
+        curvatures, turns = np.linalg.eigh(np.atleast_2d(np.cov(slopes * widths @ root, rowvar=False, bias=True)))
+        root = root @ turns / np.maximum(curvatures, 1e-12) ** 0.25
+        variances, axes = np.linalg.eigh(root @ root.T)
+        yield Gaussian(mean, widths, np.maximum(variances, 1e-14), axes)
