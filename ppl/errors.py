@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 EXCERPT_WIDTH = 100
+SHOWN_CALLS = 3  # at each end of a long chain of them
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Place:
     line: int
     column: int
     length: int = 1
+    call: "Place | None" = None  # inside a `fn` or a simulator, the call that led here
 
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}:{self.column}"
@@ -38,6 +40,13 @@ class Place:
         rest = line[self.column - 1 :][:EXCERPT_WIDTH].rstrip()
         carets = "^" * max(1, width(printable(rest[: self.length])))
         return f"    {printable(before + rest)}\n    {' ' * width(printable(before))}{carets}"
+
+    def calls(self) -> list["Place"]:
+        """Those that led here, the innermost first."""
+        calls, place = [], self
+        while place.call:
+            calls.append(place := place.call)
+        return calls
 
     def _whole_line(self) -> str:
         lines = self.source.text.split("\n")
@@ -56,7 +65,9 @@ class Error(Exception):
         hint = printable(self.hint or "")
         if self.place is None:
             return f"{head}\n    {hint}" if hint else head
-        return f"{printable(str(self.place))}: {head}\n{self.place.excerpt()} {hint}".rstrip()
+        calls = [printable(f"    in the call `{call.text[:EXCERPT_WIDTH]}` at {call}") for call in self.place.calls()]
+        calls[SHOWN_CALLS:-SHOWN_CALLS] = ["    ..."] * (len(calls) > 2 * SHOWN_CALLS)
+        return "\n".join([f"{printable(str(self.place))}: {head}\n{self.place.excerpt()} {hint}".rstrip(), *calls])
 
 
 class ModelError(Error):

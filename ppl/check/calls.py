@@ -16,6 +16,7 @@ from ppl.check.tensors import Tensor, number
 from ppl.errors import Error, ModelError, Place, did_you_mean
 from ppl.library.catalogue import FAMILIES
 from ppl.syntax import nodes
+from ppl.syntax.walk import as_called
 
 FOREIGN = {
     "inv_logit": "sigmoid(x)",
@@ -108,10 +109,11 @@ def inline(
     if context.builder.inlined > MOST_EXPRESSIONS:
         message = f"with its functions inlined, the program passes the limit of {MOST_EXPRESSIONS:,} nodes"
         raise ModelError("program-too-large", message, place, "write repeated calls as a loop")
-    parameters = zip(function.parameters, arguments, strict=True)
+    called = as_called(function, place)
+    parameters = zip(called.parameters, arguments, strict=True)
     inner = replace(
         context,
-        defined_here=definitions_in(function.body),
+        defined_here=definitions_in(called.body),
         names=ChainMap({parameter.name: Definition(value, parameter.place) for parameter, value in parameters}),
         home=context.builder.scopes,
         calls=(*context.calls, function),
@@ -119,7 +121,7 @@ def inline(
         shared={},
         is_local=not function.is_simulator,
     )
-    result = context.run_body(function.body, inner)
+    result = context.run_body(called.body, inner)
     if result is None:
         raise ModelError("misplaced", f"`{name}` can end without a `return`", function.name.place)
     return result

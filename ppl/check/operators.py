@@ -7,7 +7,8 @@ from ppl.check.functions.sites import Site
 from ppl.check.tensors import Tensor, build, elementwise, same_axis, widest
 from ppl.errors import ModelError, Place
 from ppl.ir.expressions import Const, Expr, Fault, add, divide, equal, multiply, require, subtract
-from ppl.library.functions import floor, power, total
+from ppl.ir.model import Kind
+from ppl.library.functions import floor, floored_division, power, total
 from ppl.library.linear_algebra import product
 
 SMALLEST_FOR_BLAS = 100  # below this on any side, loops are about as quick
@@ -30,18 +31,18 @@ def binary(builder: Builder, operator: str, a: Tensor, b: Tensor, place: Place) 
             return elementwise({"+": add, "-": subtract, "*": multiply}[operator], kind, (a, b), place)
         case "/":
             return elementwise(divide, "real", (a, b), place)
-        case "//":
-            return elementwise(lambda x, y: _quotient(x, y, place), kind, (a, b), place)
-        case "%":
-            return elementwise(lambda x, y: x - y * _quotient(x, y, place), kind, (a, b), place)
+        case "//" | "%":
+            return elementwise(lambda x, y: _divided(x, y, kind, place)[operator == "%"], kind, (a, b), place)
         case "**":
             stays_whole = isinstance(b.element, Const) and b.element.value >= 0
             return elementwise(power, kind if stays_whole else "real", (a, b), place)
     return _matrix_product(builder, a, b, place)
 
 
-def _quotient(a: Expr, b: Expr, place: Place) -> Expr:
-    return floor(a / require(Fault("outside-domain", lambda: "division by zero", place), ~equal(b, 0), b))
+def _divided(a: Expr, b: Expr, kind: Kind, place: Place) -> tuple[Expr, Expr]:
+    """The quotient and the remainder. For ints, the quick way is exact."""
+    divisor = require(Fault("outside-domain", lambda: "division by zero", place), ~equal(b, 0), b)
+    return floored_division(a, divisor) if kind == "real" else (floor(a / divisor), a - b * floor(a / divisor))
 
 
 def _matrix_product(builder: Builder, a: Tensor, b: Tensor, place: Place) -> Tensor:

@@ -121,6 +121,7 @@ tanh: Primitive = Primitive("tanh", np.tanh, lambda y, x: (_tanh_slope(x),), c_f
 floor: Primitive = Primitive("floor", np.floor)
 ceil: Primitive = Primitive("ceil", np.ceil)
 nearest: Primitive = Primitive("round", np.rint)
+fmod: Primitive = Primitive("fmod", np.fmod, lambda y, a, b: (1, nearest((y - a) / b)), c_function="fmod", cost=LIBM)
 minimum: Primitive = Primitive("min", np.minimum, _extreme_partials)
 maximum: Primitive = Primitive("max", np.maximum, _extreme_partials)
 power: Primitive = Primitive(
@@ -147,6 +148,13 @@ xlog1py: Primitive = Primitive(
     simplify=_simplify_xlog1py,
     cost=LIBM,
 )
+
+
+def floored_division(a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    """Python's `divmod`. It starts from the remainder, which is exact, since `a / b` may round up to a whole number."""
+    rest = fmod(a, b)
+    overshot = ~equal(rest, 0) & ~equal(rest < 0, b < 0)
+    return nearest((a - rest) / b) - overshot, select(overshot, rest + b, rest)
 
 
 def logit(p: Expr) -> Expr:
