@@ -2,10 +2,13 @@
 
 import os
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from ppl.errors import Error, OptionError, Place
 
 GIGABYTE = 2**30
+USUAL_MEMORY = 16 * GIGABYTE  # taken for that of a system that does not say
 
 
 def _limit() -> float:
@@ -15,9 +18,22 @@ def _limit() -> float:
                 return float(setting) * GIGABYTE
         message = f"the environment variable PPL_MEMORY_GB must be a number above 0, not {setting!r}"
         raise OptionError("bad-option", message, hint="give gigabytes with no unit, as in `PPL_MEMORY_GB=8`")
-    if not hasattr(os, "sysconf"):
-        return 8 * GIGABYTE
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+    return machine_memory() / 2
+
+
+@cache
+def machine_memory(root: Path = Path("/")) -> int:
+    """In a container or a cluster's job, that is the share of its Linux control group, past which it is killed."""
+    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else USUAL_MEMORY]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
+                own = Path(group.lstrip("/"))
+                for folder in own, *own.parents:
+                    with suppress(OSError, ValueError):  # with no limit, there is no file or it says "max"
+                        sizes.append(int((root / "sys/fs/cgroup" / controller / folder / name).read_text()))
+    return min(sizes)
 
 
 def reserve(byte_count: float, what: str, place: Place | None = None) -> None:

@@ -26,6 +26,8 @@ def simulate(
 ) -> dict[str, AnyArray]:
     """Rejected simulations are drawn again, so the result is conditional on every `observe`."""
     names = [name for name, variable in model.variables.items() if variable.role not in ("input", "hidden")]
+    if not model.variables:
+        return {}
     routine = routines.simulated(model, fixed, names)
     width = routine.size(routine.outputs)
     reserve(3 * 8.0 * count * width, f"{count:,} simulations")

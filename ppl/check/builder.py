@@ -79,6 +79,7 @@ class Builder:
         self.started_by_data: set[Symbol] = set()  # the variables of loops whose start is data
         self.copied: set[str] = set()  # observed data that derived data were made from
         self.inlined = 0
+        self.steps: Read | None = None  # inside a `while`, the count that the loops within it add to
         self.widened = widened  # arrays that a later definition showed to be of a wider kind than the first
 
     @contextmanager

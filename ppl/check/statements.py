@@ -14,7 +14,7 @@ from ppl.check.functions.sites import Site
 from ppl.check.stepping import check_carried
 from ppl.check.tensors import Tensor, loops_over, number
 from ppl.errors import Error, ModelError
-from ppl.ir.expressions import ZERO, Const, Expr, Fault, Require
+from ppl.ir.expressions import ONE, ZERO, Const, Expr, Fault, Require
 from ppl.ir.statements import Check, Factor, Let, When, While
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk
@@ -111,24 +111,30 @@ def _for(node: nodes.For, context: Context) -> None:
     builder, inner = context.builder, context.nested()
     over = range_of(node.variable, node.over, context)
     inner.define(node.variable, over.variable)
-    before = len(builder.equations)
-    with builder.within(over.loop):
-        if not context.in_simulator and over.loop not in builder.known.scopes(builder.scopes):
+    if over.loop not in builder.known.scopes((*builder.scopes, over.loop)):
+        if not context.in_simulator:
             hint = "loop over the longest range and use `if`, or move the loop into a simulator"
             raise ModelError("not-known", "the length of this loop is random", node.over.place, hint)
+        builder.emit(Check(within_step_limit("for", ONE, over.loop.stop - over.loop.start - 1, node.place)), node.place)
+    before = len(builder.equations)
+    with builder.within(over.loop):
         _loop_body(node, inner)
     check_carried(over.loop, builder.equations[before:], builder)
 
 
 def _while(node: nodes.While, context: Context) -> None:
     builder = context.builder
-    steps = builder.store(Tensor(ZERO, "int"), node.place, "steps")
+    outer = steps = builder.steps
+    if steps is None:
+        counter = builder.store(Tensor(ZERO, "int"), node.place, "steps")
+        counter.mutable, steps = True, counter.element()
     running = builder.store(Tensor(_condition(node.condition, context), "bool"), node.place, "running")
-    steps.mutable = running.mutable = True
-    with builder.within(While(within_step_limit("while", running.element(), steps.element(), node.place))):
+    running.mutable, builder.steps = True, steps
+    with builder.within(While(within_step_limit("while", running.element(), steps, node.place))):
         _loop_body(node, context.nested())
-        builder.emit(Let(steps.element(), steps.element() + 1), node.place)
+        builder.emit(Let(steps, steps + 1), node.place)
         builder.emit(Let(running.element(), _condition(node.condition, context)), node.place)
+    builder.steps = outer
 
 
 def _condition(node: nodes.Expression, context: Context) -> Expr:

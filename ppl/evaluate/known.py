@@ -11,7 +11,6 @@ from ppl.evaluate.machine import Machine, at_points
 from ppl.ir.expressions import Const, Expr, Read, Symbol, fresh_name
 from ppl.ir.rewriting import collected
 from ppl.ir.statements import Call, For, Scope, When, While, operands
-from ppl.memory import reserve
 
 
 class Known:
@@ -53,7 +52,6 @@ class Known:
                     lanes = lanes.where(machine.holds(scope.condition, lanes))
                     continue
                 start, counts = machine.extent(scope, lanes)
-                reserve(counts.sum(dtype=float) * 8 * (len(lanes.symbols) + 4), "a loop of this length")
                 lanes = lanes.all_passes(scope.symbol, start, counts)[1]
         machine.raise_failure()
         return lanes.symbols if len(lanes) else None

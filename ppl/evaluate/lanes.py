@@ -10,6 +10,7 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats, Ints
 from ppl.ir.expressions import Expr, Symbol
+from ppl.memory import reserve
 
 FEW_LANES = 1 << 16
 
@@ -36,6 +37,7 @@ class Lanes:
 
     def all_passes(self, symbol: Symbol, start: Floats, counts: Ints) -> tuple[Ints, Lanes]:
         """A lane for every pass of a loop in every lane, and the row that each came from."""
+        reserve(counts.sum(dtype=float) * 8 * (len(self.symbols) + 4), "a loop of this length")
         rows = np.repeat(np.arange(len(self)), counts)
         steps = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
         return rows, self.take(rows).naming(symbol, start[rows] + steps)
