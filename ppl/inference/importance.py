@@ -23,22 +23,35 @@ def pareto_k(log_ratios: Floats) -> float:
 
     It is inf where too few draws have weight to tell, and -inf where the largest ratios are equal.
     """
-    count = len(log_ratios)
-    length = int(min(count / 5, 3 * math.sqrt(count)))
-    if length < LEAST_TAIL or np.isfinite(log_ratios).sum() <= length:
-        return math.inf
-    largest = np.sort(log_ratios)[-length - 1 :] - log_ratios.max()
-    if largest[0] > -ROUNDING:
-        return -math.inf
-    excesses = np.exp(largest[1:]) - np.exp(largest[0])
-    if largest[length // 4 + 1] < math.log(np.finfo(float).tiny) / 2:
-        return math.inf
+    return smoothed_tail(np.sort(log_ratios)[-tail_length(len(log_ratios)) - 1 :])[0]
+
+
+def tail_length(count: int) -> int:
+    return int(min(count / 5, 3 * math.sqrt(count)))
+
+
+def smoothed_tail(largest: Floats) -> tuple[float, Floats]:
+    """From the sorted log-ratios of the tail, after the one below it: its shape, and its quantiles in their place."""
+    length, tail = len(largest) - 1, largest[1:]
+    if length < LEAST_TAIL or not np.isfinite(largest).all():
+        return math.inf, tail
+    relative = largest - largest[-1]
+    if relative[0] > -ROUNDING:
+        return -math.inf, tail
+    excesses = np.exp(relative[1:]) - np.exp(relative[0])
     excesses = excesses[excesses > 0]
-    return _tail_shape(excesses) if len(excesses) >= LEAST_TAIL else math.inf
+    if relative[length // 4 + 1] < math.log(np.finfo(float).tiny) / 2 or len(excesses) < LEAST_TAIL:
+        return math.inf, tail
+    shape, scale = _pareto(excesses)
+    log_survivals = np.log1p(-(np.arange(len(excesses)) + 0.5) / len(excesses))
+    with np.errstate(over="ignore"):
+        quantiles = scale * np.expm1(-shape * log_survivals) / shape
+    smoothed = np.minimum(np.log(quantiles + np.exp(relative[0])), 0) + largest[-1]
+    return shape, np.concatenate([tail[: length - len(excesses)], smoothed])
 
 
-def _tail_shape(excesses: Floats) -> float:
-    """Fit a generalised Pareto distribution to sorted values, by the profile posterior of Zhang and Stephens (2009)."""
+def _pareto(excesses: Floats) -> tuple[float, float]:
+    """A generalised Pareto's shape and scale for sorted values, by the method of Zhang and Stephens (2009)."""
     count = len(excesses)
     nodes = 30 + math.isqrt(count)
     quartile = excesses[int(count / 4 + 0.5) - 1]
@@ -49,4 +62,4 @@ def _tail_shape(excesses: Floats) -> float:
     theta = np.average(thetas, weights=np.exp(profile - profile.max()))
     shape = np.log1p(-theta * excesses).mean()
     prior_count, prior_shape = 10, 0.5
-    return float((count * shape + prior_count * prior_shape) / (count + prior_count))
+    return float((count * shape + prior_count * prior_shape) / (count + prior_count)), float(-shape / theta)

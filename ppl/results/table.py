@@ -82,14 +82,14 @@ def _number(value: float, place: int | None) -> str:
 def _line(row: Sequence[str], widths: Sequence[int]) -> str:
     if len(row) == 1:
         return row[0]
-    cells = (cell.rjust(room + 2) for cell, room in zip(row[1:], widths[1:], strict=True))
+    cells = (" " * (room + 2 - width(cell)) + cell for cell, room in zip(row[1:], widths[1:], strict=True))
     return pad(row[0], widths[0]) + "".join(cells)
 
 
 def _html_row(row: Sequence[str], columns: int) -> str:
     if len(row) == 1:
         return f'<tr><td colspan="{columns + 1}" style="text-align:left">{_escape(row[0])}</td></tr>'
-    cells = "".join(f'<td style="text-align:right">{cell}</td>' for cell in row[1:])
+    cells = "".join(f'<td style="text-align:right">{_escape(cell)}</td>' for cell in row[1:])
     return f'<tr><th style="text-align:left">{_escape(row[0])}</th>{cells}</tr>'
 
 
