@@ -6,6 +6,7 @@
 LLVM's. With `--fit`, each but the HMM is also fitted at default settings, which takes minutes, and `peak` covers that.
 """
 
+import ctypes
 import multiprocessing
 import resource
 import sys
@@ -55,10 +56,17 @@ def data_for(name: str, size: int) -> dict[str, np.ndarray]:
 
 
 def gradient_seconds(routine: Routine) -> float:
-    """With each result written over the last, as in a sampler."""
-    function, runs = NativeFunction(routine, gradient=True), int(np.clip(1e8 / cost(routine.body), 3, 2000))
-    points = np.zeros((runs, routine.size(routine.inputs)))
-    return min(seconds(lambda: function(points, FaultLog(), kept=0)) for _ in range(10)) / runs
+    """At one point, which stays in the cache as a sampler's does, less the cost of a call from Python."""
+    return _call_seconds(routine) - _call_seconds(ppl.parse("a ~ Normal(0, 1)").given().density().plan.log_density())
+
+
+def _call_seconds(routine: Routine) -> float:
+    kernel = NativeFunction(routine, gradient=True).kernel(FaultLog())
+    point, result = np.zeros((2, 1 + routine.size(routine.inputs)))
+    call = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)(kernel.address)
+    addresses = [each.ctypes.data for each in (kernel.workspace, point, result)]
+    runs = int(np.clip(1e8 / cost(routine.body), 3, 2000))
+    return min(seconds(lambda: [call(*addresses) for _ in range(runs)]) for _ in range(20)) / runs
 
 
 def measure(name: str, size: int, fits: bool) -> list[float]:

@@ -193,7 +193,12 @@ def argmax(size: Operand, term: Callable[[Expr], Expr]) -> Expr:
     return Reduce("argmax", symbol, ZERO, as_expr(size), term(symbol))
 
 
-def log_sum_exp(size: Operand, term: Callable[[Expr], Expr]) -> Expr:
+def peak(size: Operand, term: Callable[[Expr], Expr]) -> Expr:
+    """The largest term, with no derivative: it is for a scale that cancels."""
     symbol = fresh("k")
-    peak = Reduce("peak", symbol, ZERO, as_expr(size), term(symbol))
-    return select(is_finite(peak), peak + log(total(size, lambda k: exp(term(k) - peak))), peak)
+    return Reduce("peak", symbol, ZERO, as_expr(size), term(symbol))
+
+
+def log_sum_exp(size: Operand, term: Callable[[Expr], Expr]) -> Expr:
+    top = peak(size, term)
+    return select(is_finite(top), top + log(total(size, lambda k: exp(term(k) - top))), top)

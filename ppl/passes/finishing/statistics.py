@@ -2,10 +2,11 @@
 
 A term is read as a sum of data times atoms, which are its parts that depend on unknowns. Rows whose atoms are the same
 form a group, and the data are summed within each. A square of such a sum, as in a normal density, keeps the triangular
-factor of each group's rows instead, since raw sums of squares would cancel.
+factor of each group's rows instead, since raw sums of squares would cancel. What involves only atoms that all groups
+share is pooled over them.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -62,20 +63,23 @@ class _NoGain(Exception):
 
 
 def summarise(draft: Draft) -> Draft:
-    def summarised(equation: Equation) -> Equation:
+    def summarised(equation: Equation) -> list[Equation]:
         action, known = equation.action, draft.known
         if not isinstance(action, Add) or action.target.index or not known.is_fixed(equation.scopes):
-            return equation
+            return [equation]
         points = known.points(equation.scopes, loop_symbols(equation.scopes))
         if not points or len(next(iter(points.values()))) < FEWEST_ROWS:
-            return equation
+            return [equation]
         try:
-            loop, value = _Plate(points, known).summary(action.value)
+            loop, grouped, pooled = _Plate(points, known).summary(action.value)
         except _NoGain:
-            return equation
-        return replace(equation, scopes=(loop,), action=Add(action.target, value))
+            return [equation]
+        return [
+            replace(equation, scopes=(loop,), action=Add(action.target, grouped)),
+            replace(equation, scopes=(), action=Add(action.target, pooled)),
+        ]
 
-    return draft.with_equations(map(summarised, draft.equations))
+    return draft.with_equations(each for equation in draft.equations for each in summarised(equation))
 
 
 class _Plate:
@@ -83,7 +87,8 @@ class _Plate:
         self._points, self._known, self._rows = points, known, len(next(iter(points.values())))
         self._form = cache(self._linear_form)
 
-    def summary(self, term: Expr) -> tuple[For, Expr]:
+    def summary(self, term: Expr) -> tuple[For, Expr, Expr]:
+        """A loop over the groups, the term of each, and what is left once for them all."""
         checks = []
         while isinstance(term, Require):
             # What is not finite spoils the sum all the same, and such a check would differ in every row.
@@ -95,20 +100,29 @@ class _Plate:
         atoms = [*linear, *(atom for form, _ in squares for atom in form)]
         keys = self._keys([*(atom.value for atom in atoms), *(check.condition for check in checks)])
         groups, firsts = _groups([self._at(key) for key in keys], self._rows)
-        widths = [sum(atom.width for atom in form) for form, _ in squares]
-        each_group = ROW_COST + sum(atom.width for atom in linear) + sum(width**2 for width in widths)
-        if 2 * len(firsts) * each_group > self._rows * (ROW_COST + sum(atom.width for atom in atoms)):
+        shared = {atom for atom in atoms if atom.value.symbols.isdisjoint(self._points)}
+        entries = sum(_width(form.keys() - shared) * _width(form) for form, _ in squares)
+        each_group = ROW_COST + _width(linear.keys() - shared) + entries
+        cost = len(firsts) * each_group + sum(_width(form.keys() & shared) ** 2 for form, _ in squares)
+        if 2 * cost > self._rows * (ROW_COST + _width(atoms)):
             raise _NoGain
 
         loop = For(fresh("group"), ZERO, as_expr(len(firsts)))
-        sums = [np.bincount(groups, column) for column in self._columns(linear)]
-        value = self._combination(linear, np.column_stack(sums), loop.symbol) if sums else ZERO
+        own, common = _split(linear, shared)
+        sums = np.reshape([np.bincount(groups, column) for column in self._columns(own)], (-1, len(firsts)))
+        grouped = self._combination(own, sums.T, loop.symbol)
+        pooled = self._combination(common, np.array([column.sum() for column in self._columns(common)]))
         for form, weight in squares:
-            value += weight * self._sum_of_squares(form, _factors(list(self._columns(form)), groups), loop.symbol)
+            own, common = _split(form, shared)
+            factors, rows = _factors(list(self._columns(own | common)), groups), _width(own)
+            grouped += weight * self._sum_of_squares(own | common, factors[:, :rows], loop.symbol)
+            if common:
+                stacked = np.concatenate(factors[:, rows:, rows:])
+                pooled += weight * self._sum_of_squares(common, _factors([*stacked.T], np.zeros(len(stacked), int))[0])
         for check in reversed(checks):
-            value = check.with_children(check.condition, value, *check.shown)
+            grouped = check.with_children(check.condition, grouped, *check.shown)
         by_group = {each: self._by_group(self._at(each)[firsts], loop.symbol) for each in (*keys, *self._points)}
-        return loop, replaced(value, by_group)
+        return loop, replaced(grouped, by_group), pooled
 
     def _is_data(self, node: Expr) -> bool:
         return node.arrays <= self._known.constants.keys()
@@ -185,7 +199,7 @@ class _Plate:
     def _combination(self, form: Form, table: Floats, *index: Expr) -> Expr:
         """The atoms, weighted by the columns of a table that has these leading positions."""
         result: Expr = ZERO
-        for atom, stop in zip(form, np.cumsum([atom.width for atom in form]), strict=True):
+        for atom, stop in zip(form, np.cumsum([atom.width for atom in form], dtype=int), strict=True):
             columns = table[..., stop - atom.width : stop]
             if not columns.any():
                 continue
@@ -196,17 +210,27 @@ class _Plate:
                 result += Read(self._known.add("statistic", columns[..., 0].copy()), index) * atom.value
         return result
 
-    def _sum_of_squares(self, form: Form, factors: Floats, group: Expr) -> Expr:
-        width = factors.shape[1]
-        if width > MOST_WRITTEN_OUT:
-            return total(width, lambda row: square(self._combination(form, factors, group, row)))
-        return sum((square(self._combination(form, factors[:, row], group)) for row in range(width)), ZERO)
+    def _sum_of_squares(self, form: Form, factors: Floats, *group: Expr) -> Expr:
+        rows = factors.shape[-2]
+        if rows > MOST_WRITTEN_OUT:
+            return total(rows, lambda row: square(self._combination(form, factors, *group, row)))
+        return sum((square(self._combination(form, factors[..., row, :], *group)) for row in range(rows)), ZERO)
 
     def _by_group(self, values: Floats, group: Symbol) -> Expr:
         """Positions that just count the groups stay a loop's index, so that they are read in order."""
         if (values == values[0] + np.arange(len(values))).all():
             return group + float(values[0])
         return Read(self._known.add("key", values), (group,))
+
+
+def _width(atoms: Iterable[_Atom]) -> int:
+    return sum(atom.width for atom in atoms)
+
+
+def _split(form: Form, shared: Set[_Atom]) -> tuple[Form, Form]:
+    return {atom: form[atom] for atom in form if atom not in shared}, {
+        atom: form[atom] for atom in form if atom in shared
+    }
 
 
 def _merged(terms: Sequence[tuple[_Atom, Expr]]) -> Form:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import reduce
+from dataclasses import dataclass, field
+from functools import partial, reduce
 
-from ppl.ir.expressions import ONE, ZERO, Expr, Law, Primitive, Read, Symbol, as_expr, equal, select
+from ppl.ir.expressions import ZERO, Expr, Law, Primitive, Read, Symbol, as_expr, equal, select
 from ppl.ir.rewriting import substitute, table
 from ppl.ir.statements import Add, Draw, Equation, For, Let, loop_to
 from ppl.library.categorical import CategoricalByLogit
@@ -14,6 +14,7 @@ from ppl.passes.density import LOG_DENSITY
 from ppl.passes.draft import Draft
 from ppl.passes.summing.buckets import Bucket, bucket, without
 from ppl.passes.summing.contributions import Grid, Tables, contribution, symbols
+from ppl.passes.summing.forward import Chain
 from ppl.passes.summing.ordering import cheapest_order
 from ppl.passes.summing.splitting import split, too_large
 from ppl.passes.summing.states import States
@@ -136,31 +137,23 @@ class _Step:
         return summed, [self._choice(grid.elements, self._element, lambda k: substitute(weights, {state: k}))]
 
     def chain(self, axis: int) -> tuple[Term, list[Equation]]:
-        """The forward algorithm, in logs, and then backward sampling (Chib 1996) or Viterbi's traceback."""
+        """The forward algorithm, and then backward sampling (Chib 1996) or Viterbi's traceback."""
         grid, time = self._grid, self._grid.elements[axis]
         now, state, previous, last = time.symbol, grid.state.symbol, grid.previous.symbol, time.stop - 1
         outer = [*grid.neighbours, *self._groups]
         single = self._filled("weights", [*outer, grid.state, time], self._single)
-        forward = self._tables.new("forward", [*outer, time, grid.state])
-
-        def at(step: Expr, k: Expr) -> Expr:
-            return substitute(forward, {now: step, state: k})
-
-        arriving = self._over_states(lambda j: at(now - 1, j) + substitute(self._pair, {previous: j}))
-        first = Read(forward.array, (*symbols(outer), ZERO, state))
-        self._tables.emit([*outer, grid.state], Let(first, substitute(single, {now: ZERO})), self._place)
-        self._tables.emit([*outer, replace(time, start=ONE), grid.state], Let(forward, single + arriving), self._place)
+        chain = Chain(self._tables, outer, time, grid.previous, grid.state, single, self._pair, self._place)
+        forward = chain.in_logs(self._over_states)
 
         def weight(j: Expr) -> Expr:
             following = substitute(self._element, {now: now + 1})
             onward = substitute(self._pair, {now: now + 1, previous: j, state: following})
-            return substitute(at(now, j) + select(now < last, onward, ZERO), {now: last - now})
+            return substitute(chain.at(forward, now, j) + select(now < last, onward, ZERO), {now: last - now})
 
         target = substitute(self._element, {now: last - now})
         assert isinstance(target, Read)
-        return self._summed(self._over_states(lambda k: at(last, k))), [
-            self._choice([*self._groups, time], target, weight)
-        ]
+        summed = self._over_states(partial(chain.at, forward, last)) if self._maximise else chain.log_total()
+        return self._summed(summed), [self._choice([*self._groups, time], target, weight)]
 
     def _filled(self, stem: str, loops: list[For], value: Expr) -> Read:
         return self._tables.filled(stem, loops, value, self._place)
