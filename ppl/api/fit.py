@@ -69,6 +69,11 @@ class Fit:
         return self._model() if callable(self._model) else self._model
 
     @property
+    def quantities(self) -> Mapping[str, Quantity]:
+        """The type, shape and role of each name."""
+        return self._quantities
+
+    @property
     def log_evidence(self) -> float | None:
         """The log of the marginal likelihood, where the method gives one."""
         return self.posterior.log_evidence
