@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ppl.api.saved import open_fit
     from ppl.check.functions.extern_simulators import batched
     from ppl.workflow.evidence import evidence
+    from ppl.workflow.report import report
 
 __all__ = [
     "DataError",
@@ -29,6 +30,7 @@ __all__ = [
     "load",
     "open_fit",
     "parse",
+    "report",
 ]
 
 # Imported when first used, so that `ppl --help` does not wait for the compiler.
@@ -39,6 +41,7 @@ _HOMES = {
     "Interrupted": "api.interrupts",
     "open_fit": "api.saved",
     "evidence": "workflow.evidence",
+    "report": "workflow.report",
     "batched": "check.functions.extern_simulators",
 }
 

@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "Show a model's errors and shapes, and which methods apply.",
     "simulate": "Draw from a model's prior, observed data included.",
     "graph": "Draw the plate diagram of a model or a saved fit.",
+    "report": "Write a saved fit as one page of HTML, with plots.",
     "export": "Write a saved fit's summary or draws as CSV.",
 }
 METHOD_FLAG = re.compile(r"--[A-Za-z][\w-]*(?==|$)")

@@ -49,8 +49,10 @@ class Graph:
     def dot(self) -> str:
         names = {key: f"n{number}" for number, key in enumerate(self.vertices)}
         members: dict[Plates, list[str]] = defaultdict(list)
+        orders: dict[Plates, Plates] = {}  # `[N, D]` and `[D, N]` share a plate
         for key, vertex in self.vertices.items():
-            members[tuple(sorted(vertex.plates))].append(f"{names[key]} [{_label(vertex)}, {STYLES[vertex.role]}]")
+            plates = orders.setdefault(tuple(sorted(vertex.plates)), vertex.plates)
+            members[plates].append(f"{names[key]} [{_label(vertex)}, {STYLES[vertex.role]}]")
         lines = [PREAMBLE, *self._plate((), {(): [], **members})]
         lags: dict[tuple[str, str], list[str]] = defaultdict(list)
         for edge in self.edges:

@@ -1,0 +1,25 @@
+"""`ppl report`: a saved fit as one page of HTML."""
+
+import os
+from argparse import Namespace
+
+from ppl.cli.arguments import Parser
+from ppl.cli.files import open_saved
+from ppl.cli.output import Status, tell
+from ppl.errors import printable
+from ppl.workflow.report import report
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("fit", metavar="FIT", help="a saved fit")
+    parser.add_argument("--out", metavar="FILE", required=True, help="the page to write, such as report.html")
+    parser.add_argument("--title", metavar="TEXT", help="the page's heading")
+
+
+def run(arguments: Namespace) -> Status:
+    os.environ["MPLBACKEND"] = "svg"  # so that Matplotlib looks for no screen
+    fit = open_saved(arguments, arguments.fit)
+    report(fit, arguments.out, title=arguments.title)
+    for problem in fit.problems:
+        tell(f"problem: {printable(problem)}")
+    return Status.PROBLEMS if fit.problems else Status.DONE

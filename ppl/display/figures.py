@@ -1,0 +1,74 @@
+"""The look of every plot, and a figure's way into SVG."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import matplotlib.style
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ppl.errors import printable
+
+BLUE, RED, GREY, INK = "#2a6fb0", "#c8452f", "#9aa3af", "#1f2630"
+SMALL, WIDE = (3.7, 2.2), (5.2, 3.0)  # inches
+LONGEST_LABEL = 28
+STYLE = {
+    "text.parse_math": False,  # `$x$` in a label is text
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "svg.hashsalt": "ppl",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 9,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, "#e08a1e", "#3a9a6e", "#8d5fb3", "#4bb3c9", "#8a6d3b"]),
+    **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
+    **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], GREY),
+    **dict.fromkeys(["axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor", "text.color"], "#39424e"),
+    "axes.formatter.limits": (-3, 6),
+    "date.converter": "concise",
+    "savefig.dpi": 150,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Goes round all plotting. It leaves the caller's settings and figures as they were, and opens no window."""
+    theirs, log = set(pyplot.get_fignums()), logging.getLogger("matplotlib")
+    level = log.level
+    with (
+        matplotlib.style.context(["default", STYLE]),
+        pyplot.ioff(),
+        warnings.catch_warnings(),
+        np.errstate(all="ignore"),
+    ):
+        warnings.simplefilter("ignore")
+        log.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            log.setLevel(level)
+            for number in set(pyplot.get_fignums()) - theirs:  # ArviZ makes its figures through pyplot
+                pyplot.close(number)
+
+
+def new_axes(size: tuple[float, float] = WIDE) -> Axes:
+    return Figure(figsize=size).add_subplot()
+
+
+def svg_of(axes: Axes) -> str:
+    figure, text = axes.figure, io.StringIO()
+    assert isinstance(figure, Figure)
+    if len(figure.axes) == 1:
+        figure.set_layout_engine("none")
+        figure.tight_layout(pad=0.5)
+        figure.set_layout_engine(None)  # or saving would draw it all twice
+    figure.savefig(text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def short(label: object) -> str:
+    text = printable(str(label))
+    return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 9]}…{text[-8:]}"
