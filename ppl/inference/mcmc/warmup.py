@@ -1,6 +1,7 @@
 """Warm-up: windows of growing length, each of which tunes the step and ends with a new metric."""
 
 from collections.abc import Callable
+from statistics import median  # NumPy's would import `numpy.ma`, a twentieth of a first answer
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def warm_up(
     steps = chains.advance(last, "warming up").statistics["step_size"]
     records["adapting"] = 0
     if steps.size:
-        records["step_size"] = np.exp(np.median(np.log(steps[:, steps.shape[1] // 2 :]).mean(axis=1)))
+        records["step_size"] = np.exp(median(np.log(steps[:, steps.shape[1] // 2 :]).mean(axis=1)))
     return sum(windows) + last
 
 

@@ -258,7 +258,7 @@ def _factors(columns: list[Floats], groups: Ints) -> Floats:
     places = np.empty(len(groups), dtype=int)
     places[order] = np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups[order]]
     factors, classes = np.empty((len(counts), width, width)), np.ceil(np.log2(np.maximum(counts, width)))
-    for size_class in np.unique(classes):
+    for size_class in set(classes.tolist()):
         members = classes == size_class
         rows, slots = np.flatnonzero(members[groups]), np.cumsum(members) - 1
         stack = np.zeros((members.sum(), max(counts[members].max(), width), width))
