@@ -28,13 +28,18 @@ class Starts:
     peaks: tuple[Peak, ...] = ()  # where the weightiest of the optimisations ended
 
 
-def find_starts(density: Density, run: Run, count: int, *, scatter: bool = True) -> Starts:
-    """Without `scatter` the points are where the optimisations ended, so several may coincide."""
+def find_starts(
+    density: Density, run: Run, count: int, *, scatter: bool = True, guesses: Floats | None = None
+) -> Starts:
+    """Without `scatter` the points are where the optimisations ended, so several may coincide. `guesses` are valid."""
     generator = np.random.default_rng(run.seed)
     if density.discrete.any():
         return _best_guesses(density, run, count, generator)
     climbs = -(-max(LEAST_CLIMBS, 2 * count) // CLIMBERS)
-    guesses, calls = _valid_guesses(density, run, CLIMBERS * climbs, generator)
+    if guesses is None:
+        guesses, calls = _valid_guesses(density, run, CLIMBERS * climbs, generator)
+    else:
+        guesses, calls = np.resize(guesses, (CLIMBERS * climbs, density.size)), 0
     climbers = Chains("climb", density, run, CLIMBERS)
     ends = climbers.advance(climbs, "finding a start", gradients=True, points=guesses.reshape(CLIMBERS, climbs, -1))
     run.check()
