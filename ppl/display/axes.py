@@ -67,7 +67,7 @@ def explained(axis: Axis, values: Floats) -> float:
 
 
 def groups_along(axis: Axis, most: int) -> Ints:
-    """The group of each element, from 0. Each label has its own, and numbers share at most `most`, of about one size."""
+    """The group of each element, from 0. Each label has its own, and numbers share a few of about one size."""
     _, groups, counts = np.unique(axis.values, return_inverse=True, return_counts=True)
     if axis.labels is None and len(counts) > most:
         merged = (np.cumsum(counts) - counts) * most // len(groups)
