@@ -25,13 +25,13 @@ from ppl.passes.summing.states import as_states, finite_unknowns
 
 def derived(model: Equations, name: str, at_hand: Collection[str]) -> Routine | None:
     """Those of the arrays at hand that it needs -> one array. None if it rests on a draw that is not at hand."""
-    draft = prune(_holding(model, at_hand).draft.giving([name]))
+    draft = prune(holding(model, at_hand).draft.giving([name]))
     return None if any(draws(draft)) else _taking(draft, at_hand)
 
 
 def states(model: Equations, at_hand: Collection[str], maximise: bool = False) -> Routine:
     """Draws the finite unknowns that the data depend on. Or, with the predictions, picks their best values."""
-    given = _holding(model, at_hand)
+    given = holding(model, at_hand)
     given = given if maximise else leaving_out(given, predictions(given))
     if not (finite := finite_unknowns(given.draft)):
         return finish(given.draft.with_equations(()))
@@ -50,7 +50,7 @@ class Undrawn:
     """
 
     def __init__(self, model: Equations, at_hand: Collection[str], known_states: Collection[str]) -> None:
-        given = _holding(model, at_hand)
+        given = holding(model, at_hand)
         names = list(dict.fromkeys(owner(draw.target.array) for _, draw in draws(given.draft)))
         finite = {name: each for name, each in finite_unknowns(given.draft).items() if name in known_states}
         self._draft, self._inputs = as_states(given, finite).draft, [*at_hand, *known_states]
@@ -78,7 +78,7 @@ class Undrawn:
         return _taking(simulation.simulation(replace(draft, known=known, shapes=dict(draft.shapes))), self._inputs)
 
 
-def _holding(model: Equations, at_hand: Collection[str]) -> Conditioned:
+def holding(model: Equations, at_hand: Collection[str]) -> Conditioned:
     """The arrays at hand are like data whose values arrive when the routine runs."""
     stand_ins = {name: np.zeros(()) for name in at_hand}
     draft = draft_of(replace(model, given={**model.given, **stand_ins}), "posterior")

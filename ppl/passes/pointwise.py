@@ -18,10 +18,10 @@ from ppl.ir.expressions import INFINITY, ZERO, Expr, Read, select
 from ppl.ir.faults import validity, without_faults
 from ppl.ir.model import Equations
 from ppl.ir.rewriting import substitute
-from ppl.ir.statements import Add, Draw, Equation, Let, Routine, Scope, loop_symbols
+from ppl.ir.statements import Add, Draw, Equation, Factor, Let, Routine, Scope, loop_symbols
 from ppl.library.distribution import Distribution
 from ppl.library.laws import distribution
-from ppl.passes.completion import _holding
+from ppl.passes.completion import holding
 from ppl.passes.density import LOG_DENSITY, density
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
@@ -141,7 +141,7 @@ def _terms(
 
 
 def _needed(model: Equations, at_hand: Collection[str]) -> Conditioned:
-    given = _holding(model, at_hand)
+    given = holding(model, at_hand)
     return leaving_out(given, predictions(given))
 
 
@@ -199,3 +199,26 @@ def _or_impossible(term: Expr) -> Expr:
 def _taking(draft: Draft, at_hand: Collection[str], more: Collection[str]) -> Routine:
     read = {array for equation in prune(draft).equations for array in equation.reads}
     return finish(replace(draft, inputs=(*(name for name in at_hand if name in read), *more)), totals=draft.outputs)
+
+
+def caveats(model: Equations, at_hand: Collection[str]) -> Iterator[str]:
+    """Why dividing the posterior by one of these likelihoods may not take its observation out."""
+    draft, every = draft_of(model), list(sites(model))
+    formulas = draft.with_equations(each for each in draft.equations if isinstance(each.action, Let))
+    drawn = formulas.dependents(name for name in at_hand if model.variables[name].role != "observed")
+    data = formulas.dependents(site.first.array for site in every)
+    blocks = {site.outer[0] for site in every if site.outer}
+    for each in model.equations:
+        if isinstance(each.action, Factor) and (each.reads & data or not blocks.isdisjoint(each.scopes)):
+            yield (
+                f"The `factor` at {each.place} seems to be part of the likelihood, and leave-one-out counts it as "
+                "prior. Put it into the distribution, with `Truncated` or `Censored`, or compare by evidence."
+            )
+    for site in every:
+        support = site.law.support()
+        if (support.lower.arrays | support.upper.arrays) & drawn:
+            yield (
+                f"The range of `{site.first.array}` ({site.equation.place}) depends on an unknown. The fit has no "
+                "draws that only the most extreme observations rule out, so leave-one-out is too high for those. "
+                "Score held-out rows with `log_predictive`, or compare by evidence."
+            )

@@ -29,14 +29,16 @@ def with_probabilities(model: Conditioned, states: Mapping[str, States]) -> tupl
             weight = select((outcome >= 0) & (outcome < each.count), Read(inputs[-1], (outcome, *element.index)), 0)
             factors.append(Equation(loops, Factor(weight), each.place))
             listed.append(each)
-    return _evidence(model, states, factors, inputs), listed
+    return weighed_evidence(model, states, factors, inputs), listed
 
 
 def with_mean(model: Conditioned, states: Mapping[str, States], name: str, place: Place) -> Routine:
     """The log evidence, with a weight for each element of one array."""
     loops, element = model.draft.whole(name)
     weights = model.draft.temporary("weight", model.draft.shapes[name])
-    return _evidence(model, states, [Equation(loops, Factor(Read(weights, element.index) * element), place)], [weights])
+    return weighed_evidence(
+        model, states, [Equation(loops, Factor(Read(weights, element.index) * element), place)], [weights]
+    )
 
 
 def up_to(model: Conditioned, states: Mapping[str, States], place: Place) -> Routine:
@@ -46,10 +48,12 @@ def up_to(model: Conditioned, states: Mapping[str, States], place: Place) -> Rou
         return (equation.place.line, equation.place.column) <= (place.line, place.column)
 
     draft = model.draft.with_equations(each for each in model.draft.equations if each.defines or counts(each))
-    return _evidence(Conditioned(draft, tuple(filter(counts, model.observations))), states, [], [])
+    return weighed_evidence(Conditioned(draft, tuple(filter(counts, model.observations))), states, [], [])
 
 
-def _evidence(model: Conditioned, states: Mapping[str, States], factors: list[Equation], inputs: list[str]) -> Routine:
+def weighed_evidence(
+    model: Conditioned, states: Mapping[str, States], factors: list[Equation], inputs: list[str]
+) -> Routine:
     weighed = as_states(replace(model, draft=model.draft.with_equations([*model.draft.equations, *factors])), states)
     draft = summed_out(density.density(weighed, Layout({}), unconstrained=False), states).draft
     return finish(replace(draft, inputs=tuple(inputs)), totals=draft.outputs)
