@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from ppl.ir.expressions import ZERO, Const, Expr, Fault, Law, Read, Symbol, as_e
 from ppl.ir.model import Comparison, Kind, Role, Variable
 from ppl.ir.statements import Action, Draw, Equation, For, Let, Scope, While
 from ppl.memory import reserve
+
+if TYPE_CHECKING:
+    from ppl.check.extension import Extension
 
 
 @dataclass(eq=False)
@@ -79,6 +83,7 @@ class Builder:
         self.started_by_data: set[Symbol] = set()  # the variables of loops whose start is data
         self.copied: set[str] = set()  # observed data that derived data were made from
         self.inlined = 0
+        self.extension: Extension | None = None  # where a fitted program is checked again for a prediction
         self.steps: Read | None = None  # inside a `while`, the count that the loops within it add to
         self.widened = widened  # arrays that a later definition showed to be of a wider kind than the first
 

@@ -59,7 +59,8 @@ def call(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
     for parameter, argument in given.items():
         if (name, parameter) not in TAKES_LABELS:
             number(arguments[parameter], argument.place)
-    return BUILTINS[name](Site(context.builder, name, node.place), **arguments)
+    site, extension = Site(context.builder, name, node.place), context.builder.extension
+    return BUILTINS[name](site, **(extension.arguments(site, arguments) if extension else arguments))
 
 
 def arguments_of(node: nodes.Call, context: Context, evaluate: Evaluate) -> list[Tensor]:

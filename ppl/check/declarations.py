@@ -94,8 +94,10 @@ class Declarations:
                 raise ModelError("not-known", message, node.value.place, f"drop `data`, and write `{name} = ...`")
         values = np.array(builder.values(value, node.value.place, f"`{name}`, as derived data,"))
         gaps = np.zeros(values.shape, dtype=bool)
+        if builder.extension:
+            gaps |= builder.extension.gaps(value, node.value.place)
         for source in value.element.arrays & builder.observed.keys():
-            empty = np.isnan(builder.observed[source])
+            empty = np.isnan(builder.observed[source]) & (builder.extension is None)
             keeps_gaps = empty.shape == values.shape and name in self.observed and _is_elementwise(value, source)
             if empty.any() and not keeps_gaps:
                 absent = [self.supply.absence(request) for request in self.absent if request.name == source]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ppl.check.builder import Builder
 from ppl.check.context import Context, Host, definitions_in
@@ -20,6 +21,9 @@ from ppl.library.catalogue import FAMILIES
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk
 
+if TYPE_CHECKING:
+    from ppl.check.extension import Extension
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -33,12 +37,14 @@ def requests_of(main: nodes.Module) -> list[Request]:
     return [request_of(node, observed) for node in main.body if isinstance(node, nodes.Data)]
 
 
-def check(modules: Sequence[nodes.Module], supply: Supply, host: Host) -> Checked:
+def check(modules: Sequence[nodes.Module], supply: Supply, host: Host, extension: "Extension | None" = None) -> Checked:
     # `x[0] = 0` makes `x` an int until `x[t] = x[t - 1] / 2` shows otherwise, and then what used it is checked again.
     widened: dict[str, Kind] = {}
     while True:
         assumed = dict(widened)
         builder, declarations = Builder(widened), Declarations(supply, _drawn(modules[0]))
+        if extension:
+            extension.start(builder)
         _run(modules, builder, declarations, host)
         if widened == assumed:
             return _finish(modules[0], builder, declarations)
@@ -70,7 +76,8 @@ def _run(modules: Sequence[nodes.Module], builder: Builder, declarations: Declar
     sizes = {name: sum(1 for _ in walk(function)) for name, function in functions.items()}
     outer = frozenset(definitions_in([node for node in body if not isinstance(node, nodes.For | nodes.If)]))
     context = Context(builder, host, functions, externs, sizes, run_body, definitions_in(body), outer)
-    for node in body:
+
+    def run(node: nodes.Statement) -> None:
         match node:
             case nodes.Data():
                 declarations.data(node, context)
@@ -82,6 +89,12 @@ def _run(modules: Sequence[nodes.Module], builder: Builder, declarations: Declar
                 pass
             case _:
                 run_statement(node, context)
+
+    for node in body:
+        if builder.extension:
+            builder.extension.run(node, context, declarations, run)
+        else:
+            run(node)
 
 
 def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) -> Checked:

@@ -26,6 +26,7 @@ def cholesky(site: Site, a: Tensor) -> Tensor:
         return f"the matrix of `{site.name}` is not {lacking}"
 
     _square(site, a)
+    a = site.builder.extension.steadied(a) if site.builder.extension else a
     hint = "if rounding is the cause, add a little to the diagonal, as in `K + 1e-8 * eye(N)`"
     return site.invoke(linear_algebra.cholesky, [a], a.axes, Fault("bad-matrix", describe, site.place, hint))
 

@@ -1,0 +1,209 @@
+"""How a fitted program is checked again for a prediction, with longer axes and with values that may be changed."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, reduce
+
+import numpy as np
+
+from ppl.arrays import Bools
+from ppl.check.builder import Array, Builder
+from ppl.check.context import Context, Definition
+from ppl.check.declarations import Declarations
+from ppl.check.definitions import define
+from ppl.check.expressions import evaluate
+from ppl.check.functions.reductions import axis_number
+from ppl.check.functions.sites import Site
+from ppl.check.tensors import Tensor, build, placeholders
+from ppl.errors import OptionError, Place
+from ppl.ir.expressions import ZERO, Expr, Read, Reduce, Select, as_expr, either, equal, select
+from ppl.ir.rewriting import rewrite, unchecked
+from ppl.syntax import nodes
+from ppl.syntax.walk import walk
+
+REDUCTIONS = (
+    "sum",
+    "mean",
+    "var",
+    "sd",
+    "prod",
+    "min",
+    "max",
+    "median",
+    "quantile",
+    "any",
+    "all",
+    "logsumexp",
+    "argmax",
+)
+JITTER = 1e-8  # as a share of the variance
+
+
+class Extension:
+    def __init__(self, body: Sequence[nodes.Statement], fitted: Mapping[str, int], changed: Collection[str]) -> None:
+        """`fitted` has the size that each dimension had in the fit."""
+        self._fitted, self._changed, self._feeding = fitted, changed, _feeding(body)
+        self._is_feeding = False
+        self.start(Builder({}))
+
+    def start(self, builder: Builder) -> None:
+        self._builder, builder.extension = builder, self
+        self._unchanged: dict[str, str] = {}  # changed data, and what follows from them -> their values as given
+        self._changed_rows: set[str | None] = set()
+
+    def axes(self) -> dict[str, list[str | None]]:
+        """The dimension that each axis of each array runs along, even where it is a little longer or shorter."""
+        arrays = self._builder.arrays.values()
+        sides = {each.name: [*(side for _, side in each.leading), *each.sides] for each in arrays}
+        return {name: [side.dimension.name if side.dimension else None for side in own] for name, own in sides.items()}
+
+    def run(
+        self,
+        node: nodes.Statement,
+        context: Context,
+        declarations: Declarations,
+        run: Callable[[nodes.Statement], None],
+    ) -> None:
+        """One statement of the top level."""
+        self._is_feeding = node in self._feeding
+        follows = not _mentions(node).isdisjoint(self._unchanged)
+        if follows and isinstance(node, nodes.DerivedData):
+            if node.name.name in declarations.observed or not _mentions(node).isdisjoint(self._builder.observed):
+                message = (
+                    f"`{node.name.name}` is made from observed data, or is observed, so what it reads cannot change"
+                )
+                raise OptionError("bad-change", message, node.name.place, f"change `{node.name.name}` itself")
+            node = nodes.Assign(node.place, nodes.Target(node.name.place, node.name, ()), node.value)
+        run(node)
+        if isinstance(node, nodes.Data | nodes.DerivedData) and node.name.name in self._changed:
+            self._open(node.name, context, declarations)
+        elif (
+            isinstance(node, nodes.Assign)
+            and not node.target.indices
+            and (follows or node.target.name.name in self._changed)
+        ):
+            name = node.target.name
+            context.names[name.name] = Definition(self._builder.arrays[name.name], name.place)
+            if follows and self._builder.is_known(value := self._as_given(evaluate(node.value, context))):
+                self._unchanged[name.name] = self._builder.known.add(
+                    "given", self._builder.values(value, name.place, "")
+                )
+
+    def arguments(self, site: Site, arguments: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A reduction on which a draw rests keeps to the fitted rows, and to their fitted values."""
+        if site.name not in REDUCTIONS or "other" in arguments or not self._is_feeding or not arguments["x"].axes:
+            return arguments
+        x, axis, by = arguments["x"], arguments.get("axis"), arguments.get("by")
+        along = [0] if by else [axis_number(site, x, axis)] if axis else range(x.rank)
+        loops = [self._builder.loop_dimensions.get(each) for each in x.element.symbols - {*placeholders(x.rank)}]
+        kept = [each.dimension for n, each in enumerate(x.axes) if n not in along]
+        # A sum for each row, such as a convolution, is no statistic of the rows.
+        indexed = {*kept, *(each.name if each else None for each in loops)}
+        if any(x.axes[n].dimension in self._changed_rows - indexed for n in along) and all(loops):
+            x = given if self._builder.is_known(given := self._as_given(x)) else x
+        if not all(loops) or any(map(self._has_grown, indexed)):
+            return {**arguments, "x": x}
+        if by:
+            return {**arguments, "x": self._filled(x), "by": self._fitted_groups(site, by)}
+        axes = [
+            replace(each, size=as_expr(self._fitted[each.dimension or ""])) if self._has_grown(each.dimension) else each
+            for each in x.axes
+        ]
+        return {**arguments, "x": self._filled(replace(x, axes=tuple(axes)))}
+
+    def steadied(self, matrix: Tensor) -> Tensor:
+        """New points may repeat or crowd the fitted ones, which leaves a covariance singular to within rounding."""
+        if not (grown := [each.dimension or "" for each in matrix.axes if self._has_grown(each.dimension)]):
+            return matrix
+        first = self._fitted[grown[0]]
+        return build("real", matrix.axes, lambda i, j: matrix.at(i, j) * (1 + JITTER * (equal(i, j) & (i >= first))))
+
+    def gaps(self, value: Tensor, place: Place) -> Bools:
+        """The elements of derived data that rest on a cell which the new rows leave empty."""
+
+        @cache
+        def is_gap(node: Expr) -> Expr:
+            match node:
+                case Select(condition, then, otherwise):
+                    return is_gap(condition) | select(condition, is_gap(then), is_gap(otherwise))
+                case Reduce(_, symbol, start, stop, body):
+                    return Reduce("sum", symbol, start, stop, is_gap(body)) > 0
+            inside = reduce(either, (is_gap(each) for each in node.children if each.arrays), ZERO)
+            return select(inside, 1, ~equal(node, node)) if isinstance(node, Read) else inside
+
+        return self._builder.values(replace(value, element=is_gap(unchecked(value.element))), place, "") != 0
+
+    def _has_grown(self, dimension: str | None) -> bool:
+        return dimension is not None and self._builder.dimensions[dimension].size > self._fitted[dimension]
+
+    def _open(self, name: nodes.Name, context: Context, declarations: Declarations) -> None:
+        """An input becomes a derived array, so that nothing is computed from it in advance."""
+        if isinstance(like := context.find(name.name), Array):
+            return
+        assert isinstance(like, Tensor)
+        known = self._builder.known
+        source = self._unchanged[name.name] = known.add("given", known.constants.pop(name.name))
+        del declarations.constants[name.name], context.names[name.name]
+        value = like.view(like.axes, lambda *at: Read(source, at))
+        define(nodes.Target(name.place, name, ()), [], value, context, drawn=False)
+        context.names[name.name] = Definition(self._builder.arrays[name.name], name.place)
+        self._changed_rows |= {each.dimension for each in like.axes[:1] if each.dimension}
+
+    def _as_given(self, value: Tensor) -> Tensor:
+        return _reading(value, self._unchanged)
+
+    def _filled(self, x: Tensor) -> Tensor:
+        """Under another name, observed data may have gaps beyond the rows that are read."""
+        known = self._builder.known
+        names = x.element.arrays & self._builder.observed.keys() & known.constants.keys()
+        return _reading(x, {name: known.add("given", known.constants[name]) for name in names})
+
+    def _fitted_groups(self, site: Site, by: Tensor) -> Tensor:
+        """A new row counts only in a new group. In any other, it gets a label past the last."""
+        if not (by.labels_of and by.rank == 1 and self._has_grown(rows := by.axes[0].dimension)):
+            return by
+        labels = self._builder.values(by, site.place, "`by`")
+        is_late = (np.arange(len(labels)) >= self._fitted[rows or ""]) & (labels < self._fitted[by.labels_of])
+        name = self._builder.known.add("groups", np.where(is_late, self._builder.dimensions[by.labels_of].size, labels))
+        return by.view(by.axes, lambda row: Read(name, (row,)))
+
+
+def needed_in_new_rows(body: Sequence[nodes.Statement]) -> set[str]:
+    """The names that the model reads row by row, and not just to derive data or through a statistic."""
+    found: set[str] = set()
+    for statement in body:
+        if isinstance(statement, nodes.Data | nodes.DerivedData | nodes.Function | nodes.Extern):
+            continue
+        calls = [each for each in walk(statement) if isinstance(each, nodes.Call)]
+        whole = [each for each in calls if each.function.name in (*REDUCTIONS, "len") and len(each.arguments) == 1]
+        skipped = {each.function for each in calls} | {each.arguments[0] for each in whole if not each.keywords}
+        skipped |= {each.name for each in walk(statement) if isinstance(each, nodes.Keyword)}
+        found |= {each.name for each in walk(statement) if isinstance(each, nodes.Name) and each not in skipped}
+    return found
+
+
+def _reading(value: Tensor, names: Mapping[str, str]) -> Tensor:
+    def renamed(node: Expr) -> Expr:
+        return Read(names[node.array], node.index) if isinstance(node, Read) and node.array in names else node
+
+    return replace(value, element=rewrite(value.element, renamed))
+
+
+def _mentions(node: nodes.Node) -> set[str]:
+    return {each.name for each in walk(node) if isinstance(each, nodes.Name)}
+
+
+def _feeding(body: Sequence[nodes.Statement]) -> set[nodes.Statement]:
+    """All statements but those that only derive something to report, such as a total over a forecast."""
+    found: set[nodes.Statement] = set()
+    read: set[str] = set()
+    for statement in reversed(body):
+        if isinstance(statement, nodes.Function | nodes.Extern | nodes.Import):
+            continue
+        inside = list(walk(statement))
+        derives = isinstance(statement, nodes.Assign | nodes.For | nodes.If)
+        draws = any(isinstance(each, nodes.Draw | nodes.Observe | nodes.Factor) for each in inside)
+        if draws or not derives or any(isinstance(each, nodes.Target) and each.name.name in read for each in inside):
+            found.add(statement)
+            read |= _mentions(statement)
+    return found
