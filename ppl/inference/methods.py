@@ -35,7 +35,7 @@ METHODS = {
     "gibbs": Method("mcmc.gibbs", "conditionals"),
     "mh": Method("mcmc.mh", "density"),
     "bp": Method("bp.fit", "factors"),
-    "vi": Method("vi.fit", "gradient"),
+    "vi": Method("vi.fit", "variational"),
     "map": Method("mode", "mode"),
     "smc": Method("evidence.smc", "prior"),
     "importance": Method("evidence.importance", "prior"),

@@ -54,6 +54,7 @@ def describe(record: Record, store: Callable[[str, AnyArray], Reference]) -> str
         "statistics": stored(posterior.statistics),
         "weights": None if posterior.weights is None else store("weights", posterior.weights),
         "points": None if posterior.points is None else store("points", posterior.points),
+        "encoder": stored(posterior.encoder),
         "picks": None if record.picks is None else store("picks", record.picks),
         "state": _with_references(posterior.state, store),
     }
@@ -104,6 +105,7 @@ def rebuild(text: bytes, fetch: Callable[[Reference], AnyArray]) -> Record:
         length=manifest["length"],
         state=_with_arrays(manifest.get("state"), fetch),
         points=manifest.get("points") and fetch(manifest["points"]),
+        encoder=floats("encoder") if "encoder" in manifest else {},
     )
     return Record(
         sources={source["name"]: source["text"] for source in manifest["sources"]},

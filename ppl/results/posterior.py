@@ -36,6 +36,7 @@ class Posterior:
     length: int = 1  # how many draws there are where `draws` is empty, since all is drawn when asked for
     state: Mapping[str, Any] | None = None  # from which an unfinished run can go on: as JSON holds it, but with arrays
     points: Floats | None = None  # Markov chains on the unconstrained scale, (chain, draw, size), thinned if large
+    encoder: Mapping[str, Floats] = field(default_factory=dict)  # the arrays of an amortized fit's network
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ppl.inference.mode import Maximisable
     from ppl.inference.particle.protocols import Filter
     from ppl.inference.protocols import Density, Simulator
+    from ppl.inference.vi.protocols import Variational
     from ppl.passes.plan import Plan
 
 Found = TypeVar("Found")
@@ -99,6 +100,17 @@ class Views:
 
         found = self._once("scheme", partial(scheme, self._plain))
         return ConditionalsView(self._plain, self._dimensions, self.compiled(target, "conditionals"), found)
+
+    def variational(self, target: Target) -> "Variational":
+        """Discrete unknowns are summed out where that leaves only continuous ones, and otherwise have tables."""
+        self._need_density()
+        from ppl.api.views.variational import VariationalView
+        from ppl.passes.updates.scheme import Scheme, scheme
+
+        if not self.obstacle("gradient"):
+            return VariationalView(self._summed, self._dimensions, self.compiled(target, "density"), Scheme(None, {}))
+        found = self._once("scheme", partial(scheme, self._plain))
+        return VariationalView(self._plain, self._dimensions, self.compiled(target, "conditionals"), found)
 
     def factors(self, _: Target) -> "FactorGraph":
         self._need_density()
@@ -196,6 +208,7 @@ _MAKERS: dict[str, Callable[[Views, Target], object]] = {
     "gradient": Views.gradient,
     "prior": Views.prior,
     "conditionals": Views.conditionals,
+    "variational": Views.variational,
     "factors": Views.factors,
     "mode": Views.mode,
     "filter": Views.filter,

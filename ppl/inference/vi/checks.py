@@ -1,18 +1,18 @@
 """Judging an approximation, and saying in plain words what is wrong with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ppl.arrays import Floats
 from ppl.inference.importance import effective_size, pareto_k
-from ppl.inference.protocols import Density
-from ppl.inference.vi.curvature import MOST_DENSE, Shape, measure_shape
-from ppl.inference.vi.families import Gaussian, MeanField, distance
+from ppl.inference.protocols import Coordinate, Density
+from ppl.inference.vi.curvature import MOST_DENSE, Shape
+from ppl.inference.vi.families import FullRank, Gaussian, MeanField, distance
 from ppl.inference.vi.joint import Joint
-from ppl.inference.vi.objective import base_draws
 from ppl.inference.vi.sampling import BLOCK_VALUES, JUDGED, Sample
-from ppl.inference.vi.search import Optimum
+from ppl.inference.vi.search import Optimum, mean_shape
 
 MOST_K, LEAST_SHARE, HOPELESS_SHARE = 0.7, 0.25, 0.02  # shares are effective sizes over the number of draws
 MOST_MISFIT = 0.6
@@ -34,22 +34,30 @@ def judge(joint: Joint, optimum: Optimum, sample: Sample, generator: np.random.G
     density, gaussian = joint.density, optimum.gaussian
     k, ess = pareto_k(sample.log_ratios), effective_size(sample.log_ratios)
     misfits = _misfits(joint, gaussian, generator)
-    shape = None
-    if isinstance(gaussian, MeanField):
-        centres = gaussian.place(base_draws(min(32, max(4, 500 // density.size)), density.size, generator))
-        shape = measure_shape(joint, centres, gaussian.sd, 0.5, generator)
+    shape = None if isinstance(gaussian, FullRank) else mean_shape(joint, gaussian, generator)
     unbounded = _unbounded(joint, optimum, shape)
     if unbounded is not None:  # which explains every other symptom
-        problems = [
-            f"The posterior seems to be improper: {density.coordinate(int(unbounded))} can grow without bound. "
-            "Give it a proper prior, or add data that bear on it."
-        ]
+        problems = [improper(density.coordinate(unbounded))]
     else:
-        narrow = _too_narrow(density, gaussian, shape) if shape else []
-        problems = _unsettled(density, optimum) + _other_modes(density, optimum) + _dropped(density, sample)
+        narrow = too_narrow(density, gaussian, shape) if shape else []
+        problems = (
+            _unsettled(density, optimum) + other_modes(density, gaussian, optimum.rivals) + _dropped(density, sample)
+        )
         problems += narrow + _poor(density, k, ess, misfits)
         problems = problems or _biased(density, sample, ess)
     return Verdict(k, ess, float(misfits.max()), tuple(problems))
+
+
+def improper(unknown: Coordinate) -> str:
+    return (
+        f"The posterior seems to be improper: {unknown} can grow without bound. "
+        "Give it a proper prior, or add data that bear on it."
+    )
+
+
+def slope_gaps(gaussian: Gaussian, points: Floats, gradients: Floats) -> Floats:
+    """The slope of the log-density less the approximation's, as the move that it calls for, in standard deviations."""
+    return np.asarray((gaussian.times_covariance(gradients) + points - gaussian.mean) / gaussian.sd)
 
 
 def _misfits(joint: Joint, gaussian: Gaussian, generator: np.random.Generator) -> Floats:
@@ -60,7 +68,7 @@ def _misfits(joint: Joint, gaussian: Gaussian, generator: np.random.Generator) -
     size = len(gaussian.mean)
     points = gaussian.place(generator.standard_normal((min(1000, max(100, BLOCK_VALUES // size)), size)))
     values, gradients = joint.value_and_gradient(points)
-    gaps = (gaussian.times_covariance(gradients) + points - gaussian.mean) / gaussian.sd
+    gaps = slope_gaps(gaussian, points, gradients)
     valid = np.isfinite(values)
     return np.asarray(np.fmin(gaps[valid] ** 2, LARGEST_GAP**2).sum(axis=0) / max(1, valid.sum()))
 
@@ -97,10 +105,10 @@ def _unsettled(density: Density, optimum: Optimum) -> list[str]:
     return []
 
 
-def _other_modes(density: Density, optimum: Optimum) -> list[str]:
-    if not optimum.rivals:
+def other_modes(density: Density, gaussian: Gaussian, rivals: Sequence[Gaussian]) -> list[str]:
+    if not rivals:
         return []
-    gaps = np.max([distance(optimum.gaussian, rival) for rival in optimum.rivals], axis=0)
+    gaps = np.max([distance(gaussian, rival) for rival in rivals], axis=0)
     return [
         f"Different starts reached different modes, {gaps.max():.0f} standard deviations apart in "
         f"{density.coordinate(int(gaps.argmax()))}, and the draws cover only one. "
@@ -120,17 +128,20 @@ def _dropped(density: Density, sample: Sample) -> list[str]:
     ]
 
 
-def _too_narrow(density: Density, gaussian: Gaussian, shape: Shape) -> list[str]:
-    # Against the curvature's own conditional spread too, so that noise in it does not pass for correlation.
-    factors = shape.sd / np.maximum(gaussian.sd, MeanField.near(gaussian.mean, shape).sd)
+def too_narrow(density: Density, gaussian: Gaussian, shape: Shape) -> list[str]:
+    # Against this family's own fit to the curvature too, so that noise in it does not pass for correlation.
+    factors = shape.sd / np.maximum(gaussian.sd, gaussian.near(gaussian.mean, shape).sd)
     narrow = np.flatnonzero(factors > MOST_UNDERSTATED)
     if not len(narrow):
         return []
     others = f" and {len(narrow) - 1:,} more" if len(narrow) > 1 else ""
-    cure = "the family `full-rank`" if density.size <= MOST_DENSE else "the method `nuts`"
+    is_diagonal = isinstance(gaussian, MeanField)
+    fault = "mean-field family ignores correlation" if is_diagonal else "low-rank family misses some correlation"
+    beyond = "the family `low-rank`" if is_diagonal else "the method `nuts`"
+    cure = "the family `full-rank`" if density.size <= MOST_DENSE else beyond
     worst = density.coordinate(int(factors.argmax()))
     return [
-        f"The mean-field family ignores correlation, and understates the spread of {worst}"
+        f"The {fault}, and understates the spread of {worst}"
         f"{others} by a factor of up to about {factors.max():,.1f}. Use {cure}, or centre the predictors."
     ]
 

@@ -30,19 +30,23 @@ class Shape:
         return np.asarray(self.scale * np.sqrt(1 + (self.widths**2 - 1) @ self.directions**2))
 
     @property
-    def log_volume(self) -> float:
-        return float(np.log(self.scale).sum() + np.log(self.widths).sum())
+    def log_volume(self) -> Traced:
+        return anp.sum(anp.log(self.scale)) + anp.sum(anp.log(self.widths))
 
     def stretch(self, standard: Traced) -> Traced:
         """Give uncorrelated rows of unit variance this covariance."""
+        if not len(self.directions):
+            return standard * self.scale
         along = anp.dot(standard, self.directions.T) * (self.widths - 1)
         return (standard + anp.dot(along, self.directions)) * self.scale
 
 
-def measure_shape(joint: Joint, centres: Floats, scale: Floats, step: float, generator: np.random.Generator) -> Shape:
+def measure_shape(
+    joint: Joint, centres: Floats, scale: Floats, step: float, generator: np.random.Generator, frugal: bool = False
+) -> Shape:
     """The inverse of the mean curvature at the centres, over steps of `step * scale`.
 
-    Past `MOST_DENSE` unknowns it keeps only the extreme directions, which Lanczos's method finds first.
+    If `frugal`, or past `MOST_DENSE` unknowns, it keeps the extreme directions, which Lanczos's method finds first.
     """
 
     def bend(directions: Floats) -> Floats:
@@ -55,7 +59,7 @@ def measure_shape(joint: Joint, centres: Floats, scale: Floats, step: float, gen
         return np.where((count > 0) & np.isfinite(total), total / np.maximum(count, 1), directions)
 
     size = len(scale)
-    if size <= MOST_DENSE:
+    if size <= (KRYLOV_STEPS if frugal else MOST_DENSE):
         basis = np.eye(size)
         images = bend(basis)
     else:

@@ -5,7 +5,7 @@ the objective has about unit curvature in each, whatever the scales of the model
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol, Self
 
 import autograd.numpy as anp
@@ -13,14 +13,14 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.errors import OptionError
-from ppl.inference.protocols import Density
 from ppl.inference.vi.curvature import LEAST_CURVATURE, MOST_DENSE, Shape
 from ppl.inference.vi.joint import Traced
 
-FamilyName = Literal["mean-field", "full-rank"]
+FamilyName = Literal["mean-field", "low-rank", "full-rank"]
 
 LEAST_PAIRS = 32  # of antithetic base draws
 AFFORDABLE_WORK = 2e9  # for one value of the objective, in the units of `Density.cost`
+RANK = 25
 LOG_SCALE_UNIT = math.sqrt(0.5)  # the Fisher information of a log standard deviation is 2
 
 
@@ -47,7 +47,18 @@ class Gaussian(Protocol):
     def pairs(size: int) -> int:
         """The fewest antithetic pairs of base draws that pin a member down."""
 
+    @property
+    def paces(self) -> Floats:
+        """How fast each parameter may follow a noisy gradient. The first `size` move the mean."""
+
+    @property
+    def conditional_sd(self) -> Floats:
+        """Roughly: the units in which to measure the curvature."""
+
     def moved(self, parameters: Traced) -> Self: ...
+
+    def reshaped(self, shape: Shape) -> Self:
+        """With what its parameters cannot change taken from the curvature."""
 
     def place(self, standard: Floats) -> Traced:
         """Standard normal rows -> draws."""
@@ -81,6 +92,17 @@ class MeanField:
     def pairs(size: int) -> int:
         return LEAST_PAIRS
 
+    @property
+    def paces(self) -> Floats:
+        return np.ones(self.parameter_count)
+
+    @property
+    def conditional_sd(self) -> Floats:
+        return self.sd
+
+    def reshaped(self, shape: Shape) -> Self:
+        return replace(self, guide=shape)
+
     def moved(self, parameters: Traced) -> Self:
         size = len(self.mean)
         growth = anp.exp(LOG_SCALE_UNIT * parameters[size:])
@@ -95,6 +117,70 @@ class MeanField:
 
     def times_covariance(self, rows: Floats) -> Floats:
         return rows * self.sd**2
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """Independent coordinates, stretched along the few directions in which the curvature is most extreme."""
+
+    mean: Floats
+    inner: Floats  # the standard deviations before the stretch
+    shape: Shape
+    guide: Shape
+
+    @property
+    def sd(self) -> Floats:
+        directions, variances = self.shape.directions, self.inner**2
+        extra = (self.shape.widths - 1)[:, None] * directions
+        across = ((directions * variances) @ directions.T @ extra * extra).sum(axis=0)
+        return np.asarray(self.shape.scale * np.sqrt(variances * (1 + 2 * (extra * directions).sum(axis=0)) + across))
+
+    @property
+    def log_volume(self) -> Traced:
+        return anp.sum(anp.log(self.inner)) + self.shape.log_volume
+
+    @property
+    def parameter_count(self) -> int:
+        return 2 * len(self.mean) + len(self.shape.widths)
+
+    @classmethod
+    def near(cls, mean: Floats, shape: Shape) -> Self:
+        losses = shape.widths**-2 + 2 * np.log(shape.widths)  # twice the divergence, and 1, if one were left out
+        kept = np.sort(np.argsort(-losses, kind="stable")[: min(RANK, len(mean) - 1)])
+        return cls(mean, np.ones(len(mean)), Shape(shape.scale, shape.directions[kept], shape.widths[kept]), shape)
+
+    @staticmethod
+    def pairs(size: int) -> int:
+        return LEAST_PAIRS
+
+    @property
+    def paces(self) -> Floats:
+        return np.ones(self.parameter_count)
+
+    @property
+    def conditional_sd(self) -> Floats:
+        return self.inner * self.shape.scale
+
+    def reshaped(self, shape: Shape) -> Self:
+        return self.near(self.mean, shape)
+
+    def moved(self, parameters: Traced) -> Self:
+        size = len(self.mean)
+        growth = anp.exp(LOG_SCALE_UNIT * parameters[size:])
+        mean = self.mean + self.guide.stretch(parameters[:size] * self.inner)
+        shape = replace(self.shape, widths=self.shape.widths * growth[size:])
+        return type(self)(mean, self.inner * growth[:size], shape, self.guide)
+
+    def place(self, standard: Floats) -> Traced:
+        return self.mean + self.shape.stretch(standard * self.inner)
+
+    def standardise(self, points: Traced) -> Traced:
+        shape = self.shape
+        return Shape(1 / self.inner, shape.directions, 1 / shape.widths).stretch((points - self.mean) / shape.scale)
+
+    def times_covariance(self, rows: Floats) -> Floats:
+        inward = replace(self.shape, scale=self.inner**2).stretch(rows * self.shape.scale)
+        return np.asarray(self.shape.stretch(inward))
 
 
 @dataclass(frozen=True)
@@ -119,6 +205,19 @@ class FullRank:
     def pairs(size: int) -> int:
         return max(LEAST_PAIRS, math.ceil(1.5 * size))
 
+    @property
+    def paces(self) -> Floats:
+        """The noise of a whole row of correlations adds up in one variance."""
+        size = len(self.mean)
+        return np.concatenate([np.ones(size), np.where(np.eye(size), 1, min(1, 2 / math.sqrt(size))).ravel()])
+
+    @property
+    def conditional_sd(self) -> Floats:
+        return np.asarray(1 / np.linalg.norm(np.linalg.inv(self.root), axis=1))
+
+    def reshaped(self, shape: Shape) -> Self:
+        return self.near(self.mean, shape)
+
     def moved(self, parameters: Traced) -> Self:
         size = len(self.mean)
         square = anp.reshape(parameters[size:], (size, size))
@@ -137,22 +236,21 @@ class FullRank:
         return rows @ self.root.T @ self.root
 
 
-FAMILIES: dict[FamilyName, type[Gaussian]] = {"mean-field": MeanField, "full-rank": FullRank}
+FAMILIES: dict[FamilyName, type[Gaussian]] = {"mean-field": MeanField, "low-rank": LowRank, "full-rank": FullRank}
 
 
-def choose_family(density: Density, asked: FamilyName | None) -> FamilyName:
-    size = density.size
+def choose_family(size: int, cost: float, asked: FamilyName | None) -> FamilyName:
     if asked == "full-rank" and size > MOST_DENSE:
         raise OptionError(
             "family-too-large",
             f"the full-rank family takes at most {MOST_DENSE:,} unknowns, and this model has {size:,}",
-            hint="use the family `mean-field`, or the method `nuts`",
+            hint="use the family `low-rank`, or the method `nuts`",
         )
     if asked:
         return asked
     pairs = FullRank.pairs(size)
-    affordable = pairs <= 2 * LEAST_PAIRS or 2 * pairs * (density.cost + size**2) <= AFFORDABLE_WORK
-    return "full-rank" if affordable and size <= MOST_DENSE else "mean-field"
+    affordable = pairs <= 2 * LEAST_PAIRS or 2 * pairs * (cost + size**2) <= AFFORDABLE_WORK
+    return "full-rank" if affordable and size <= MOST_DENSE else "low-rank"
 
 
 def log_density(gaussian: Gaussian, standard: Traced) -> Traced:

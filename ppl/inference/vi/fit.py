@@ -1,55 +1,85 @@
-"""The method `vi`: find starts, optimise a family, draw from the result and judge it."""
+"""The method `vi`: optimise a family, by exact steps or by noisy ones, draw from the result and judge it."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ppl.blas import OneThread
-from ppl.inference.protocols import Density, Halted, Run
+from ppl.inference.options import Names, check_names
+from ppl.inference.protocols import Halted, Run
 from ppl.inference.start import find_starts
 from ppl.inference.vi.checks import judge
-from ppl.inference.vi.families import FAMILIES, FamilyName, choose_family
+from ppl.inference.vi.curvature import MOST_DENSE
+from ppl.inference.vi.families import FAMILIES, LEAST_PAIRS, FamilyName, choose_family
 from ppl.inference.vi.joint import Joint
+from ppl.inference.vi.outcome import HURRIED_VALUES, INTERRUPTED, Outcome
+from ppl.inference.vi.protocols import Variational
 from ppl.inference.vi.sampling import sample
 from ppl.inference.vi.search import Search
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
-DRAWS = 4000
+DRAWS, FEWEST_DRAWS, DRAWN_VALUES = 4000, 100, 2**23  # by default
 STARTS = 8
-HURRIED_VALUES = 2**21  # an interrupted fit draws no more than this many
-INTERRUPTED = "The fit was stopped early, so the approximation is unfinished and unchecked."
+BATCH = 128  # by default, for an encoder
+MOST_FROZEN_WORK = 3e8  # for one value of the objective, in the units of `Density.cost`, where unknowns are many
+FIGURES = ("elbo", "pareto_k", "ess", "misfit")
 
 
-def fit(density: Density, run: Run, *, family: FamilyName | None = None, draws: int | None = None) -> Posterior:
-    family, count, size = choose_family(density, family), draws or DRAWS, density.size
+def fit(
+    view: Variational,
+    run: Run,
+    *,
+    family: Literal[FamilyName, "amortized"] | None = None,
+    batch: int | None = None,
+    point: Names | None = None,
+    draws: int | None = None,
+) -> Posterior:
+    if point:
+        check_names("point", point, view.positions, "a continuous unknown that the data bear on")
+        view = view.with_terms(no_jacobian=point)
+    count, size = draws or min(DRAWS, max(FEWEST_DRAWS, DRAWN_VALUES // view.size)), view.size
     reserve(2 * 8 * count * size, f"{count:,} draws of {size:,} unknowns")
-    starts = find_starts(density, run, STARTS, scatter=False)
-    searching, drawing, judging = np.random.default_rng(run.seed).spawn(3)
-    figures: dict[str, Any] = dict.fromkeys(["elbo", "pareto_k", "ess", "misfit"], math.nan)
-    interrupted = False
     # Trial steps overflow as a matter of course, and the search treats what is not finite as a step too far.
     with ThreadPoolExecutor(run.cores) as threads, OneThread(), np.errstate(all="ignore"):
-        joint = Joint(density, run, threads)
-        search = Search(joint, FAMILIES[family], starts, searching)
-        try:
-            optimum = search.run()
-            drawn = sample(joint, optimum.gaussian, count, drawing)
-            verdict = judge(joint, optimum, drawn, judging)
-            points, problems = drawn.points, verdict.problems
-            figures.update(elbo=drawn.elbo, pareto_k=verdict.pareto_k, ess=verdict.ess, misfit=verdict.misfit)
-        except Halted:
-            if search.latest is None:
-                raise
-            points = search.latest.place(drawing.standard_normal((min(count, 1 + HURRIED_VALUES // size), size)))
-            problems, interrupted = (INTERRUPTED,), True
-        constrained = density.constrain(points[None])
-    diagnostics = {
-        "family": family,
-        **{name: value if math.isfinite(value) else None for name, value in figures.items()},
-        "gradients": starts.gradients + joint.gradients,
-        "iterations": search.iterations,
-    }
-    return Posterior(constrained, diagnostics, problems, interrupted=interrupted)
+        joint = Joint(view, run, threads)
+        if family == "amortized" or batch or point or view.discrete.any() or _is_too_large_to_freeze(view):
+            from ppl.inference.vi.stochastic import fit as stochastic
+            from ppl.inference.vi.stochastic.starts import Division
+
+            is_amortized = family == "amortized"
+            division = Division.of(view, batch or (BATCH if is_amortized else None), point or [], is_amortized)
+            outcome = stochastic.fit(joint, division, None if family == "amortized" else family, count)
+        else:
+            outcome = _on_frozen_draws(joint, choose_family(size, view.cost, family), count)
+        constrained = view.constrain(outcome.points[None])
+    figures = {name: outcome.diagnostics.get(name, math.nan) for name in FIGURES}
+    diagnostics = {**outcome.diagnostics, **{name: x if math.isfinite(x) else None for name, x in figures.items()}}
+    interrupted = INTERRUPTED in outcome.problems
+    return Posterior(constrained, diagnostics, outcome.problems, interrupted=interrupted, encoder=outcome.encoder)
+
+
+def _is_too_large_to_freeze(view: Variational) -> bool:
+    return view.size > MOST_DENSE and 2 * LEAST_PAIRS * (view.cost + 100 * view.size) > MOST_FROZEN_WORK
+
+
+def _on_frozen_draws(joint: Joint, family: FamilyName, count: int) -> Outcome:
+    starts, size = find_starts(joint.density, joint.run, STARTS, scatter=False), joint.density.size
+    searching, drawing, judging = np.random.default_rng(joint.run.seed).spawn(3)
+    search = Search(joint, FAMILIES[family], starts, searching)
+    figures: dict[str, Any] = {"family": family}
+    try:
+        optimum = search.run()
+        drawn = sample(joint, optimum.gaussian, count, drawing)
+        verdict = judge(joint, optimum, drawn, judging)
+        points, problems = drawn.points, verdict.problems
+        figures.update(elbo=drawn.elbo, pareto_k=verdict.pareto_k, ess=verdict.ess, misfit=verdict.misfit)
+    except Halted:
+        if search.latest is None:
+            raise
+        points = search.latest.place(drawing.standard_normal((min(count, 1 + HURRIED_VALUES // size), size)))
+        problems = (INTERRUPTED,)
+    figures.update(elbo_trace=search.trace, gradients=starts.gradients + joint.gradients, iterations=search.iterations)
+    return Outcome(points, figures, problems)

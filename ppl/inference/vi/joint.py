@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from autograd.extend import defvjp, primitive
 from autograd.tracer import getval
 
-from ppl.arrays import Bools, Floats
-from ppl.inference.protocols import Density, Run
+from ppl.arrays import Bools, Floats, Ints
+from ppl.errors import Error
+from ppl.inference.protocols import Coordinate, Density, Run
 
 SLICE_WORK = 1e7  # in the units of `Density.cost`: a few milliseconds, between two looks at `run.stop`
 LEAST_FALL = 5.0  # nats. A thousand widths away, even a Cauchy density has fallen by 14
@@ -22,8 +24,15 @@ def _with_gradients(points: Floats, values: Floats, gradients: Floats) -> Floats
     return values
 
 
-_traced = primitive(_with_gradients)
-defvjp(_traced, lambda _, points, values, gradients: lambda cotangent: cotangent[:, None] * gradients)
+traced = primitive(_with_gradients)  # the values, as a function of the points
+defvjp(traced, lambda _, points, values, gradients: lambda cotangent: cotangent[:, None] * gradients)
+
+
+def finite(values: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+    """A point without a finite gradient counts as one of zero density, and has a gradient of zero."""
+    zero = ~(np.isfinite(values) & np.isfinite(gradients).all(axis=1))
+    values[zero], gradients[zero] = -np.inf, 0.0
+    return values, gradients
 
 
 class Joint:
@@ -34,19 +43,20 @@ class Joint:
         self.gradients = 0
 
     def __call__(self, points: Traced) -> Traced:
-        return _traced(points, *self.value_and_gradient(getval(points)))
+        return traced(points, *self.value_and_gradient(getval(points)))
 
     def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]:
-        """A point without a finite gradient counts as one of zero density, and has a gradient of zero."""
         slices = self._in_slices(self.density.value_and_gradient, points)
         values, gradients = (np.concatenate(parts) for parts in zip(*slices, strict=True))
         self.gradients += len(points)
-        zero = ~(np.isfinite(values) & np.isfinite(gradients).all(axis=1))
-        values[zero], gradients[zero] = -np.inf, 0.0
-        return values, gradients
+        return finite(values, gradients)
 
     def log_density(self, points: Floats) -> Floats:
         return np.concatenate(self._in_slices(self.density.log_density, points))
+
+    def holding(self, point: Floats, free: Ints) -> "Joint":
+        """As a function of those entries alone, while the others stay at this point."""
+        return Joint(cast(Density, _Held(self.density, point, free)), self.run, self._threads)
 
     def stays_level(self, centre: Floats, moves: Floats, reaches: Sequence[float]) -> Bools:
         """For each move, whether the density has barely fallen at all those multiples of it."""
@@ -63,3 +73,41 @@ class Joint:
         rows = max(1, int(SLICE_WORK / (self.density.cost + 200)))
         firsts = range(0, len(points), rows)
         return list(self._threads.map(evaluate, firsts) if len(firsts) > 1 else map(evaluate, firsts))
+
+
+@dataclass(frozen=True)
+class _Held:
+    """As much of a `Density` as a `Joint` and the checks use."""
+
+    whole: Density
+    point: Floats
+    free: Ints
+
+    @property
+    def size(self) -> int:
+        return len(self.free)
+
+    @property
+    def cost(self) -> float:
+        return self.whole.cost
+
+    def coordinate(self, position: int) -> Coordinate:
+        return self.whole.coordinate(int(self.free[position]))
+
+    def log_density(self, points: Floats) -> Floats:
+        return self.whole.log_density(self._filled(points))
+
+    def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]:
+        values, gradients = self.whole.value_and_gradient(self._filled(points))
+        return values, gradients[:, self.free]
+
+    def constrain(self, points: Floats) -> dict[str, Floats]:
+        return self.whole.constrain(self._filled(points))
+
+    def why_zero(self, points: Floats) -> Error:
+        return self.whole.why_zero(self._filled(points))
+
+    def _filled(self, points: Floats) -> Floats:
+        filled = np.tile(self.point, (*points.shape[:-1], 1))
+        filled[..., self.free] = points
+        return filled

@@ -11,7 +11,7 @@ from ppl.arrays import Floats
 from ppl.errors import InferenceError
 from ppl.inference.start import Starts
 from ppl.inference.vi.curvature import Shape, measure_shape
-from ppl.inference.vi.families import Gaussian, distance
+from ppl.inference.vi.families import Gaussian, LowRank, distance
 from ppl.inference.vi.joint import Joint
 from ppl.inference.vi.objective import Objective, base_draws
 from ppl.inference.vi.optimiser import HISTORY, Iterate, ascend
@@ -48,21 +48,24 @@ class Search:
         self._pair_work = 2 * (joint.density.cost + 100 * size)
         self.latest: Gaussian | None = None  # what to return if the run is stopped
         self.iterations = 0
+        self.trace: list[float] = []  # the ELBO after each step, from every start in turn
 
     def run(self) -> Optimum:
         pairs = max(self._family.pairs(self._size), min(MOST_CHEAP_PAIRS, int(CHEAP_WORK / self._pair_work)))
-        best, *others = self._explore(self._base(pairs))
+        best, *others = self._explore(base := self._base(pairs))
         rivals = tuple(
             other.gaussian
             for other in others
-            if other.elbo > best.elbo - NEGLIGIBLE and self._separate(other.gaussian, best.gaussian)
+            if other.elbo > best.elbo - NEGLIGIBLE and are_separate(self._joint, other.gaussian, best.gaussian)
         )
+        if self._family is LowRank and best.state != "runaway":
+            best = max(best, self._redirected(best.gaussian, base), key=lambda optimum: optimum.elbo)
         return replace(self._refine(best), rivals=rivals)
 
-    def _separate(self, first: Gaussian, second: Gaussian) -> bool:
-        """Far apart with a valley between, unlike two places on one ridge."""
-        heights = self._joint.log_density(np.linspace(first.mean, second.mean, 9))
-        return bool(distance(first, second).max() > APART and heights.min() < min(heights[0], heights[-1]) - VALLEY)
+    def _redirected(self, gaussian: Gaussian, base: Floats) -> Optimum:
+        """The first directions came from one point, and in rough units."""
+        shape = mean_shape(self._joint, gaussian, self._generator)
+        return self._climb(gaussian.reshaped(shape), base, keep=False)
 
     def _explore(self, base: Floats) -> list[Optimum]:
         """Climb from each start that no earlier climb accounts for. The best comes first."""
@@ -87,7 +90,7 @@ class Search:
                 return optimum
             before, self.latest = optimum, optimum.gaussian
             optimum = self._climb(before.gaussian, self._base(before.draws), keep=True)
-            change = _change(before.gaussian, optimum.gaussian)
+            change = change_between(before.gaussian, optimum.gaussian)
             if change.max() < SETTLED:
                 return optimum
             if optimum.draws * self._pair_work > MOST_WORK or optimum.draws * self._size > MOST_VALUES:
@@ -130,6 +133,7 @@ class Search:
                 return Optimum(gaussian, first.value, "converged", np.zeros(self._size), len(base))
             for here in islice(ascend(objective, first), STEPS):
                 gaussian = anchor.moved(here.position)
+                self.trace.append(here.value)
                 self._report(gaussian if keep else None)
                 if here.gradient @ here.gradient < tolerance or np.abs(np.log(gaussian.sd / anchor.sd)).max() > STALE:
                     break
@@ -142,7 +146,7 @@ class Search:
                 return Optimum(gaussian, here.value, "runaway", distance(anchor, gaussian), len(base))
         # Rounding, a kink or an edge can stop the steps short of the tolerance, yet too near to matter.
         near = here.value > -math.inf and here.gradient @ here.gradient < SETTLED**2
-        unrest = _change(anchor, anchor.moved(here.gradient / max(1.0, np.abs(here.gradient).max())))
+        unrest = change_between(anchor, anchor.moved(here.gradient / max(1.0, np.abs(here.gradient).max())))
         return Optimum(gaussian, here.value, "converged" if near else "unconverged", unrest, len(base))
 
     def _escaping(self, before: Gaussian, after: Gaussian) -> bool:
@@ -158,5 +162,18 @@ class Search:
         self._joint.run.progress("optimising", self.iterations, None)
 
 
-def _change(before: Gaussian, after: Gaussian) -> Floats:
+def are_separate(joint: Joint, first: Gaussian, second: Gaussian) -> bool:
+    """Far apart with a valley between, unlike two places on one ridge."""
+    heights = joint.log_density(np.linspace(first.mean, second.mean, 9))
+    return bool(distance(first, second).max() > APART and heights.min() < min(heights[0], heights[-1]) - VALLEY)
+
+
+def mean_shape(joint: Joint, gaussian: Gaussian, generator: np.random.Generator) -> Shape:
+    """The inverse of the mean curvature under an approximation, which is the covariance of the best Gaussian."""
+    size = len(gaussian.mean)
+    centres = gaussian.place(base_draws(min(32, max(4, 500 // size)), size, generator))
+    return measure_shape(joint, centres, gaussian.conditional_sd, 0.5, generator)
+
+
+def change_between(before: Gaussian, after: Gaussian) -> Floats:
     return np.asarray(np.maximum(distance(before, after), np.abs(np.log(after.sd / before.sd))))

@@ -16,9 +16,11 @@ Refinement = Callable[[Sequence[Statement], Draft], Sequence[Statement]]
 PASSES = (prune, fold, inline, prune, summarise, fold)
 
 
-def finish(draft: Draft, totals: tuple[str, ...] = (), once_ordered: Refinement | None = None) -> Routine:
+def finish(
+    draft: Draft, totals: tuple[str, ...] = (), once_ordered: Refinement | None = None, summarising: bool = True
+) -> Routine:
     """`totals` are the outputs that are sums, and so are zero where nothing adds to them."""
-    draft = simplified(draft)
+    draft = simplified(draft, summarising)
     body, watched = schedule(draft)
     body = hoist(once_ordered(body, draft) if once_ordered else body, draft)
     summed = {*totals, *(part.target.array for part in parts(body) if isinstance(part, Add))}
@@ -27,8 +29,8 @@ def finish(draft: Draft, totals: tuple[str, ...] = (), once_ordered: Refinement 
     return routine
 
 
-def simplified(draft: Draft) -> Draft:
-    for rewrite in PASSES:
+def simplified(draft: Draft, summarising: bool = True) -> Draft:
+    for rewrite in PASSES if summarising else PASSES[: PASSES.index(summarise)]:
         draft = rewrite(draft)
     return draft
 

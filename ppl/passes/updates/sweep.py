@@ -18,7 +18,7 @@ from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import Conditioned, always_defined, draws
 from ppl.passes.structure import called
 from ppl.passes.summing.states import States, finite_unknowns
-from ppl.passes.summing.terms import separate
+from ppl.passes.summing.terms import Term, separate
 from ppl.passes.updates.neighbourhoods import SMALL_WORK, Neighbourhood, neighbourhood
 
 FEW_STATES = 64  # so many are always weighed one by one, and more only if that is cheap
@@ -44,16 +44,11 @@ class Sweep:
 
 def sweep(model: Conditioned, layout: Layout) -> Sweep:
     """Raises `Unsuitable`."""
-    places = {draw.target.array: equation.place for equation, draw in draws(model.draft, layout.arrays)}
-    discrete = [name for name, free in layout.arrays.items() if free.discrete.any()]
-    states = {each.unknown: each for each in finite_unknowns(model.draft).values() if each.unknown in discrete}
-    draft = density(_reading_vector(model, layout, discrete, states), layout, unconstrained=True)
+    draft, terms, states, places = separated(model, layout)
     entries = dict(zip(layout.arrays, draft.inputs, strict=True))
-    draft, terms = separate(draft, [entries[name] for name in discrete], ())
-
     tuning = Read(draft.temporary("tuning", ()), ())
     carried, equations, work = [*draft.inputs, tuning.array], list[Equation](), 0.0
-    for name in discrete:
+    for name in places:
         (loops, element), candidate, own = draft.whole(entries[name]), fresh("candidate"), states.get(name)
         near = neighbourhood(element, candidate, terms, draft)
         if own and (own.count <= FEW_STATES or own.count * near.work <= SMALL_WORK):
@@ -66,6 +61,17 @@ def sweep(model: Conditioned, layout: Layout) -> Sweep:
         work += evaluations * (near.work + DRAW_COST * math.prod(draft.shapes[element.array]))
     draft.mutable.update(each.defines for each in equations if each.defines)
     return Sweep(in_place(draft, carried, equations, next(iter(places.values()))), states, work)
+
+
+def separated(model: Conditioned, layout: Layout) -> tuple[Draft, list[Term], dict[str, States], dict[str, Place]]:
+    """The density less its terms that read discrete unknowns, those terms, and those unknowns' states and places."""
+    drawn = {draw.target.array: equation.place for equation, draw in draws(model.draft, layout.arrays)}
+    discrete = [name for name, free in layout.arrays.items() if free.discrete.any()]
+    states = {each.unknown: each for each in finite_unknowns(model.draft).values() if each.unknown in discrete}
+    draft = density(_reading_vector(model, layout, discrete, states), layout, unconstrained=True)
+    entries = dict(zip(layout.arrays, draft.inputs, strict=True))
+    draft, terms = separate(draft, [entries[name] for name in discrete], ())
+    return draft, terms, states, {name: drawn[name] for name in discrete}
 
 
 def in_place(draft: Draft, arrays: Sequence[str], changes: Sequence[Equation], place: Place) -> Draft:

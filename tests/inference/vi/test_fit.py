@@ -57,11 +57,11 @@ def test_a_skewed_target_has_its_known_optimum(seed, family):
     assert posterior.problems == ()
 
 
-def test_many_unknowns_take_mean_field_and_refuse_full_rank():
+def test_many_unknowns_take_low_rank_and_refuse_full_rank():
     target = log_gamma(np.full(1001, 1000.0))
     posterior = fit(target, Run(1, 1), draws=10)
-    assert (posterior.diagnostics["family"], posterior.problems) == ("mean-field", ())
-    with pytest.raises(OptionError, match="mean-field"):
+    assert (posterior.diagnostics["family"], posterior.problems) == ("low-rank", ())
+    with pytest.raises(OptionError, match="low-rank"):
         fit(target, Run(1, 1), family="full-rank")
 
 

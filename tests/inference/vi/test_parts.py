@@ -65,10 +65,10 @@ def test_curvature_gives_the_spread_of_a_gaussian(most_dense, monkeypatch):
 
 @pytest.mark.parametrize(
     ("size", "cost", "family"),
-    [(5, 1e10, "full-rank"), (400, 1e5, "full-rank"), (400, 1e8, "mean-field"), (1001, 1.0, "mean-field")],
+    [(5, 1e10, "full-rank"), (400, 1e5, "full-rank"), (400, 1e8, "low-rank"), (1001, 1.0, "low-rank")],
 )
 def test_the_default_family_is_full_rank_where_that_is_affordable(size, cost, family):
-    assert choose_family(SimpleNamespace(size=size, cost=cost), None) == family
+    assert choose_family(size, cost, None) == family
 
 
 def test_a_density_with_no_room_for_a_gaussian_is_refused():

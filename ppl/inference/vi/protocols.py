@@ -1,0 +1,59 @@
+"""What variational inference asks of a model, beyond its density."""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from ppl.arrays import Floats, Ints
+from ppl.inference.conditionals import Conditionals
+
+
+class Plate(Protocol):
+    """Rows of the data that are independent, given the unknowns that they share."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def batch(self) -> int: ...
+
+    @property
+    def cost(self) -> float:
+        """Of one batch, in the units of `Density.cost`."""
+
+    @property
+    def shared(self) -> Ints:
+        """Positions in the model's vector."""
+
+    @property
+    def own(self) -> Ints:
+        """Those of each row's own unknowns, (row, entry), with -1 where a row lacks that entry."""
+
+    def value_and_gradient(self, points: Floats, rows: Ints) -> tuple[Floats, Floats]:
+        """The log-density with these rows standing for all. A point is the shared entries, then (entry, row)."""
+
+    def features(self) -> Floats:
+        """Each row's data as numbers, (row, feature), with NaN for an empty cell."""
+
+
+class Blankets(Protocol):
+    """The Markov blankets of the entries of one discrete unknown."""
+
+    @property
+    def positions(self) -> Ints: ...
+
+    @property
+    def cost(self) -> float: ...
+
+    def heights(self, points: Floats, candidates: Floats) -> Floats:
+        """(n, size) and (n, entries) -> the log-density, up to a constant, if each entry alone took its candidate."""
+
+
+class Variational(Conditionals, Protocol):
+    def plate(self, batch: int | None) -> Plate:
+        """Raises an error that says why, if the model has no such rows."""
+
+    def blankets(self) -> Sequence[Blankets]: ...
+
+    def with_terms(
+        self, *, no_jacobian: Collection[str] = (), no_prior: Collection[str] = (), data: bool = True
+    ) -> "Variational": ...

@@ -1,0 +1,1 @@
+"""Stochastic variational inference: noisy steps, for batches of rows, discrete unknowns and point estimates."""

@@ -1,0 +1,185 @@
+"""The course of a stochastic fit: rounds of steps at a rate that falls whenever the ELBO stops rising.
+
+It ends when the averages of two rounds agree, much as in Welandawe and others (2024).
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.errors import InferenceError
+from ppl.inference.vi.curvature import Shape, measure_shape
+from ppl.inference.vi.families import FullRank, Gaussian
+from ppl.inference.vi.joint import Joint
+from ppl.inference.vi.search import NEGLIGIBLE, are_separate
+from ppl.inference.vi.stochastic.approximation import Approximation
+from ppl.inference.vi.stochastic.climber import OVERHEAD, Climber
+from ppl.inference.vi.stochastic.estimates import Estimator
+from ppl.inference.vi.stochastic.starts import Division
+
+
+@dataclass(frozen=True)
+class Stage:
+    rate: float  # in standard deviations a step
+    steps: int  # in a round
+    memory: float  # of the size of the gradient, in steps
+
+
+ROUGH, MIDDLE, FINE = Stage(0.2, 60, 10), Stage(0.06, 120, 100), Stage(0.02, 200, 500)
+VISITS = 0.15  # to each row in a round, for each of its steps, where rows have parameters of their own
+MOST_ROUNDS, MOST_DOUBLINGS = 60, 5
+LEAST_GAIN = 0.002  # nats for each unknown, in a round
+SETTLED = 0.04
+# In the units of `Density.cost`: after the first no more starts are tried, and after the second no more is averaged.
+PILOT_WORK, AMPLE_WORK, SHAPE_WORK = 1.5e9, 2e10, 3e9
+MOST_PILOTS = 4
+RUNAWAY = 1e15
+TRACED_STEPS = 20  # in each figure of the trace
+
+State = Literal["converged", "unconverged", "runaway"]
+
+
+@dataclass
+class Course:
+    """One start's progress."""
+
+    climber: Climber
+    latest: Approximation
+    state: State = "converged"
+    height: float = -math.inf  # the mean ELBO in the last round
+    error: float = 0.0  # and its standard error
+    trace: list[float] = field(default_factory=list)
+
+
+class Ascent:
+    def __init__(
+        self, joint: Joint, division: Division, family: type[Gaussian], generator: np.random.Generator
+    ) -> None:
+        self._joint, self._division, self._family, self._generator = joint, division, family, generator
+        self.estimator = Estimator(joint, division.plate, generator)
+        self.best: Course | None = None  # what to return if the run is stopped
+        self.rivals: list[Gaussian] = []
+        self.shape: Shape | None = None  # of the curvature, where it was found to describe the posterior
+        self.steps, self._work = 0, 0.0
+
+    def run(self) -> Course:
+        course = self._best_pilot()
+        for stage in MIDDLE, FINE:
+            if course.state != "runaway" and (stage is MIDDLE or self.shape):
+                self._reshape(course)
+            self._plateau(course, stage)
+        stage = FINE
+        for _ in range(MOST_DOUBLINGS):
+            before = course.latest
+            if course.state != "converged" or (stage is not FINE and self._work > AMPLE_WORK):
+                break
+            self._round(course, stage)
+            if course.latest.change_from(before) < SETTLED:
+                break
+            stage = replace(stage, steps=2 * stage.steps)
+        return course
+
+    def _best_pilot(self) -> Course:
+        """Several starts, while they are cheap, each to its first plateau."""
+        courses: list[tuple[float, Course]] = []
+        seed = int(self._generator.integers(2**63))
+        while not courses or (len(courses) < MOST_PILOTS and self._work < PILOT_WORK):
+            climber = self._division.climber(self._joint, self.estimator, self._family, len(courses), self._generator)
+            course = Course(climber, climber.average())
+            self.best = self.best or course
+            self._plateau(course, ROUGH)
+            if course.state == "runaway":
+                self.best = course
+                return course
+            courses.append((self._elbo(course.latest, seed), course))
+        height, self.best = max(courses, key=lambda each: each[0])
+        if (gaussian := self.best.latest.gaussian) and courses[1:]:
+            held = self._joint.holding(self.best.latest.centre, self.best.latest.spread)
+            near = [each.latest.gaussian for elbo, each in courses if elbo > height - NEGLIGIBLE - 3 * each.error]
+            self.rivals = [
+                each for each in near if each and each is not gaussian and are_separate(held, each, gaussian)
+            ]
+        return self.best
+
+    def _plateau(self, course: Course, stage: Stage) -> None:
+        highest = -math.inf
+        for _ in range(MOST_ROUNDS):
+            if course.state == "runaway":
+                return
+            self._round(course, stage)
+            if course.height < highest + LEAST_GAIN * course.latest.size and course.state != "runaway":
+                course.state = "converged"
+                return
+            highest = course.height
+        course.state = "unconverged" if course.state != "runaway" else course.state
+
+    def _round(self, course: Course, stage: Stage) -> None:
+        climber, estimator = course.climber, self.estimator
+        # Far from the optimum, an anchor would add more noise than it takes away.
+        estimator.anchor_at(None if stage is ROUGH or estimator.own.size else course.latest.centre)
+        passes = stage.steps / estimator.epoch
+        if estimator.own.size and not self._division.is_amortized:
+            passes = max(passes, VISITS * stage.steps)
+        heights = np.empty(round(estimator.epoch * (math.ceil(passes) if passes > 0.5 else passes)))
+        for number in range(len(heights)):
+            if self._joint.run.stop.is_set():
+                course.latest = climber.average()
+                self._joint.run.check()
+            if number == (0 if stage.rate == FINE.rate else len(heights) // 2):
+                climber.restart_average()
+            heights[number] = climber.step(stage.rate, stage.memory)
+            self.steps += 1
+            if number % TRACED_STEPS == 0:
+                self._joint.run.progress("optimising", self.steps, None)
+            if climber.is_stuck:
+                message = "the density is zero almost everywhere around the best point found, so nothing fits there"
+                raise InferenceError("no-room", message, hint="state hard limits as the bounds of priors, or use `mh`")
+        self._work += len(heights) * (OVERHEAD + climber.pairs * climber.pair_work)
+        latest, valid = climber.average(), heights[np.isfinite(heights)]
+        course.trace += [_mean(each) for each in np.array_split(heights, max(1, len(heights) // TRACED_STEPS))]
+        course.height, course.error = _mean(valid), float(valid.std() / math.sqrt(len(valid))) if len(valid) else 0.0
+        course.latest = latest
+        if not extents(latest).max() < RUNAWAY:
+            course.state = "runaway"
+
+    def _reshape(self, course: Course) -> None:
+        """Take directions from the curvature, if the Gaussian that it implies is better. In a network it is not."""
+        here, generator, cost = course.latest, self._generator, self._joint.density.cost
+        if not (gaussian := here.gaussian) or isinstance(gaussian, FullRank):
+            return
+        point, size = here.draw(1, generator)[0], len(here.spread)
+        pairs = int(np.clip(SHAPE_WORK / (4 * size * (cost + 100 * size)), 0, 4))
+        standard = generator.standard_normal((pairs, size))
+        centres = gaussian.place(np.vstack([standard, -standard])) if pairs else gaussian.mean[None]
+        held = self._joint.holding(point, here.spread)
+        shape = measure_shape(held, centres, gaussian.conditional_sd, 0.5, generator, frugal=not pairs)
+        standard = generator.standard_normal((max(4, 16 * pairs), size))
+        standard = np.vstack([standard, -standard])
+        now = held.value_and_gradient(gaussian.place(standard))[0] + gaussian.log_volume
+        gains = held.value_and_gradient(gaussian.mean + shape.stretch(standard))[0] + shape.log_volume - now
+        self._joint.gradients += held.gradients
+        self.shape = shape if gains.mean() > -1 else None
+        if self.shape:
+            course.climber.start_from(gaussian.reshaped(shape))
+
+    def _elbo(self, approximation: Approximation, seed: int) -> float:
+        """On all the rows, and with the same random numbers for every start."""
+        pairs = int(np.clip(1e8 / (self._joint.density.cost + 100 * approximation.size), 1, 100))
+        draws = approximation.draw(2 * pairs, np.random.default_rng(seed), antithetic=True)
+        return _mean(self._joint.value_and_gradient(draws)[0]) + approximation.entropy
+
+
+def extents(approximation: Approximation) -> Floats:
+    """How far each shared continuous unknown reaches: those with a spread, and then the points."""
+    gaussian = approximation.gaussian
+    spread = np.abs(gaussian.mean) / RUNAWAY + gaussian.sd if gaussian else []
+    return np.concatenate([spread, np.abs(approximation.values) / RUNAWAY, [0.0]])
+
+
+def _mean(values: Floats) -> float:
+    """Of those that are finite."""
+    valid = values[np.isfinite(values)]
+    return float(valid.mean()) if len(valid) else -math.inf
