@@ -14,6 +14,7 @@ from ppl.ir.cost import cost, passes
 from ppl.ir.plates import is_plate
 from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import Block, For, Routine, Statement, operands, parts
+from ppl.native.support import runs_here
 
 if TYPE_CHECKING:
     from ppl.native.target import NativeFunction
@@ -44,8 +45,12 @@ class Compiled:
             return cast(Kept, self._kept[key])
 
 
+def usable(target: Target) -> Target:
+    return "native" if target == "native" and runs_here() else "numpy"
+
+
 def compile_for(target: Target, routine: Routine, gradient: bool = False) -> "Function":
-    if target == "numpy":
+    if usable(target) == "numpy":
         return NumpyFunction(routine, gradient)
     from ppl.native.target import NativeFunction
 

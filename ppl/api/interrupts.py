@@ -18,8 +18,11 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def setting_on_interrupt(stop: threading.Event) -> Iterator[None]:
-    """A second Ctrl-C is raised as usual. A program's own handler is left alone."""
+def setting_on_interrupt(stop: threading.Event, has_begun: threading.Event) -> Iterator[None]:
+    """With no work to keep yet, as while compiling, Ctrl-C is raised at once, and so is a second.
+
+    A program's own handler is left alone.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
@@ -28,6 +31,8 @@ def setting_on_interrupt(stop: threading.Event) -> Iterator[None]:
     def ask_to_stop(number: int, frame: FrameType | None) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         stop.set()
+        if not has_begun.is_set():
+            raise Interrupted(None)
 
     signal.signal(signal.SIGINT, ask_to_stop)
     try:

@@ -15,6 +15,7 @@ from ppl.api.interrupts import Interrupted, setting_on_interrupt
 from ppl.api.saved import open_fit
 from ppl.data.dataset import Dataset
 from ppl.errors import Error, InferenceError, OptionError
+from ppl.inference.protocols import Run
 from ppl.results.atomic import check_writable
 from ppl.results.posterior import Posterior
 
@@ -27,11 +28,14 @@ QUIET_SECONDS = 2.0  # the least time between checkpoints, and before the first
 WORK_TO_SAVING = 30  # and the least, as a multiple of the time that the last one took
 
 
-def until_stopped(
-    work: Callable[[], Posterior], stop: threading.Event, timeout: float | None
-) -> tuple[Posterior, bool]:
-    """The result, and whether Ctrl-C was pressed. That sets `stop`, and so does the end of the time."""
-    expired = threading.Event()
+def until_stopped(work: Callable[[Run], Posterior], run: Run, timeout: float | None) -> tuple[Posterior, bool]:
+    """The result, and whether Ctrl-C was pressed. That sets `run.stop`, and so does the end of the time."""
+    stop, expired, has_begun = run.stop, threading.Event(), threading.Event()
+
+    def progress(stage: str, done: float, total: float | None) -> None:
+        if done:
+            has_begun.set()
+        run.progress(stage, done, total)
 
     def expire() -> None:
         if not stop.is_set():
@@ -42,8 +46,8 @@ def until_stopped(
     try:
         if timeout is not None:
             timer.start()
-        with setting_on_interrupt(stop):
-            posterior = work()
+        with setting_on_interrupt(stop, has_begun):
+            posterior = work(replace(run, progress=progress))
     except InferenceError:
         if expired.is_set():
             message = f"the `timeout` of {timeout:g} s ran out before there were any draws"

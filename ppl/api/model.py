@@ -98,7 +98,7 @@ class Model:
         if earlier and not run.resume:  # it had finished
             posterior, was_interrupted = earlier.posterior, False
         else:
-            posterior, was_interrupted = until_stopped(partial(chosen.fit, view, run, **options), run.stop, timeout)
+            posterior, was_interrupted = until_stopped(partial(chosen.fit, view, **options), run, timeout)
         fit = as_fit(posterior)
         if checkpoints:
             checkpoints.close(fit)

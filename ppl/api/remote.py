@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 import numpy as np
 
-from ppl.api.compiled import Target
+from ppl.api.compiled import Target, usable
 from ppl.api.views.simulator import SimulatorView
 from ppl.arrays import Floats
 from ppl.errors import Error, InferenceError, OptionError
@@ -42,7 +42,8 @@ class Workforce:
             raise OptionError("bad-option", f"`executor` must be {wanted}, not {executor!r}")
         self._executor, self._faults, self._token = executor, faults, uuid.uuid4().hex
         with _blaming("the program's Python functions cannot be sent to the workers"):
-            self._recipe = cloudpickle.dumps((model.program.sources, model.dataset, model.program.functions, target))
+            program = model.program
+            self._recipe = cloudpickle.dumps((program.sources, model.dataset, program.functions, usable(target)))
 
     def simulate(self, calls: Sequence[tuple[Any, ...]], check: Callable[[], None]) -> tuple[list[Floats], float]:
         answers: dict[int, Answer] = {}
@@ -102,6 +103,8 @@ def _built(recipe: bytes) -> SimulatorView:
     from ppl.api.program import restore
 
     sources, dataset, functions, target = pickle.loads(recipe)
+    if usable(target) != target:  # its random streams would not be those that the fit replays
+        raise InferenceError("executor-failed", "a worker cannot run native code", hint="set `target` to `numpy`")
     simulator = restore(sources, dataset, functions).simulator(target)
     simulator.simulate(np.empty((0, simulator.size)), 0, np.empty(0, dtype=int))  # so that its copies are compiled
     return simulator

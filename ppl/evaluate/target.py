@@ -72,6 +72,8 @@ def run_on(machine: Machine, routine: Routine, inputs: Any) -> list[Any]:
 class NumpyKernel:
     """A log-density that native samplers can call, by way of Python."""
 
+    calls_out = True
+
     def __init__(self, function: NumpyFunction, faults: FaultLog) -> None:
         self.workspace = np.zeros(1)
         self._error: Exception | None = None

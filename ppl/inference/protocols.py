@@ -62,6 +62,10 @@ class Kernel(Protocol):
     @property
     def workspace(self) -> Floats: ...
 
+    @property
+    def calls_out(self) -> bool:
+        """A call may run Python or a library, and so take far longer than its cost suggests."""
+
     def helped_by(self, threads: int) -> AbstractContextManager[None]:
         """Meanwhile, that many spare threads share the large plates of each call. No result changes."""
 

@@ -1,15 +1,23 @@
 """LLVM text to object code, and object code to callable addresses."""
 
-import ctypes
+import sys
 import threading
 from collections.abc import Mapping
 from functools import cache
 
+import llvmlite
 import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 # LLVM's contexts and its table of symbols are shared by the whole process.
 _LOCK = threading.RLock()
-LONGEST_UNROLLED = 500_000  # characters. Beyond, unrolling can take minutes
+LONGEST_UNROLLED = 500_000  # characters. Beyond, unrolling can take minutes, and the rest over a second
+VERSION = llvmlite.__version__
+# All that the code may call without giving its address, and that LLVM may make of that. Any other name would crash.
+C_LIBRARY = {
+    *("exp", "exp2", "expm1", "log", "log1p", "pow", "ldexp", "sqrt", "lgamma", "erf", "erfc"),
+    *("sin", "cos", "tan", "atan", "tanh", "floor", "ceil", "rint", "fmod", "memcpy", "memmove", "memset"),
+}
 
 
 @cache
@@ -20,12 +28,30 @@ def processor() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+def check_system() -> None:
+    """Raises the reason, if this process cannot run the code."""
+    if sys.maxsize < 2**32 or sys.byteorder != "little":
+        raise RuntimeError("it needs a 64-bit, little-endian processor")
+    llvm.check_jit_execution()
+    with _LOCK, llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(0)):  # which loads the process's symbols
+        if missing := sorted(name for name in C_LIBRARY if not llvm.address_of_symbol(name)):
+            raise RuntimeError(f"LLVM cannot find {', '.join(missing)} in the C library")
+
+
 def _machine(level: int) -> llvm.TargetMachine:
     triple, name, features = processor()
     return llvm.Target.from_triple(triple).create_target_machine(name, features, opt=level, jit=True)
 
 
-def compile_object(text: str, level: int = 2, vectorise: bool = False) -> bytes:
+def compile_object(text: str) -> bytes:
+    if len(text) < LONGEST_UNROLLED:
+        return compile_here(text)
+    from ppl.native.children import object_code_from
+
+    return object_code_from(__name__, text)
+
+
+def compile_here(text: str, level: int = 2, vectorise: bool = False) -> bytes:
     """Optimise a module at that level (0 to 3), and return its object code. A model's code comes in vectors already."""
     with _LOCK, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         machine = _machine(level)
@@ -35,7 +61,10 @@ def compile_object(text: str, level: int = 2, vectorise: bool = False) -> bytes:
         tuning.loop_vectorization = tuning.loop_interleaving = vectorise
         tuning.loop_unrolling = vectorise or len(text) < LONGEST_UNROLLED
         builder = llvm.create_pass_builder(machine, tuning)
-        builder.getModulePassManager().run(module, builder)
+        passes = builder.getModulePassManager()
+        passes.run(module, builder)
+        NewPassManager._dispose(passes)  # llvmlite 0.50 never does, since another base class hides this method
+        passes.detach()
         return bytes(machine.emit_object(module))
 
 
@@ -57,9 +86,7 @@ class Library:
             return int(self._engine.get_function_address(name))
 
 
-def numpy_sampler(name: str) -> int:
-    """The address of one of the C samplers that NumPy exports, such as `random_binomial`."""
-    from numpy.random import _generator
+if __name__ == "__main__":
+    from ppl.native.children import send
 
-    function = getattr(ctypes.CDLL(_generator.__file__), name)
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
+    send(compile_here(sys.stdin.buffer.read().decode()))

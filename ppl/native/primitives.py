@@ -13,7 +13,7 @@ COMPARISONS = {"<": "fcmp olt", "<=": "fcmp ole", "==": "fcmp oeq"}
 INTRINSICS = {
     **{name: name for name in ("sqrt", "floor", "ceil")},
     "abs": "fabs",
-    "round": "roundeven",
+    "round": "rint",  # `roundeven` is missing from most C libraries, and older processors would call it
     "min": "minimum",
     "max": "maximum",
 }

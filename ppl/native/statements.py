@@ -10,7 +10,8 @@ from ppl.ir.rewriting import item
 from ppl.ir.statements import Add, Bind, Block, Check, For, Let, Noise, Statement, When, While, written
 from ppl.library.functions import total
 from ppl.library.noise import BINOMIAL
-from ppl.native import binomial, jit, random
+from ppl.native import binomial, random
+from ppl.native.capsules import numpy_sampler
 from ppl.native.emitter import VECTOR, Emitter, VectorLoop
 from ppl.native.primitives import number
 from ppl.native.procedures.assembly import Array, Foreign, Integers
@@ -154,7 +155,7 @@ def _noise(noise: Noise, emitter: Emitter) -> Value:
         [weights] = noise.arguments
         assert isinstance(weights, Table)
         return _categorical(weights, emitter)
-    emitter.addresses[generator.c_function] = jit.numpy_sampler(generator.c_function)
+    emitter.addresses[generator.c_function] = numpy_sampler(generator.c_function)
     result, *types = list(generator.c_types)
     arguments: list[Expr] = list(noise.arguments)
     values = [

@@ -1,9 +1,9 @@
 """A routine, compiled to machine code."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from threading import Thread
+from threading import Thread, current_thread, main_thread
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ppl.arrays import Floats
 from ppl.blas import OneThread
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
+from ppl.ir.cost import cost
 from ppl.ir.statements import UNDEFINED, Routine, parts
 from ppl.native import jit
 from ppl.native.derivative import with_gradient
@@ -20,6 +21,7 @@ from ppl.native.procedures.lowering import without_calls
 from ppl.native.sharing import DISMISSED
 from ppl.native.storage import aligned
 
+LONG_CALL = 2e8  # operations
 _POINTER, _INTEGER = ctypes.c_void_p, ctypes.c_int64
 _HELP = ctypes.CFUNCTYPE(None, _POINTER)
 _BATCH = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, _INTEGER, _INTEGER, _INTEGER, _POINTER)
@@ -29,7 +31,7 @@ class NativeFunction:
     """The twin of `NumpyFunction`."""
 
     def __init__(self, routine: Routine, gradient: bool = False) -> None:
-        self.source = routine
+        self.source, self._cost = routine, cost(routine.body)
         routine = without_calls(with_gradient(routine) if gradient else routine)
         self.calls_out = any(isinstance(part, Foreign) for part in parts(routine.body))
         module = module_of(routine)
@@ -49,8 +51,12 @@ class NativeFunction:
         kept = self._widths[1] if kept is None else min(kept, self._widths[1])
         outputs, workspace = np.empty(len(inputs) * kept + self._widths[1]), self.workspace()
         buffers = (each.ctypes.data for each in (workspace, inputs, outputs))
-        with OneThread() if self.calls_out else nullcontext():
-            self._batch(*buffers, kept, len(inputs), streams.seed, numbers.ctypes.data)
+        arguments = (*buffers, kept, len(inputs), streams.seed, numbers.ctypes.data)
+        if self.calls_out or len(inputs) * self._cost < LONG_CALL or current_thread() is not main_thread():
+            with OneThread() if self.calls_out else nullcontext():
+                self._batch(*arguments)
+        else:
+            _aside(self._batch, arguments, (self, workspace, inputs, outputs, numbers))
         self.report(workspace, faults, int(numbers[0]) if len(numbers) else 0)
         if self.source.partial:
             outputs[outputs == UNDEFINED] = np.nan
@@ -70,10 +76,19 @@ class NativeFunction:
         return NativeKernel(self, faults)
 
 
+def _aside(function: Callable[..., None], arguments: tuple[int, ...], memory: object) -> None:
+    """The main thread only waits, so that it hears Ctrl-C. A call that it leaves behind keeps its memory alive."""
+    thread = Thread(target=lambda _: function(*arguments), args=[memory], name="long call", daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)
+
+
 class NativeKernel:
     def __init__(self, function: NativeFunction, faults: FaultLog) -> None:
         self._function, self._faults = function, faults
         self.address, self.workspace = function.library.address("once"), function.workspace()
+        self.calls_out = function.calls_out
         self._threads = OneThread() if function.calls_out else None
 
     def check(self) -> None:

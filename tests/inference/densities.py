@@ -36,6 +36,8 @@ class Kernel:
     address: int
     workspace: np.ndarray
 
+    calls_out = False
+
     def helped_by(self, threads):
         return contextlib.nullcontext()
 

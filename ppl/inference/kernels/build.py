@@ -1,6 +1,5 @@
 """Compile the kernels with Numba, and write their object code to standard output. `loader` runs this as a program."""
 
-import sys
 from collections.abc import Callable
 from importlib import import_module
 
@@ -9,8 +8,7 @@ import numba
 
 from ppl.inference.kernels.layout import ENTRIES
 from ppl.native import jit
-
-C_LIBRARY = {"exp", "log", "sqrt", "floor", "fmod", "memcpy", "memmove", "memset"}
+from ppl.native.children import send
 
 
 def _entry(name: str, run: Callable[[int], None]) -> llvm.ModuleRef:
@@ -38,7 +36,7 @@ def _optimise(module: llvm.ModuleRef) -> None:
 def check_symbols(module: llvm.ModuleRef) -> None:
     """Loading code that calls an unknown function would crash the process."""
     declared = {symbol.name for symbol in (*module.functions, *module.global_variables) if symbol.is_declaration}
-    unknown = sorted(name for name in declared - C_LIBRARY if not name.startswith("llvm."))
+    unknown = sorted(name for name in declared - jit.C_LIBRARY if not name.startswith("llvm."))
     if unknown:
         raise RuntimeError(f"the kernels refer to {', '.join(unknown)}")
 
@@ -49,8 +47,8 @@ def build() -> bytes:
         module.link_in(other)
     _optimise(module)
     check_symbols(module)
-    return jit.compile_object(str(module), level=3, vectorise=True)
+    return jit.compile_here(str(module), level=3, vectorise=True)
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(build())
+    send(build())

@@ -3,7 +3,6 @@
 import ctypes
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ppl.arrays import AnyArray, Floats
 from ppl.inference.kernels import loader
 from ppl.inference.kernels.layout import CHAIN, ENTRIES, HEADER, HISTORY, LANES, POSITION, STATES, STATISTICS
 from ppl.inference.protocols import Density, Run, available_cores
-from ppl.native import jit
+from ppl.native.capsules import numpy_sampler
 from ppl.native.storage import aligned
 
 MAX_DEPTH = 20
@@ -24,7 +23,6 @@ THREAD_WORK = 1e7  # less is not worth handing to threads
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-_numpy_sampler = cache(jit.numpy_sampler)
 
 
 @dataclass(frozen=True)
@@ -74,8 +72,8 @@ class Chains:
         self._addresses = _rows(records)
         self.aim_at(density)
         records["generator"] = [_capsule_pointer(each.capsule, b"BitGenerator") for each in self._generators]
-        records["uniform"] = _numpy_sampler("random_standard_uniform")
-        records["normals"] = _numpy_sampler("random_standard_normal_fill")
+        records["uniform"] = numpy_sampler("random_standard_uniform")
+        records["normals"] = numpy_sampler("random_standard_normal_fill")
         records["memory"], records["discrete"] = _rows(self._memory), self._discrete.ctypes.data
         records["size"], records["width"] = self.size, width
 
@@ -145,7 +143,7 @@ class Chains:
         # Nothing can stop a call in this thread, so its worst case must be short too.
         most_evaluations = 2 ** int(self.records["max_depth"][0]) * max(1, int(self.records["thinning"][0]))
         worst = count * self.count * most_evaluations * self.step_work
-        if count * self.work_per_draw < THREAD_WORK and worst < 2 * SLICE_WORK:
+        if count * self.work_per_draw < THREAD_WORK and worst < 2 * SLICE_WORK and not self._models[0].calls_out:
             for address in self._addresses:
                 self._entry(address)
             return

@@ -10,6 +10,7 @@ import pytest
 from ppl.errors import InferenceError
 from ppl.inference.kernels import build, loader
 from ppl.inference.protocols import Run
+from ppl.native import jit
 
 RUN, CODE = Run(1, 1), b"object code"
 
@@ -54,7 +55,7 @@ def test_first_runs_at_once(folder, builds):
 
 def test_another_processor_builds_its_own(folder, builds, monkeypatch):
     loader.object_code(RUN)
-    monkeypatch.setattr(loader.jit, "processor", lambda: ("another", "", ""))
+    monkeypatch.setattr(jit, "processor", lambda: ("another", "", ""))
     loader.object_code(RUN)
     assert len(builds) == 2
 
