@@ -1,6 +1,7 @@
 """A parsed program, before it has any data."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,9 +16,10 @@ from ppl.check.program import check, requests_of
 from ppl.check.without_data import check_without_data
 from ppl.data.dataset import Dataset
 from ppl.data.supply import Inputs, Replay
-from ppl.errors import ModelError, did_you_mean
+from ppl.errors import ModelError, Place, did_you_mean
 from ppl.ir.model import Equations
-from ppl.ir.statements import Routine
+from ppl.ir.rewriting import depth
+from ppl.ir.statements import Routine, operands
 from ppl.passes.draft import draft_of
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.routines import verify
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from ppl.display.graph import Graph
 
 TEXT = "<program>"
+MOST_DEPTH, FRAMES_EACH_LEVEL = 600, 16  # later stages recurse into expressions, and derivatives are deeper still
 Functions = Mapping[str, Callable[..., Any]]
 
 
@@ -103,6 +106,9 @@ def _model(program: Program, loaded: Sequence[nodes.Module], supply: Inputs | Re
     with _within_depth():
         checked = check(loaded, supply, _host(program.externs, program.functions))
         supply.finish()
+        for each in checked.equations.equations:
+            if any(depth(root) > MOST_DEPTH for part in (*each.scopes[-1:], each.action) for root in operands(part)):
+                raise _too_deep(each.place)
         verify(checked.equations)
     return Model(program, checked)
 
@@ -142,10 +148,13 @@ def restore(sources: Mapping[str, str], dataset: Dataset, functions: Functions |
 
 @contextmanager
 def _within_depth() -> Iterator[None]:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), FRAMES_EACH_LEVEL * MOST_DEPTH))
     try:
         yield
     except RecursionError:
-        hint = "name some parts of the longest expression at the top level"
-        raise ModelError(
-            "nesting-too-deep", "with its functions inlined, the program nests too deeply", hint=hint
-        ) from None
+        raise _too_deep(None) from None
+
+
+def _too_deep(place: Place | None) -> ModelError:
+    message = f"with its functions inlined, an expression passes the limit of {MOST_DEPTH} operations deep"
+    return ModelError("nesting-too-deep", message, place, "name some of its parts at the top level")

@@ -19,6 +19,8 @@ from ppl.ir.model import Comparison, Kind, Role, Variable
 from ppl.ir.statements import Action, Draw, Equation, For, Let, Scope, While
 from ppl.memory import reserve
 
+MOST_NODES = 100_000
+
 if TYPE_CHECKING:
     from ppl.check.extension import Extension
 
@@ -82,7 +84,7 @@ class Builder:
         self.loop_dimensions: dict[Symbol, Dimension] = {}
         self.started_by_data: set[Symbol] = set()  # the variables of loops whose start is data
         self.copied: set[str] = set()  # observed data that derived data were made from
-        self.inlined = 0
+        self._nodes = 0
         self.extension: Extension | None = None  # where a fitted program is checked again for a prediction
         self.steps: Read | None = None  # inside a `while`, the count that the loops within it add to
         self.widened = widened  # arrays that a later definition showed to be of a wider kind than the first
@@ -94,6 +96,14 @@ class Builder:
             yield
         finally:
             self.scopes = outer
+
+    def count_nodes(self, count: int, place: Place) -> None:
+        self._nodes += count
+        if self._nodes > MOST_NODES:
+            message = f"with its functions inlined, the program passes the limit of {MOST_NODES:,} nodes"
+            raise ModelError(
+                "program-too-large", message, place, "write what repeats as a loop, and give numbers as data"
+            )
 
     def emit(self, action: Action, place: Place, loops: Sequence[Scope] = ()) -> None:
         self.equations.append(Equation((*self.scopes, *loops), action, place))

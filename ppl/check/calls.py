@@ -38,7 +38,6 @@ FOREIGN = {
     "int": "floor(x)",
     "range": "[i for i in range(n)]",
 }
-MOST_EXPRESSIONS = 100_000
 
 
 def call(node: nodes.Call, context: Context, evaluate: Evaluate) -> Tensor:
@@ -106,10 +105,7 @@ def inline(
     if function in context.calls:
         raise ModelError("recursion", f"`{name}` calls itself", place, "write it as a loop")
     _check_count(function, arguments, place)
-    context.builder.inlined += context.sizes[name]
-    if context.builder.inlined > MOST_EXPRESSIONS:
-        message = f"with its functions inlined, the program passes the limit of {MOST_EXPRESSIONS:,} nodes"
-        raise ModelError("program-too-large", message, place, "write repeated calls as a loop")
+    context.builder.count_nodes(context.sizes[name], place)
     called = as_called(function, place)
     parameters = zip(called.parameters, arguments, strict=True)
     inner = replace(

@@ -74,6 +74,8 @@ def _run(modules: Sequence[nodes.Module], builder: Builder, declarations: Declar
     functions = {name: node for name, node in declared.items() if isinstance(node, nodes.Function)}
     externs = {name: node for name, node in declared.items() if isinstance(node, nodes.Extern)}
     sizes = {name: sum(1 for _ in walk(function)) for name, function in functions.items()}
+    for statement in body:
+        builder.count_nodes(0 if isinstance(statement, nodes.Function) else len(list(walk(statement))), statement.place)
     outer = frozenset(definitions_in([node for node in body if not isinstance(node, nodes.For | nodes.If)]))
     context = Context(builder, host, functions, externs, sizes, run_body, definitions_in(body), outer)
 

@@ -189,7 +189,7 @@ def _returning_if(node: nodes.If, rest: Sequence[nodes.Statement], context: Cont
     results = []
     for body, holds in zip(bodies, (condition, ~condition), strict=True):
         with builder.within(When(holds)):
-            builder.inlined += sum(1 for statement in body for _ in walk(statement))
+            builder.count_nodes(sum(1 for statement in body for _ in walk(statement)), node.place)
             results.append(run_body(body, replace(context, names=ChainMap(dict(context.names)), home=builder.scopes)))
     then, otherwise = results
     return either_of(Tensor(condition, "bool"), then, otherwise, node.place) if then and otherwise else None

@@ -171,17 +171,17 @@ class _Sweep:
         self, root: Expr, seed: Expr, outside: frozenset[Expr] = frozenset(), stored: Expr | None = None
     ) -> tuple[list[Statement], dict[Expr, Expr]]:
         """The additions that carry an adjoint down to the reads, and what reaches nodes that the caller sees to."""
-        adjoints = {root: seed}
+        adjoints = {root: [seed]}
         statements: list[Statement] = []
         here = outside | _always_computed(root)
 
         def give(node: Expr, amount: Expr) -> None:
-            adjoints[node] = adjoints.get(node, ZERO) + amount
+            adjoints.setdefault(node, []).append(amount)
 
         for node in reversed(list(subexpressions(root))):
             if node not in adjoints or node in outside or not self._is_active(node):
                 continue
-            adjoint = adjoints[node]
+            adjoint = _added(adjoints[node])
             match node:
                 case Read(array, index):
                     statements.append(Add(Read(adjoint_of(array), index), adjoint))
@@ -207,7 +207,7 @@ class _Sweep:
                     scopes = [] if isinstance(once, Const) else [Bind(once, adjoint)]
                     statements += under([*scopes, For(symbol, start, stop)], *self._spread(body, once)[0])
         return statements, {
-            node: amount for node, amount in adjoints.items() if node in outside and self._is_active(node)
+            node: _added(amounts) for node, amounts in adjoints.items() if node in outside and self._is_active(node)
         }
 
     def _within(self, taken: Expr, branch: Expr, adjoint: Expr) -> tuple[Statement, ...]:
@@ -215,6 +215,12 @@ class _Sweep:
         once = fresh("adjoint")
         inner = self._spread(branch, once)[0]
         return under([When(taken), Bind(once, adjoint)], Check(branch), *inner) if inner else ()
+
+
+def _added(terms: Sequence[Expr]) -> Expr:
+    """Many are added in halves, to keep the expression shallow."""
+    half = len(terms) // 2
+    return sum(terms, ZERO) if half < 16 else _added(terms[:half]) + _added(terms[half:])
 
 
 def _differentiable_children(node: Expr) -> tuple[Expr, ...]:
