@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from ppl.api.program import Program, load, parse
     from ppl.api.saved import open_fit
     from ppl.check.functions.extern_simulators import batched
+    from ppl.workflow.checks import posterior_check, prior_check
+    from ppl.workflow.compare import compare
     from ppl.workflow.evidence import evidence
+    from ppl.workflow.information import entropy, kl_divergence, mutual_information
     from ppl.workflow.report import report
+    from ppl.workflow.sensitivity import sensitivity
 
 __all__ = [
     "DataError",
@@ -26,11 +30,18 @@ __all__ = [
     "OptionError",
     "Program",
     "batched",
+    "compare",
+    "entropy",
     "evidence",
+    "kl_divergence",
     "load",
+    "mutual_information",
     "open_fit",
     "parse",
+    "posterior_check",
+    "prior_check",
     "report",
+    "sensitivity",
 ]
 
 # Imported when first used, so that `ppl --help` does not wait for the compiler.
@@ -40,6 +51,10 @@ _HOMES = {
     "Fit": "api.fit",
     "Interrupted": "api.interrupts",
     "open_fit": "api.saved",
+    "compare": "workflow.compare",
+    **dict.fromkeys(["prior_check", "posterior_check"], "workflow.checks"),
+    "sensitivity": "workflow.sensitivity",
+    **dict.fromkeys(["entropy", "mutual_information", "kl_divergence"], "workflow.information"),
     "evidence": "workflow.evidence",
     "report": "workflow.report",
     "batched": "check.functions.extern_simulators",

@@ -1,0 +1,163 @@
+"""Predictive checks: could the data have come from the model, before it is fitted or after?"""
+
+import math
+import re
+from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from ppl.api.fit import Fit
+from ppl.api.model import Model
+from ppl.arrays import AnyArray, Floats
+from ppl.errors import ModelError, OptionError
+from ppl.inference.options import checked
+from ppl.passes import pointwise, routines
+from ppl.results.quantities import Quantity
+from ppl.workflow import statistics as known
+from ppl.workflow.findings import Findings
+from ppl.workflow.same_data import outcomes
+from ppl.workflow.shown import some_of
+from ppl.workflow.statistics import Statistics
+
+DRAWS, FEWEST_DRAWS, MOST_VALUES = 2000, 200, 2**23
+FALSE_ALARMS = 0.02  # the chance of any finding where the model is true is at most about this
+MOST_NOT_FINITE = 0.05
+TIME = re.compile(r"t|.*(time|step|second|minute|hour|day|date|week|month|quarter|year)s?", re.IGNORECASE)
+COLUMNS = {
+    "data": ("data", ".4g"),
+    "q5": ("5%", ".4g"),
+    "median": ("50%", ".4g"),
+    "q95": ("95%", ".4g"),
+    "p": ("p", ".3f"),
+    "verdict": ("", ""),
+}
+
+
+def prior_check(
+    model: Model | Fit, statistics: Statistics | None = None, *, draws: int | None = None, seed: int | None = None
+) -> Findings:
+    """Statistics of data that the priors give, beside those of the real data if there are any."""
+    if isinstance(model, Fit):
+        model, seed = model.model, model.seed if seed is None else seed
+    if not isinstance(model, Model):
+        raise OptionError("bad-option", "a prior check needs a model or a fit", hint="write `program.given(data)`")
+    width = sum(math.prod(each.shape) for each in model.variables.values() if each.role != "input")
+    simulated = model.simulate(_count(model, statistics, draws, width), seed=seed)
+    return _judged(model, simulated, statistics, None)
+
+
+def posterior_check(
+    fit: Fit, statistics: Statistics | None = None, *, draws: int | None = None, seed: int | None = None
+) -> Findings:
+    """Statistics of replicates from the fit, beside those of the real data."""
+    if not isinstance(fit, Fit):
+        raise OptionError("bad-option", "a posterior check needs a fit", hint="write `model.fit()`")
+    names = routines.observed(fit.model._equations)
+    count = _count(fit.model, statistics, draws, sum(fit.model.given_values[name].size for name in names))
+    length = math.prod(fit.posterior.shape)
+    replicates = fit.predict(seed=fit.seed if seed is None else seed, draws=min(count, length) if length > 1 else count)
+    sets = {name: replicates[name].reshape(-1, *fit.model.variables[name].shape) for name in names}
+    return _judged(fit.model, sets, statistics, fit)
+
+
+def _count(model: Model, statistics: Statistics | None, draws: int | None, width: int) -> int:
+    if not routines.observed(model._equations):
+        hint = "declare the outcome with `data`, and draw it with `~`"
+        raise ModelError("nothing-observed", "the model has no observed data to check", hint=hint)
+    if statistics is not None and not (
+        statistics and isinstance(statistics, Mapping) and all(map(callable, statistics.values()))
+    ):
+        raise OptionError("bad-option", "`statistics` must map names to functions", hint='as in {"range": np.ptp}')
+    usual = max(FEWEST_DRAWS, min(DRAWS, MOST_VALUES // max(width, 1)))
+    return usual if draws is None else int(checked("draws", draws, int))
+
+
+def _judged(
+    model: Model, simulated: Mapping[str, AnyArray], statistics: Statistics | None, fit: Fit | None
+) -> Findings:
+    equations, data, source = model._equations, outcomes(model), "fit" if fit else "priors"
+    flagged = {site.first.array for site in pointwise.sites(equations) if not site.law.draws_as_observed}
+    notes = [
+        f"Not checked, since values censored by a flag cannot be simulated as they were seen: {some_of(sorted(flagged))}."
+    ] * bool(flagged)
+    values: dict[str, dict[str, Floats]] = {}
+    findings, count = [], 0
+    for name in (name for name in routines.observed(equations) if name not in flagged):
+        present = ~np.isnan(data[name]) if name in data else routines.drawn_elements(equations, name)
+        sets = simulated[name].astype(float)
+        count, is_finite = len(sets), np.isfinite(sets[:, present]).all(axis=1)
+        if is_finite.mean() < 1 - MOST_NOT_FINITE:
+            share, place = 1 - is_finite.mean(), model.variables[name].place
+            findings.append(f"`{name}` ({place}) is not finite in {share:.0%} of the simulations. Narrow the priors.")
+        if is_finite.any() and present.any():
+            sets = np.concatenate([data[name][None] if name in data else sets[is_finite][:1], sets[is_finite]])
+            quantity, dimensions = Quantity.of(model.variables[name]), model.dataset.dimensions
+            with np.errstate(all="ignore"):
+                values[name] = (
+                    known.own(sets, present, quantity, statistics)
+                    if statistics
+                    else known.usual(sets, present, quantity, dimensions, _is_series(model, name), bool(fit))
+                )
+    level = FALSE_ALARMS / max(1, sum(map(len, values.values())))
+    rows = {key: _row(each, name in data, level) for name in values for key, each in values[name].items()}
+    for name in values:
+        if missed := [key for key in values[name] if rows[key]["verdict"] not in ("ok", "")]:
+            findings.append(_finding(model, name, {key: rows[key] for key in missed}, source))
+    if findings:
+        verdict = "The fit does not reproduce the data." if fit else "The priors do not allow for the data."
+    elif not data.keys() & values.keys():
+        verdict = "There are no data to hold these to: judge whether the ranges are plausible."
+    else:
+        verdict = "The data look like the fit's replicates." if fit else "The priors allow for the data."
+    title = f"{'Posterior' if fit else 'Prior'} predictive check, from {count:,} simulations"
+    return Findings(title, verdict, findings, fit.problems if fit else [], notes, rows, COLUMNS)
+
+
+def _row(values: Floats, has_data: bool, level: float) -> dict[str, Any]:
+    """The first value is that of the data. `p` is twice the share of all the values that are as far out."""
+    data, simulated = values[0], values[1:][~np.isnan(values[1:])]
+    low, median, high = (
+        np.quantile(simulated, [0.05, 0.5, 0.95], method="nearest") if len(simulated) else [math.nan] * 3
+    )
+    row = {
+        "data": math.nan,
+        "q5": float(low),
+        "median": float(median),
+        "q95": float(high),
+        "p": math.nan,
+        "verdict": "",
+    }
+    if not has_data:
+        return row
+    is_tied = np.isclose(simulated, data, rtol=1e-9, atol=0)
+    beyond = min(np.count_nonzero(is_tied | (simulated > data)), np.count_nonzero(is_tied | (simulated < data)))
+    p = min(1.0, 2 * (beyond + 1) / (len(simulated) + 1))
+    # There may be too few simulations for so small a share, and then the data must lie well clear of them all.
+    reach = (simulated.max() if data > median else simulated.min()) - median if len(simulated) > 1 else math.nan
+    clear = -NormalDist().inv_cdf(level / 10) / -NormalDist().inv_cdf(1 / (len(simulated) + 3))
+    is_missed = p <= level or (not beyond and abs(data - median) > clear * abs(reach) > 0)
+    verdict = "ok" if not is_missed else "data higher" if data > median else "data lower"
+    return row | {"data": float(data), "p": float(p), "verdict": verdict}
+
+
+def _finding(model: Model, name: str, rows: Mapping[str, Mapping[str, Any]], source: str) -> str:
+    misses = [
+        f"{key.removeprefix(f'{name}: ')} is {row['data']:.4g}, against {row['q5']:.4g} to {row['q95']:.4g}"
+        for key, row in rows.items()
+    ]
+    place = next(each.place for each in model._equations.equations if each.defines == name)
+    cure = (
+        "Check the units and the centres of the priors."
+        if source == "priors"
+        else "Look at those features, and at the distribution on that line."
+    )
+    return f"`{name}` ({place}) is unlike the simulations from the {source}: {'; '.join(misses)}. {cure}"
+
+
+def _is_series(model: Model, name: str) -> bool:
+    """The order of other rows is an accident of the file, which a model need not reproduce."""
+    axes = model.variables[name].dimensions
+    own = [each for each in model._equations.equations if each.defines == name]
+    return bool(axes) and (bool(TIME.fullmatch(axes[0] or "")) or any(name in each.reads for each in own))

@@ -1,0 +1,32 @@
+"""What a check of a model returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ppl.results.table import Table
+from ppl.workflow.shown import Shown, figure
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Findings(Shown):
+    title: str
+    verdict: str
+    findings: list[str]  # empty when all is well
+    problems: list[str]  # of the fit itself
+    notes: list[str]
+    rows: Mapping[str, Row]
+    columns: Mapping[str, tuple[str, str]]  # the keys of a row that are shown, each with its heading and its format
+
+    def table(self) -> Table:
+        def cells(row: Row) -> Sequence[str]:
+            return [figure(row[key], form) if form else row[key] for key, (_, form) in self.columns.items()]
+
+        rows = [[name, *cells(row)] for name, row in self.rows.items()]
+        headings = [heading for heading, _ in self.columns.values()]
+        return Table([self.title, self.verdict], headings, rows, self.notes, [*self.findings, *self.problems])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("verdict", "findings", "problems", "notes", "rows")}

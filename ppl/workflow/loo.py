@@ -1,0 +1,119 @@
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017)."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from ppl.api.fit import Fit
+from ppl.api.pointwise import Pointwise, flattened
+from ppl.arrays import Floats
+from ppl.inference.importance import smoothed_tail, tail_length
+from ppl.memory import reserve
+from ppl.passes.pointwise import caveats
+from ppl.workflow.shown import some_of
+
+HIGHEST_K = 0.7
+EVEN_ENOUGH = 0.8  # ratios with this share of effective draws are sound, whatever the shape of their tail
+
+
+@dataclass(frozen=True)
+class Loo:
+    """The arrays have an entry for each observation."""
+
+    names: list[str]
+    elpd: Floats  # the log of its probability, given all the others
+    pareto_k: Floats
+    parameters: float  # the effective number
+    problems: tuple[str, ...]
+
+
+def loo(fit: Fit) -> Loo:
+    model, posterior = fit.model, fit.posterior
+    draws, length, weights = flattened(posterior.draws), math.prod(posterior.shape), posterior.weights
+    if weights is not None:
+        draws, weights = {name: each[weights > 0] for name, each in draws.items()}, weights[weights > 0]
+    log_weights = np.full(length, -math.log(length)) if weights is None else np.log(weights / weights.sum())
+    function = Pointwise(model._equations, draws)
+    reserve(8.0 * 12 * tail_length(len(log_weights)) * function.count, "leave-one-out")
+    elpd, k, fitted, evenness = leave_out(function.blocks(draws, len(log_weights)), log_weights)
+    names, problems = function.names(model.dataset.dimensions), list(caveats(model._equations, list(draws)))
+    limit = min(HIGHEST_K, 1 - 1 / math.log10(max(len(log_weights), 10)))
+    if unreliable := [i for i in np.argsort(-k, kind="stable") if k[i] > limit and not evenness[i] > EVEN_ENOUGH]:
+        problems.append(
+            f"Leave-one-out is unreliable, and likely too high, for {len(unreliable):,} of {len(k):,} observations, "
+            f"whose Pareto k is over {limit:.2g}: {some_of([names[i] for i in unreliable])}. Each sways the fit too "
+            "much to be taken out by reweighting. Look for outliers, or for an unknown that one observation settles; "
+            "then use a heavier tail, score held-out rows with `log_predictive`, or compare by evidence."
+        )
+    with np.errstate(invalid="ignore"):
+        return Loo(names, elpd, k, float(np.sum(fitted - elpd)), tuple(problems))
+
+
+def leave_out(blocks: Iterable[tuple[slice, Floats]], log_weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """From log-likelihoods, (draws, observations) a few draws at a time, four figures for each observation.
+
+    They are its log-probability given the others, its Pareto k, its log-probability given all, and its share of
+    effective draws. Only the tail of its ratios is smoothed, so the others are summed as they come.
+    """
+    kept = tail_length(len(log_weights)) + 1
+    tails = tail_weights = np.empty((0, 0))
+    sums = np.full((3, 1), -np.inf)  # of the weighted likelihoods, the squared ratios and the ratios below the tail
+    with np.errstate(all="ignore"):
+        for rows, block in _at_least(blocks, kept):
+            ratios, weights = log_weights[rows] - block.T, np.broadcast_to(log_weights[rows], block.T.shape)
+            fitted, squares = _log_sums(weights + block.T), _log_sums(2 * ratios)
+            if tails.size:
+                ratios, weights = np.hstack([tails, ratios]), np.hstack([tail_weights, weights])
+            order = np.argpartition(ratios, -kept, axis=1)
+            tails, tail_weights = (np.take_along_axis(each, order[:, -kept:], axis=1) for each in (ratios, weights))
+            sums = np.logaddexp(sums, [fitted, squares, _log_sums(np.take_along_axis(ratios, order[:, :-kept], 1))])
+        order = np.argsort(tails, axis=1)
+        tails, tail_weights = (np.take_along_axis(each, order, axis=1) for each in (tails, tail_weights))
+        fitted, squares, below = sums
+        evenness = np.exp(2 * np.logaddexp(below, _log_sums(tails)) - squares) / len(log_weights)
+        smoothed, k = tails.copy(), np.empty(len(tails))
+        for column, tail in enumerate(tails):
+            k[column], smoothed[column, 1:] = smoothed_tail(tail)
+        # A ratio times its likelihood is the draw's weight, until it is smoothed.
+        weight_below = np.log(np.maximum(1 - np.exp(tail_weights).sum(axis=1), 0))
+        numerator = np.logaddexp(weight_below, _log_sums(smoothed - tails + tail_weights))
+        elpd = numerator - np.logaddexp(below, _log_sums(smoothed))
+    return np.where(np.isnan(elpd), -np.inf, elpd), k, fitted, evenness
+
+
+def _at_least(blocks: Iterable[tuple[slice, Floats]], length: int) -> Iterator[tuple[slice, Floats]]:
+    """Short blocks are joined, so that the tails are not searched once for each draw."""
+    start, stop, waiting = 0, 0, []
+    for rows, block in blocks:
+        stop, waiting = rows.stop, [*waiting, block]
+        if stop - start >= length:
+            yield slice(start, stop), np.concatenate(waiting)
+            start, waiting = stop, []
+    if waiting:
+        yield slice(start, stop), np.concatenate(waiting)
+
+
+def _log_sums(logs: Floats) -> Floats:
+    """Of each row, in a quarter of SciPy's time."""
+    peaks = np.nan_to_num(logs.max(axis=1, initial=-np.inf), posinf=0, neginf=0)
+    return np.asarray(peaks + np.log(np.exp(logs - peaks[:, None]).sum(axis=1)))
+
+
+def stacking(elpds: Floats) -> Floats:
+    """(models, observations) -> the weights of the mixture that predicts best (Yao, Vehtari and others 2018)."""
+    count, elpds = len(elpds), elpds[:, np.isfinite(elpds).any(axis=0)]
+    shares = special.softmax(elpds, axis=0)
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        mixed = np.maximum(weights @ shares, 1e-12)
+        return float(-np.log(mixed).mean()), -(shares / mixed).mean(axis=1)
+
+    even, whole = np.full(count, 1 / count), optimize.LinearConstraint(np.ones(count), 1, 1)
+    if not shares.size:
+        return even
+    found = optimize.minimize(loss, even, jac=True, bounds=[(0, 1)] * count, constraints=whole, tol=1e-14).x
+    weights = np.where(found > 1e-9, found, 0)
+    return np.asarray(weights / weights.sum())
