@@ -14,7 +14,7 @@ import pytest
 import ppl
 from tests.pages import ROOT, blocks
 
-FRAGMENTS = ("data", "distributions", "fits", "functions", "long-runs")  # their snippets do not stand alone
+FRAGMENTS = ("distributions", "fits", "functions", "long-runs")  # their snippets do not stand alone
 FRAGMENTS += ("abc", "bp", "discrete", "exact", "gibbs", "mcmc", "particle", "synthetic", "vi")
 PAGES = [
     str(page.relative_to(ROOT))

@@ -66,7 +66,7 @@ def test_the_dependencies_are_the_libraries_that_the_source_imports():
         for each in names
     ]
     core, optional = (
-        {re.match(r"[\w-]+", each)[0].replace("-", "_") for each in names}
+        {re.match(r"[\w-]+", each)[0].removeprefix("faust-").replace("-", "_") for each in names}
         for names in (project["dependencies"], extras)
     )
     used = {name[0] for _, name in imports(for_typing=True)} - sys.stdlib_module_names - {"ppl"}

@@ -19,10 +19,11 @@ def declared_shape(request: Request, block: Block) -> tuple[int | None, ...]:
     """The block's size along each declared axis, or None where keys place its rows."""
     shape: tuple[int | None, ...] = block.shape
     keys = len(block.keys) or len(index_keys(request, block))
+    in_file = block.first.table.file is not None and not request.axes
     if block.keys or keys > 1:
         shape = (None,) * keys + shape[1:]
-    elif block.first.table.rows is not None and shape[:1] == (1,) and len(shape) == len(request.axes) + 1:
-        shape = shape[1:]  # a table of one row holds single values
+    elif (block.first.table.rows is not None or in_file) and shape[:1] == (1,) and len(shape) == len(request.axes) + 1:
+        shape = shape[1:]  # a table of one row holds single values, and R writes 5 to JSON as [5]
     if len(shape) != len(request.axes):
         declared = f"has the axes [{', '.join(map(str, request.axes))}]" if request.axes else "is a single value"
         given = f"has shape {list(block.shape)}" if block.shape else "is a single value"

@@ -1,13 +1,18 @@
 """Which entries, of which source, answer each declaration."""
 
 import difflib
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from ppl.data.coordinates import in_declared_order, names_axes
 from ppl.data.dataset import Nested, Request
-from ppl.data.sources import frame_table, is_frame, make_entry, mapping_table, open_source
+from ppl.data.files.opening import open_file
+from ppl.data.sources import frame_table, is_frame, make_entry, mapping_table, table_of
 from ppl.data.table import Entry, Table, fold, listing
 from ppl.errors import DataError, did_you_mean
 
@@ -41,7 +46,12 @@ class Catalogue:
         self._blocks: dict[str, Block | None] = {}
         self.defaulted: list[Request] = []
         self.keywords = mapping_table("the given values", values)
-        self.tables = [open_source(source, number, self._is_wanted) for number, source in enumerate(sources, 1)]
+        self.tables: list[Table] = []
+        for number, source in enumerate(sources, 1):
+            if isinstance(source, str | os.PathLike):
+                self.tables += open_file(source, self._is_wanted)
+            else:
+                self.tables.append(table_of(source, number))
 
     def find(self, request: Request, default: Nested | None = None) -> Block | None:
         """The block of a declaration. A default, once it is offered and needed, is the answer from then on."""
@@ -86,7 +96,8 @@ class Catalogue:
             message = f"no one table has all the columns of `{request.name}`: {listing(names)}"
         nearest = did_you_mean((lacking or names)[0], (name for name in given if name not in self._named))
         found = f"the data has {listing(given)}" if given else f"give a file that has it, or `{request.name}=...`"
-        return DataError("data-not-given", message, request.place, "; ".join(filter(None, [nearest or found, advice])))
+        hints = dict.fromkeys([nearest or found, advice, *(table.advice for table in tables)])
+        return DataError("data-not-given", message, request.place, "; ".join(filter(None, hints)))
 
     def refuse_unknown_keywords(self, dimensions: Sequence[str]) -> None:
         known = [*dimensions, *(request.name for request in self._requests), *sorted(self._named)]
@@ -150,7 +161,7 @@ class Catalogue:
         if len(settled) == 1:
             return settled[0]
         message = f"{listing(column_names(request))} is in both {tables[0].title} and {tables[1].title}"
-        raise DataError("ambiguous-data", message, hint="rename or drop it in one of them")
+        raise DataError("ambiguous-data", message, hint=tables[0].advice or "rename or drop it in one of them")
 
     def _block(self, request: Request, table: Table, columns: list[int], stacked: bool) -> Block:
         if not stacked:
@@ -158,22 +169,28 @@ class Catalogue:
             frame: Any = table.fetch(columns[0]) if table.rows is None else None
             if is_frame(frame):
                 table = frame_table(f"`{table.names[columns[0]]}` in {table.title}", frame)
+                count = len(frame.columns) if hasattr(type(frame), "iloc") else len(table.names)
                 keys = [column for key in request.keys for column in self._match(table, key)]
-                columns = [column for column in range(len(frame.columns)) if column not in keys]
+                columns = [column for column in range(count) if column not in keys]
                 if not columns:
                     raise DataError("data-shape", f"{table.title} has no columns of values")
                 stacked = len(columns) > 1 or len(request.axes) > max(1, len(request.keys))
-        entries = tuple(_entry(table, column) for column in columns)
+        entries = tuple(in_declared_order(request, _entry(table, column), stacked) for column in columns)
         block = Block(entries, stacked, self._keys(request, entries[0]))
         for entry in (*entries, *block.keys):
             expected = entries[0].cells.shape[: 1 if entry in block.keys else None]
             if entry.cells.shape != expected or (entry in block.keys and not expected):
                 shapes = f"shape {list(entry.cells.shape)}, but `{entries[0].name}` has {list(entries[0].cells.shape)}"
                 raise DataError("data-shape", f"{entry} has {shapes}", hint="they must be columns of one table")
+            if not _has_rows_of(entry, entries[0], entry in block.keys):
+                message = f"{entry} does not have the rows of `{entries[0].name}`, in their order"
+                raise DataError("data-shape", message, hint="put them in one table first")
         return block
 
     def _keys(self, request: Request, entry: Entry) -> tuple[Entry, ...]:
         table = entry.table
+        if names_axes(request.keys, entry):
+            return ()
         if not request.keys:
             return self._implied_key(request, entry)
         # A series or a mapping among other entries is a table of its own, so its index comes first.
@@ -196,7 +213,7 @@ class Catalogue:
 
     def _implied_key(self, request: Request, entry: Entry) -> tuple[Entry, ...]:
         """After `data school: School[School]`, that column is the key of all beside it over `School`."""
-        if entry.index and not entry.numbered and entry.table.rows is None:
+        if (entry.index and not entry.numbered and entry.table.rows is None) or entry.coordinate(0):
             return ()
         for owner in filter(_is_own_key, self._requests):
             if owner.axes == request.axes[:1] and (columns := self._match(entry.table, column_names(owner)[0])):
@@ -224,6 +241,21 @@ def _entry(table: Table, column: int) -> Entry:
     if table.names.count(name) > 1:
         _refuse_several(table, [other for other, header in enumerate(table.names) if header == name])
     return make_entry(table, name, table.fetch(column))
+
+
+def _has_rows_of(entry: Entry, first: Entry, is_key: bool) -> bool:
+    """Series and xarray objects that lie side by side in a mapping each bring an order of their own."""
+    if entry is first or entry.table.rows is not None:
+        return True
+    pairs: list[tuple[Entry | None, Entry | None]] = list(zip(entry.index, first.index, strict=False))
+    if entry.numbered or first.numbered:  # row numbers say nothing, unless both have the same ones
+        same = entry.numbered and first.numbered and set(entry.index[0].cells) == set(first.index[0].cells)
+        pairs = pairs if same else []
+    if is_key and entry.axes and first.axes:
+        if entry.axes[0].name != first.axes[0].name:
+            return False
+        pairs = [(entry.coordinate(0), first.coordinate(0))]
+    return all(np.array_equal(one.cells, other.cells) for one, other in pairs if one and other)
 
 
 def _refuse_several(table: Table, columns: list[int]) -> None:

@@ -13,8 +13,9 @@ DAY, MONTH_NAME, YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?")
 SHORT_MONTH = re.compile(rf"{MONTH_NAME}[- /']'?(?P<year>\d\d)")
 SPELLINGS = (
-    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
+    r"(?P<year>\d{4})(?:[-/年]|[.년] ?)(?P<month>\d\d?)(?:[-/月]|[.월] ?)(?P<day>\d\d?)[.日일]?",
+    r"(?P<first>\d\d?)(?P<dots>\.) ?(?P<second>\d\d?)\. ?(?P<year>\d{4})\.?",
+    r"(?P<first>\d\d)(?P<dots>\.)(?P<second>\d\d)\.(?P<year>\d\d)",
     rf"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{YEAR}",
     rf"(?:[a-z]{{3,9}},? )?{DAY}[- /]?{MONTH_NAME},?[- /]?{YEAR}",
     rf"(?:[a-z]{{3,9}},? )?{MONTH_NAME} {DAY},? {YEAR}",
@@ -22,11 +23,13 @@ SPELLINGS = (
     r"(?P<month>\d\d?)/(?P<year>\d{4})",
 )
 
+LAST_SHORT_YEAR = 2068  # as POSIX has it
+
 Parts = dict[str, str]
 
 
 class UnclearDate(Exception):
-    """Its arguments are the text and what is wrong with it."""
+    """Its arguments are the text, what is wrong with it, and whether stating the order of day and month would help."""
 
 
 def iso(moment: date) -> str:
@@ -38,8 +41,11 @@ def iso(moment: date) -> str:
     return moment.isoformat().removesuffix("T00:00:00")
 
 
-def read_dates(texts: Sequence[str]) -> list[str] | None:
-    """The dates of a column, or None unless every text is shaped like one. The whole column settles day and month."""
+def read_dates(texts: Sequence[str], stated: bool | None = None) -> list[str] | None:
+    """The dates of a column, or None unless every text is shaped like one.
+
+    The whole column settles whether the day comes first, unless that is `stated`. Years may then have two digits.
+    """
     if all(map(ISO.fullmatch, texts)):
         with suppress(ValueError):
             return [iso(datetime.fromisoformat(text)) for text in texts]
@@ -48,17 +54,22 @@ def read_dates(texts: Sequence[str]) -> list[str] | None:
         if (parts := _parts(text)) is None:
             return None
         dates.append(parts)
-    day_first, month_first = ([_join(parts, order) for parts in dates] for order in (True, False))
+    day_first, month_first = (
+        [_join(parts, (order or "dots" in parts) if stated is None else stated) for parts in dates]
+        for order in (True, False)
+    )
     for text, parts, one, other in zip(texts, dates, day_first, month_first, strict=True):
-        if len(parts["year"]) == 2:
-            raise UnclearDate(text, "looks like a date, but does not give its century")
+        if len(parts["year"]) == 2 and stated is None:
+            span = f"{LAST_SHORT_YEAR - 99} to {LAST_SHORT_YEAR}"
+            raise UnclearDate(text, f"does not give its century, which a stated order takes to be {span}", True)
         if one is None and other is None:
-            raise UnclearDate(text, "looks like a date, but there is no such day or time")
+            raise UnclearDate(text, "looks like a date, but there is no such day or time", False)
     complete = [[day for day in days if day] for days in (day_first, month_first) if None not in days]
     if complete and complete[0] == complete[-1]:
         return complete[0]
     unclear = next(text for text, one, other in zip(texts, day_first, month_first, strict=True) if one != other)
-    raise UnclearDate(unclear, "is in a column of dates that does not settle whether the day or the month comes first")
+    problem = "is in a column of dates that does not settle whether the day or the month comes first"
+    raise UnclearDate(unclear, problem, bool(complete))
 
 
 def months_in_order(texts: Sequence[str]) -> list[str] | None:
@@ -91,11 +102,13 @@ def _parts(text: str) -> Parts | None:
 def _join(parts: Parts, day_first: bool) -> str | None:
     day = parts.get("day") or parts.get("first" if day_first else "second")
     month = parts.get("month") or parts["second" if day_first else "first"]
-    hour = int(parts.get("hour", 0))
+    year, hour = int(parts["year"]), int(parts.get("hour", 0))
+    if len(parts["year"]) == 2:
+        year = LAST_SHORT_YEAR - (LAST_SHORT_YEAR - year) % 100
     if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
     with suppress(ValueError, OverflowError):
         clock = time.fromisoformat(f"{hour:02}{parts.get('rest', '')}{parts.get('zone', '').upper()}")
-        calendar_day = date(int(parts["year"]), MONTH_NUMBERS.get(month) or int(month), int(day or 1))
+        calendar_day = date(year, MONTH_NUMBERS.get(month) or int(month), int(day or 1))
         return iso(datetime.combine(calendar_day, clock)) if day else calendar_day.isoformat()[:7]
     return None

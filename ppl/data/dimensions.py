@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ppl.data.arrange import declared_shape, index_keys
 from ppl.data.catalogue import Block, Catalogue
-from ppl.data.dataset import Dimension, Request
+from ppl.data.dataset import Dimension, Label, Request
 from ppl.data.labels import Coded, as_read, of_one_type, refuse_doubtful, sort_labels
 from ppl.data.numerals import read_numbers
 from ppl.data.table import Entry, blaming, listing
 from ppl.errors import DataError, Place
+from ppl.memory import reserve
+
+LABEL_BYTES = 200
 
 
 class Dimensions:
@@ -65,18 +68,33 @@ class Dimensions:
                 else:
                     columns += [self._labels(entry) for entry in own]
                     indexes += along
+            for at in range(len(keys), len(request.axes)):
+                if request.axes[at] == name and (coordinate := block.first.coordinate(at)):
+                    indexes.append(coordinate)
             if block.stacked and request.axes[-1] == name:
                 stacks.append(block)
         if columns:
             everything = [*columns, *map(self._labels, indexes)]
             refuse_doubtful(everything, name)
             labels = sort_labels(label for coded in everything for label in coded.distinct())
+            labels = self._all_codes(name, labels) or labels
             return self._from(columns[0].entry, Dimension(name, len(labels), labels, sorted_from_data=True))
         if stacks:
             names = tuple(entry.name for entry in stacks[0].entries)
             return self._from(f"the stack of columns from {stacks[0].first}", Dimension(name, len(names), names))
         if indexes and (in_rows := self._labels(indexes[0]).in_rows()):
             return self._from(indexes[0], Dimension(name, len(in_rows), of_one_type(in_rows)))
+        return None
+
+    def _all_codes(self, name: str, labels: tuple[Label, ...]) -> tuple[Label, ...] | None:
+        """Stan has a size `J` and codes up to it, not all of which need occur. A 0 or a `J` shows their start."""
+        for entry in self._catalogue.sizes(name):
+            size = _size(entry)
+            for start, end in ((0, 0), (1, size)):
+                codes = range(start, start + size)
+                if end in labels and all(isinstance(label, int) and label in codes for label in labels):
+                    reserve(LABEL_BYTES * size, f"the labels of `{name}`")
+                    return tuple(codes)
         return None
 
     def _sized(self, name: str) -> Dimension:
@@ -109,7 +127,10 @@ class Dimensions:
             if not agrees:
                 has = f"the {dimension.size} labels {listing(dimension.labels)}" if dimension.labels else ""
                 message = f"{entry} {claim}, but {self.origins[name]} gives `{name}` {has or f'size {dimension.size}'}"
-                raise DataError("data-shape", message, hint="an entry with a dimension's name must agree with it")
+                hint = "an entry with a dimension's name must agree with it"
+                if dimension.sorted_from_data and not entry.cells.ndim:
+                    hint += f"; if the labels are codes from 1, write `dim {name} = range(1, {_size(entry) + 1})`"
+                raise DataError("data-shape", message, hint=hint)
         self.known[name] = dimension
         return dimension
 

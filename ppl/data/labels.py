@@ -16,12 +16,13 @@ from ppl.data.dates import UnclearDate, iso, read_dates
 from ppl.data.numerals import EMPTY_WORDS, EXACT_INTEGERS, is_empty
 from ppl.data.ordering import sort_text
 from ppl.data.sources import make_entry, mapping_table
-from ppl.data.table import Entry, listing, tidy
+from ppl.data.table import SAVE_AS_UTF8, Entry, listing, tidy
 from ppl.errors import did_you_mean
 
 WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")  # `007` is no number, and longer ones do not fit 64 bits
 FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 SWAP_MARKS = str.maketrans(",.", ".,")
+SHEET_ERROR = re.compile(r"#[A-Z][A-Z/]+0?[!?]")
 USUALLY_MISSING = frozenset({"NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 
 
@@ -47,12 +48,13 @@ class Coded:
 
 def read_labels(entry: Entry) -> Coded:
     """Each distinct cell is looked at once."""
-    if entry.cells.dtype.kind == "O":
+    if entry.cells.dtype.kind in "OT":
         seen: dict[object, int] = {}
+        every = entry.cells.ravel().tolist()
         try:
-            codes = np.array([seen.setdefault(cell, len(seen)) for cell in entry.cells.flat], dtype=np.int64)
+            codes = np.array([seen.setdefault(cell, len(seen)) for cell in every], dtype=np.int64)
         except TypeError:
-            position = next(at for at, cell in enumerate(entry.cells.flat) if not isinstance(cell, str | Real | None))
+            position = next(at for at, cell in enumerate(every) if not isinstance(cell, str | Real | None))
             raise entry.fault("bad-value", position, "is not a label") from None
         cells = list(seen)
     else:
@@ -106,6 +108,7 @@ def positions(coded: Coded, dimension: Dimension) -> Floats:
         elif label not in lookup:
             hint = did_you_mean(str(label), map(str, known[:1000]))
             hint = hint or f"its labels are {listing(known)}; `dim {dimension.name} = [...]` can list them all"
+            hint = "; ".join(filter(None, [hint, None if str(label).isascii() else coded.entry.table.advice]))
             raise coded.entry.fault("unknown-label", coded.first(code), f"is not a label of `{dimension.name}`", hint)
     by_code = np.array([lookup[label] for label in coded.labels], dtype=np.float64)
     return by_code[coded.codes].reshape(coded.entry.cells.shape)
@@ -122,6 +125,10 @@ def _label(coded: Coded, code: int, cell: object) -> Label | None:
         return None
     if isinstance(cell, str):
         text = tidy(cell)
+        if "\ufffd" in text:
+            raise coded.entry.fault("bad-value", coded.first(code), "has a letter that cannot be read", SAVE_AS_UTF8)
+        if SHEET_ERROR.fullmatch(text):
+            raise coded.entry.fault("bad-value", coded.first(code), "is a spreadsheet's error", "mend its formula")
         numeral = text.translate(SWAP_MARKS) if coded.entry.table.decimal_mark == "," else text
         if whole := WHOLE.fullmatch(numeral):
             return int(whole[1])
@@ -157,9 +164,12 @@ def _as_dates_or_numbers(coded: Coded) -> list[Label | None]:
         meanings = {label: label for label in present}
     elif texts == present:
         try:
-            meanings = dict(zip(texts, read_dates(texts) or (), strict=False))
+            meanings = dict(zip(texts, read_dates(texts, coded.entry.table.day_first) or (), strict=False))
         except UnclearDate as unclear:
-            text, problem = unclear.args
+            text, problem, order_helps = unclear.args
             position = coded.first(coded.labels.index(text))
-            raise coded.entry.fault("ambiguous-data", position, problem, "write dates as 2024-01-31") from None
+            hint = "write dates as 2024-01-31"
+            if order_helps:
+                hint = coded.entry.table.cure("dates=dmy", "dates=mdy", f"convert the text to dates, or {hint}")
+            raise coded.entry.fault("ambiguous-data", position, problem, hint) from None
     return [meanings.get(label) for label in coded.labels] if meanings else coded.labels

@@ -8,12 +8,13 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.data.arrange import declared_shape, index_keys, order_columns, place_rows
 from ppl.data.catalogue import Block, Catalogue, column_names
+from ppl.data.coordinates import differ
 from ppl.data.dataset import Dataset, Dimension, Nested, Request
 from ppl.data.dimensions import Dimensions
-from ppl.data.labels import as_read, positions, read_labels
+from ppl.data.labels import Coded, as_read, positions, read_labels
 from ppl.data.numerals import read_numbers
 from ppl.data.sources import make_entry
-from ppl.data.table import Entry, blaming, fold
+from ppl.data.table import Axis, Entry, blaming, fold
 from ppl.errors import DataError, Place
 
 
@@ -26,6 +27,7 @@ class Inputs:
         self._labels = cache(read_labels)
         self._dimensions = Dimensions(self._requests, self._catalogue, self._labels)
         self._numbered: dict[str, Entry] = {}  # the first series of each dimension whose rows are taken in order
+        self._named: dict[str, tuple[Entry, Axis]] = {}  # the first xarray axis of each dimension
 
     def declare(self, dimension: Dimension, place: Place) -> Dimension:
         return self._dimensions.declare(dimension, place)
@@ -60,19 +62,40 @@ class Inputs:
         ]
         keys = block.keys or self._index(request, block, axes)
         for position in range(len(keys), len(axes)):
+            if all(self._coordinate(entry, position, axes) for entry in block.entries):
+                continue
             self._check_size(request, block, axes[position], shape[position])
             if axes[position].sorted_from_data and not (block.stacked and position == len(axes) - 1):
                 self._refuse_luck(request, block, axes[position])
-        if axes and not keys:
+        if axes and not keys and not self._coordinate(block.first, 0, axes):
             self._refuse_other_order(request, block, axes[0])
             self._refuse_shuffled(block, axes[0])
-        if block.stacked:
-            values = np.stack([self._values(request, entry) for entry in order_columns(request, block, axes[-1])], -1)
-        else:
-            values = self._values(request, block.first)
+        entries = order_columns(request, block, axes[-1]) if block.stacked else [block.first]
+        parts = [self._by_coordinates(request, entry, axes, len(keys)) for entry in entries]
+        values = np.stack(parts, -1) if block.stacked else parts[0]
         if keys:
             return place_rows(request, values, [self._labels(key) for key in keys], axes[: len(keys)])
         return values.reshape([axis.size for axis in axes])
+
+    def _coordinate(self, entry: Entry, position: int, axes: Sequence[Dimension]) -> Coded | None:
+        """An xarray coordinate, where its dimension has labels for it to be a key to."""
+        if axes[position].labels is None or (coordinate := entry.coordinate(position)) is None:
+            return None
+        return self._labels(coordinate)
+
+    def _by_coordinates(self, request: Request, entry: Entry, axes: Sequence[Dimension], keyed: int) -> Floats:
+        """The values, with each axis of an xarray object in the order of its dimension."""
+        values = self._values(request, entry)
+        for position, (given, axis) in enumerate(zip(entry.axes, axes, strict=False)):
+            if position >= keyed and axis.name and request.axes.count(axis.name) == 1:
+                first, other = self._named.setdefault(axis.name, (entry, given))
+                if differ(given, other):
+                    message = f"`{axis.name}` is the axis `{given.name}` of {entry}, but `{other.name}` of {first}"
+                    raise DataError("unlabelled-data", message, hint="give both axes one name, or both coordinates")
+            if position >= keyed and (coordinate := self._coordinate(entry, position, axes)):
+                placed = place_rows(request, np.moveaxis(values, position, 0), [coordinate], [axis])
+                values = np.ascontiguousarray(np.moveaxis(placed, 0, position))
+        return values
 
     def _values(self, request: Request, entry: Entry) -> Floats:
         if request.labels_of is None:
@@ -81,7 +104,9 @@ class Inputs:
             values = positions(self._labels(entry), self.dimension(request.labels_of, request.place))
         if not request.observed and (empty := np.isnan(values)).any():
             hint = f"fill it in, drop the row, or draw `{request.name}` with `~` so that it is inferred"
-            raise DataError("missing-value", f"{entry.where(int(empty.argmax()))}: the value is missing", hint=hint)
+            first = int(empty.argmax())
+            message = f"{entry.where(first)}: the value is missing"
+            raise DataError("missing-value", message, hint=entry.or_units(first, hint))
         return values
 
     def _index(self, request: Request, block: Block, axes: Sequence[Dimension]) -> tuple[Entry, ...]:

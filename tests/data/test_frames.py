@@ -5,6 +5,7 @@ from math import nan
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -83,3 +84,15 @@ def test_nullable_and_categorical_columns():
     table = pd.DataFrame({"y": pd.array([True, None], "boolean"), "g": pd.Categorical(["b", "a"])})
     arrays = read("~y: bool[N]; g: G[N]", table).arrays
     assert_array_equal([arrays["y"], arrays["g"]], [[1, nan], [1, 0]])
+
+
+@pytest.mark.parametrize("frame", [pl.LazyFrame, pa.table, pa.record_batch])
+def test_lazy_and_arrow_frames(frame):
+    found = lists("county: County[N]; y: real[N]; x: real[N, D]", frame(HOMES), x=frame({"a": [4, 5, 6]}))
+    assert found == {"county": [1, 0, 1], "y": [1, 2, 3], "x": [[4], [5], [6]], "County": ["a", "b"], "D": ["a"]}
+    assert lists("g: G[N]", g=pa.array(["b", "a"]))["g"] == [1, 0]
+
+
+def test_series_side_by_side_must_have_the_same_rows():
+    series = {"a": pd.Series({"p": 1, "q": 2}), "b": pd.Series({"q": 4, "p": 3})}
+    refusal("data-shape", ["`b`", "order"], 'x: real[N, D] from ["a", "b"]', series)

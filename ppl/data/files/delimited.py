@@ -1,0 +1,89 @@
+"""Comma-, semicolon- and tab-separated text, in any encoding, becomes a table."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+import cchardet
+import numpy as np
+
+from ppl.data.files.address import Address, reading
+from ppl.data.files.grid import HEADER_WITHIN, Row, Wanted, collect, find_header, refuse_footer, width
+from ppl.data.numerals import marks_shown
+from ppl.data.table import SAVE_AS_UTF8, Table
+from ppl.errors import DataError
+from ppl.memory import reserve
+
+DELIMITERS = ",;\t|"
+SAMPLE = 1000  # lines, in which the delimiter and the decimal mark are looked for
+CELL_BYTES = 32  # as text, and then as a float
+
+
+def read_delimited(address: Address, content: bytes, wanted: Wanted) -> Table:
+    title, encoding = str(address.path), cchardet.detect(content)["encoding"]
+    with reading(address, "text", SAVE_AS_UTF8):
+        # A byte that the guess has no letter for spoils only its own cell, which is refused if it is read.
+        text = io.TextIOWrapper(io.BytesIO(content), encoding or "ascii", errors="replace")
+        sample = list(islice(_lines(text), SAMPLE))
+    delimiter = _delimiter(address, sample, wanted)
+    rows = _sample_rows(sample, delimiter)
+    start = find_header(rows, wanted).position
+    header = rows[start] if rows else []
+
+    shape = (content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n") + 1, width(header))
+    reserve(CELL_BYTES * shape[0] * shape[1], f"reading {title}")
+    text.seek(0)
+    body = islice(_split(title, _lines(text), delimiter), start + 1, None)
+    table = collect(address, title, header, body, np.empty(shape, np.dtypes.StringDType()))
+
+    marks = marks_shown(cell for row in rows[start + 1 :] for cell in row)
+    if delimiter == ",":
+        table = replace(table, grouped=marks == {"."})
+    else:
+        table = replace(table, decimal_mark="." if marks == {"."} else "," if marks == {","} else None)
+    refuse_footer(table)
+    guessed = not re.match("ASCII|UTF", encoding or "") or "\ufffd" in "".join(table.names)
+    return replace(table, advice=f"if letters of {title} look wrong, {SAVE_AS_UTF8}") if guessed else table
+
+
+def _lines(text: Iterable[str]) -> Iterator[str]:
+    return ("\n" if line.isspace() else line for line in text)  # spaces would pass for a quoted empty cell
+
+
+def _delimiter(address: Address, sample: list[str], wanted: Wanted) -> str:
+    """The one that Excel's `sep=` line names, or else the one that gives the best header."""
+    if sample and (stated := re.fullmatch(r'"?sep=([^\w\s"]|\t)"?[,;]*\s*', sample[0], re.IGNORECASE)):
+        return stated[1]
+    headers = {each: find_header(_sample_rows(sample[:HEADER_WITHIN], each), wanted) for each in DELIMITERS + " "}
+    delimiter = max(DELIMITERS, key=lambda each: headers[each].merit)
+    if headers[delimiter].merit < (0, 2) and headers[" "].names and headers[" "].width > 1:
+        # Spaces cannot show an empty cell, nor say whether `12 500` is one number.
+        hint = "separate them with commas or tabs; in R, use `write.csv` and not `write.table`"
+        raise DataError("bad-table", f"{address.path} seems to have spaces between its cells", hint=hint)
+    if headers[delimiter].width == 1 and delimiter == ",":
+        below = sample[headers[delimiter].position + 1 :]
+        row_names = all(line.startswith(f"{number},") for number, line in enumerate(below[:10], 1))
+        if address.settings.get("decimal") == "comma" or (marks_shown(below) == {","} and not row_names):
+            return ";"  # a file of one column has no delimiter to show that its commas are decimal
+    return delimiter
+
+
+def _sample_rows(lines: Sequence[str], delimiter: str) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(csv.Error):  # reported with its row if this delimiter is chosen
+        rows.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    return rows
+
+
+def _split(title: str, lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, Row]]:
+    number = 0
+    try:
+        for number, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1):
+            yield number, row
+    except csv.Error as error:
+        hint = 'look for a quote (") that is not closed, or is followed by more text'
+        raise DataError("bad-table", f"row {number + 1} of {title} cannot be read: {error}", hint=hint) from None
