@@ -101,9 +101,7 @@ class Builder:
         self._nodes += count
         if self._nodes > MOST_NODES:
             message = f"with its functions inlined, the program passes the limit of {MOST_NODES:,} nodes"
-            raise ModelError(
-                "program-too-large", message, place, "write what repeats as a loop, and give numbers as data"
-            )
+            raise ModelError("program-too-large", message, place, "write repeats as a loop, and numbers as data")
 
     def emit(self, action: Action, place: Place, loops: Sequence[Scope] = ()) -> None:
         self.equations.append(Equation((*self.scopes, *loops), action, place))

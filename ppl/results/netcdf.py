@@ -16,6 +16,7 @@ from ppl.results.atomic import replacing
 from ppl.results.layout import Group, Layout, lay_out
 from ppl.results.manifest import Reference, describe, rebuild
 from ppl.results.record import Record
+from ppl.results.soundness import is_sound
 
 FORMAT_VERSION = 1
 VERSION_ATTRIBUTE, CHECKSUM_ATTRIBUTE = "pml_format_version", "pml_manifest_crc32"
@@ -38,7 +39,7 @@ def read(path: str | os.PathLike[str]) -> Record:
         try:
             with h5py.File(stream, "r") as file:
                 return _read(file, path)
-        except (OSError, LookupError, TypeError, ValueError, RuntimeError, OverflowError) as error:
+        except (OSError, LookupError, AttributeError, TypeError, ValueError, RuntimeError, OverflowError) as error:
             hint = "it was cut short or changed after it was saved: fetch another copy, or fit again"
             raise DataError("unreadable-fit", f"{path} is damaged", hint=hint) from error
 
@@ -101,7 +102,10 @@ def _read(file: h5py.File, path: str | os.PathLike[str]) -> Record:
         return values
 
     manifest = fetch(f"{OWN_GROUP}/manifest", np.asarray(file.attrs[CHECKSUM_ATTRIBUTE]).item())
-    return rebuild(manifest.tobytes(), lambda reference: fetch(reference["path"], reference["crc32"]))
+    record = rebuild(manifest.tobytes(), lambda reference: fetch(reference["path"], reference["crc32"]))
+    if not is_sound(record):
+        raise ValueError("the manifest's parts disagree")
+    return record
 
 
 def _array(file: h5py.File, place: str) -> AnyArray:
