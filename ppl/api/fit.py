@@ -118,6 +118,10 @@ class Fit:
             return _plain(np.array(exact))
         return _plain(sum(weighted_sum(values, weights) for values, weights in self._blocks(name)))
 
+    def standard_error(self, name: str) -> float | Floats:
+        """Of a point estimate. It is NaN where none applies, and the summary's note says why."""
+        return _plain(np.array(self.posterior.standard_errors.get(name, np.full(self._quantity(name).shape, np.nan))))
+
     def probabilities(self, name: str) -> dict[int, float | Floats]:
         """Each value that an int or a bool takes, with its probability for each element."""
         quantity = self._quantity(name)
@@ -224,7 +228,12 @@ class Fit:
 
     def _is_tabled(self, name: str) -> bool:
         """Its probabilities say all that a summary does, with no need to draw it."""
-        return not self.posterior.draws and self._outcomes(name) is not None
+        outcomes = self._outcomes(name)
+        return outcomes is not None and (not self.posterior.draws or (self._is_point and outcomes.first >= 0))
+
+    @property
+    def _is_point(self) -> bool:
+        return bool(self.posterior.draws) and self.posterior.shape == (1, 1)
 
     def _is_modest(self, name: str) -> bool:
         if self._record.values:  # a file holds all that are, and opening one should compile nothing
@@ -286,6 +295,8 @@ class Fit:
                 positions = np.flatnonzero(np.isnan(self._given[name]))
         dimensions = self.dataset.dimensions
         categories = dimensions[quantity.labels_of].labels if quantity.labels_of else None
+        if not categories and isinstance(values, Outcomes) and self._is_point:  # which has no columns for quantiles
+            categories = range(values.first + len(values.table))
         return Section(name, quantity.labels(dimensions), values, positions, quantity.kind != "real", categories)
 
     def _extent(self, has_draws: bool) -> str:

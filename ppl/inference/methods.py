@@ -17,10 +17,13 @@ class Method:
     module: str  # imported only when it is used
     view: str
     heeds: tuple[str, ...] = ()  # which of `LONG_RUNS` it can use
+    function: str = "fit"
 
     @property
     def fit(self) -> Callable[..., Posterior]:
-        function: Callable[..., Posterior] = importlib.import_module(f"ppl.inference.{self.module}").fit
+        function: Callable[..., Posterior] = getattr(
+            importlib.import_module(f"ppl.inference.{self.module}"), self.function
+        )
         return function
 
     def options(self) -> dict[str, inspect.Parameter]:
@@ -36,7 +39,10 @@ METHODS = {
     "mh": Method("mcmc.mh", "density"),
     "bp": Method("bp.fit", "factors"),
     "vi": Method("vi.fit", "variational"),
-    "map": Method("mode", "mode"),
+    "map": Method("point.estimate", "mode", function="posterior_mode"),
+    "mle": Method("point.estimate", "mode", function="maximum_likelihood"),
+    "em": Method("point.estimate", "smooth mode", function="marginal_mode"),
+    "laplace": Method("point.laplace", "smooth mode"),
     "smc": Method("evidence.smc", "prior"),
     "importance": Method("evidence.importance", "prior"),
     "rejection": Method("evidence.rejection", "prior"),
@@ -44,7 +50,6 @@ METHODS = {
     "abc-rejection": Method("abc.rejection", "simulator", LONG_RUNS),
     "synthetic": Method("synthetic.fit", "summaries", ("executor",)),
 }
-PLANNED = ("mle", "em", "laplace")
 # What `auto` tries, in order, and its reason where that is not just why the one before would not do.
 PREFERRED = {
     "exact": "the posterior can be computed exactly",
@@ -85,6 +90,4 @@ def method_named(name: object, obstacles: Obstacles) -> Method:
 
 def _unknown(name: object) -> Error:
     listed = f"the methods are auto, {', '.join(METHODS)}"
-    if name in PLANNED:
-        return OptionError("not-implemented", f"the method `{name}` is not implemented yet", hint=listed)
     return OptionError("bad-option", f"unknown method `{name}`", hint=did_you_mean(str(name), METHODS) or listed)

@@ -1,10 +1,12 @@
 """Finding points to start from: valid, near the posterior's mass, and far enough apart to disagree."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.errors import Error
 from ppl.inference.kernels.chains import Chains
 from ppl.inference.protocols import Density, Run
 
@@ -12,6 +14,19 @@ CLIMBERS, LEAST_CLIMBS = 4, 8
 NEGLIGIBLE = 10.0  # a mode with so many nats less mass than the best is left out
 WEIGHTY = 4.0  # and one with no more than so many less must be among the draws
 TRIES = 256  # for each way of guessing after the first
+
+
+class Guessable(Protocol):
+    """The part of a `Density` that guessing needs."""
+
+    @property
+    def size(self) -> int: ...
+
+    def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]: ...
+
+    def from_prior(self, count: int, seed: int) -> Floats | None: ...
+
+    def why_zero(self, points: Floats) -> Error: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +52,7 @@ def find_starts(
         return _best_guesses(density, run, count, generator)
     climbs = -(-max(LEAST_CLIMBS, 2 * count) // CLIMBERS)
     if guesses is None:
-        guesses, calls = _valid_guesses(density, run, CLIMBERS * climbs, generator)
+        guesses, calls = valid_guesses(density, run, CLIMBERS * climbs, generator)
     else:
         guesses, calls = np.resize(guesses, (CLIMBERS * climbs, density.size)), 0
     climbers = Chains("climb", density, run, CLIMBERS)
@@ -63,7 +78,7 @@ def find_starts(
     return Starts(starts, scale, calls + climbers.evaluations, tuple(peaks))
 
 
-def _valid_guesses(density: Density, run: Run, count: int, generator: np.random.Generator) -> tuple[Floats, int]:
+def valid_guesses(density: Guessable, run: Run, count: int, generator: np.random.Generator) -> tuple[Floats, int]:
     """Near the origin if that works, since drawing from the prior means compiling it."""
     tried, found = np.empty((0, density.size)), np.empty((0, density.size))
     for radius in (2.0, 2.0, 2.0, None, 0.1, 2.0, 10.0, 100.0, 1e4):
@@ -84,7 +99,7 @@ def _valid_guesses(density: Density, run: Run, count: int, generator: np.random.
     return found[np.arange(count) % len(found)], len(tried)
 
 
-def _from_prior(density: Density, run: Run, count: int) -> Floats:
+def _from_prior(density: Guessable, run: Run, count: int) -> Floats:
     draws = density.from_prior(count, run.seed)
     return np.empty((0, density.size)) if draws is None else draws[np.isfinite(draws).all(axis=1)]
 

@@ -26,6 +26,7 @@ class Plan:
     predicted: frozenset[str]
     summed: Mapping[str, States]
     why_not_summed: Obstacle | None = None
+    maximised: bool = False  # the states are at their best, in place of the sum over them
 
     def conditioned(self) -> Conditioned:
         """A fresh draft, with no predictions. Its finite unknowns are still drawn."""
@@ -63,7 +64,9 @@ class Plan:
             return draft
         from ppl.passes.summing.elimination import summed_out
 
-        draft = summed_out(draft, self.summed, kept=self.sampled, most_arrays=MOST_ARRAYS).draft
+        draft = summed_out(
+            draft, self.summed, kept=self.sampled, most_arrays=MOST_ARRAYS, maximise=self.maximised
+        ).draft
         return density.with_named_zeros(draft) if naming_zeros else draft
 
 

@@ -43,6 +43,7 @@ def describe(record: Record, store: Callable[[str, AnyArray], Reference]) -> str
         "interrupted": posterior.interrupted,
         "length": posterior.length,
         "means": stored(posterior.means),
+        "standard_errors": stored(posterior.standard_errors),
         "probabilities": {
             name: {"first": each.first, "table": store(name, each.table)}
             for name, each in posterior.probabilities.items()
@@ -98,6 +99,7 @@ def rebuild(text: bytes, fetch: Callable[[Reference], AnyArray]) -> Record:
         log_evidence=manifest["log_evidence"],
         interrupted=manifest["interrupted"],
         means=floats("means"),
+        standard_errors=floats("standard_errors") if "standard_errors" in manifest else {},
         probabilities={
             name: Outcomes(each["first"], np.asarray(fetch(each["table"]), dtype=np.float64))
             for name, each in manifest["probabilities"].items()

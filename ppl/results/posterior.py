@@ -33,6 +33,7 @@ class Posterior:
     interrupted: bool = False
     means: Mapping[str, Floats] = field(default_factory=dict)  # exact, for some names, each of its own shape
     probabilities: Mapping[str, Outcomes] = field(default_factory=dict)  # exact, for some ints and bools
+    standard_errors: Mapping[str, Floats] = field(default_factory=dict)  # of a point estimate, with NaN for none
     length: int = 1  # how many draws there are where `draws` is empty, since all is drawn when asked for
     state: Mapping[str, Any] | None = None  # from which an unfinished run can go on: as JSON holds it, but with arrays
     points: Floats | None = None  # Markov chains on the unconstrained scale, (chain, draw, size), thinned if large

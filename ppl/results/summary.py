@@ -117,6 +117,9 @@ class Summary(Mapping[str, dict[str, float]]):
                 figures = from_probabilities(source.values, source.table.reshape(len(source.table), -1)[:, block])
             else:
                 figures = estimates(source[:, :, block], self.posterior)
+                if errors := self.posterior.standard_errors:
+                    own = errors[section.name].reshape(-1)[block] if section.name in errors else figures["sd"]
+                    figures |= {"sd": own, "se": own}
             if exact is not None:
                 figures["mean"] = exact.reshape(-1)[block]
             for position, row in zip(block.tolist(), np.transpose(list(figures.values())).tolist(), strict=True):

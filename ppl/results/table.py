@@ -46,13 +46,18 @@ class Table:
 
 
 def headings(figures: Mapping[str, float]) -> list[str]:
-    return [HEADINGS[key] for key in HEADINGS if key in figures] if "median" in figures else ["estimate"]
+    if "median" not in figures:
+        return ["estimate", "se"] if "se" in figures else ["estimate"]
+    return [HEADINGS[key] for key in HEADINGS if key in figures]
 
 
 def format_row(figures: Mapping[str, float], is_whole_number: bool) -> list[str]:
     """The cells of one element, to the second significant figure of its spread."""
     if "median" not in figures:
-        return [_number(figures["mean"], 0 if is_whole_number else None)]
+        error = figures.get("se", math.nan)
+        place = math.floor(math.log10(error)) - 2 if 0 < error < math.inf else None
+        cells = [_number(figures["mean"], 0 if is_whole_number else place), _number(error, place)]
+        return cells[: len(headings(figures))]
     # A heavy tail inflates the sd, and would round the quantiles away.
     spreads = [figures["sd"], (figures["q95"] - figures["q5"]) / 2]
     if is_whole_number:  # the variance of a rare event is about its probability, which the sd would round away

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from ppl.inference.conditionals import Conditionals
     from ppl.inference.evidence.weigher import FromPrior
     from ppl.inference.exact.protocols import Solution
-    from ppl.inference.mode import Maximisable
     from ppl.inference.particle.protocols import Filter
+    from ppl.inference.point.protocols import Estimable
     from ppl.inference.protocols import Density, Simulator
     from ppl.inference.vi.protocols import Variational
     from ppl.passes.plan import Plan
@@ -118,11 +118,17 @@ class Views:
 
         return self._once("factors", partial(factor_view, self._model, self._dimensions))
 
-    def mode(self, _: Target) -> "Maximisable":
+    def mode(self, target: Target) -> "Estimable":
         self._need_density()
-        if self._plain.layout.discrete.all() and not self._finite().plan.predicted:
-            return self._finite()
-        raise Unsuitable("it is implemented only for models whose unknowns are all finite", None)
+        if not self._plain.layout.discrete.all():
+            return self.smooth_mode(target)
+        finite = self._finite()
+        return self._point(target, None if finite.plan.predicted else finite)
+
+    def smooth_mode(self, target: Target) -> "Estimable":
+        """With some continuous unknowns."""
+        self.gradient(target)
+        return self._point(target, None)
 
     def filter(self, target: Target) -> "Filter":
         for comparison in self._model.comparisons:
@@ -155,6 +161,11 @@ class Views:
                     f"`distance=` reduces `{each.data}` to a distance, which leaves no summaries", each.place
                 )
         return simulator
+
+    def _point(self, target: Target, finite: "FiniteView | None") -> "Estimable":
+        from ppl.api.views.point import PointView
+
+        return PointView(self._plain, lambda: self._summed, finite, self._dimensions, self.compiled(target, "density"))
 
     def _need_density(self) -> None:
         _refuse(why_no_density(self._model))
@@ -211,6 +222,7 @@ _MAKERS: dict[str, Callable[[Views, Target], object]] = {
     "variational": Views.variational,
     "factors": Views.factors,
     "mode": Views.mode,
+    "smooth mode": Views.smooth_mode,
     "filter": Views.filter,
     "simulator": Views.simulator,
     "summaries": Views.summaries,

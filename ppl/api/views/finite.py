@@ -43,12 +43,7 @@ class FiniteView:
         return self._solved[0]
 
     def probabilities(self) -> dict[str, Outcomes]:
-        tables = zip(self._listed, self._solved[1], strict=True)
-        # An array with elements that are given may have values beyond those of its draws.
-        whole = [(each, table) for each, table in tables if np.allclose(table.sum(axis=0), 1)]
-        return {
-            each.unknown: Outcomes(each.first, table) for each, table in whole if owner(each.unknown) == each.unknown
-        }
+        return outcomes(self._listed, self._solved[1])
 
     def means(self) -> dict[str, Floats]:
         """Of each derived array that can be summed over in the same way."""
@@ -86,6 +81,12 @@ class FiniteView:
         )
         message = "this has probability zero, given what is above it, whatever the unknowns are"
         return ModelError("zero-probability", message, places[min(first, len(places) - 1)] if places else None)
+
+
+def outcomes(listed: list[States], tables: list[Floats]) -> dict[str, Outcomes]:
+    # An array with elements that are given may have values beyond those of its draws.
+    whole = [(each, table) for each, table in zip(listed, tables, strict=True) if np.allclose(table.sum(axis=0), 1)]
+    return {each.unknown: Outcomes(each.first, table) for each, table in whole if owner(each.unknown) == each.unknown}
 
 
 def finite_view(model: Equations) -> FiniteView:

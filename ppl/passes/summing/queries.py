@@ -18,8 +18,13 @@ from ppl.passes.summing.elimination import summed_out
 from ppl.passes.summing.states import States, as_states
 
 
-def with_probabilities(model: Conditioned, states: Mapping[str, States]) -> tuple[Routine, list[States]]:
-    """The log evidence, with a weight (outcome, *shape) for each of the unknowns that are listed."""
+def with_probabilities(
+    model: Conditioned, states: Mapping[str, States], given: Layout | None = None
+) -> tuple[Routine, list[States]]:
+    """The log evidence, with a weight (outcome, *shape) for each of the unknowns that are listed.
+
+    The unconstrained vector of any other unknowns comes before the weights.
+    """
     draft, factors, inputs, listed = model.draft, [], [], []
     for each in states.values():
         if always_defined([eq for eq in draft.equations if eq.defines == each.unknown], draft).all():
@@ -29,7 +34,7 @@ def with_probabilities(model: Conditioned, states: Mapping[str, States]) -> tupl
             weight = select((outcome >= 0) & (outcome < each.count), Read(inputs[-1], (outcome, *element.index)), 0)
             factors.append(Equation(loops, Factor(weight), each.place))
             listed.append(each)
-    return weighed_evidence(model, states, factors, inputs), listed
+    return weighed_evidence(model, states, factors, inputs, given), listed
 
 
 def with_mean(model: Conditioned, states: Mapping[str, States], name: str, place: Place) -> Routine:
@@ -52,8 +57,12 @@ def up_to(model: Conditioned, states: Mapping[str, States], place: Place) -> Rou
 
 
 def weighed_evidence(
-    model: Conditioned, states: Mapping[str, States], factors: list[Equation], inputs: list[str]
+    model: Conditioned,
+    states: Mapping[str, States],
+    factors: list[Equation],
+    inputs: list[str],
+    given: Layout | None = None,
 ) -> Routine:
     weighed = as_states(replace(model, draft=model.draft.with_equations([*model.draft.equations, *factors])), states)
-    draft = summed_out(density.density(weighed, Layout({}), unconstrained=False), states).draft
-    return finish(replace(draft, inputs=tuple(inputs)), totals=draft.outputs)
+    draft = summed_out(density.density(weighed, given or Layout({}), unconstrained=True), states).draft
+    return finish(replace(draft, inputs=(*draft.inputs, *inputs)), totals=draft.outputs)

@@ -1,0 +1,1 @@
+"""Point estimates, and the Laplace approximation."""

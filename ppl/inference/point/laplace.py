@@ -1,0 +1,122 @@
+"""The method `laplace`: the Gaussian that matches the posterior's mode and curvature on the unconstrained scale."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ppl.arrays import Floats
+from ppl.errors import ModelError
+from ppl.inference.importance import effective_size
+from ppl.inference.point import verdict
+from ppl.inference.point.curvature import MOST_DENSE
+from ppl.inference.point.estimate import so_far
+from ppl.inference.point.protocols import Estimable, Objective
+from ppl.inference.point.search import Search, searching
+from ppl.inference.point.summit import Peak
+from ppl.inference.protocols import Halted, Run
+from ppl.inference.vi.checks import judge
+from ppl.inference.vi.curvature import measure_shape
+from ppl.inference.vi.families import FullRank, Gaussian, LowRank, log_density
+from ppl.inference.vi.joint import Joint
+from ppl.inference.vi.sampling import JUDGED, sample
+from ppl.inference.vi.search import NEGLIGIBLE, Optimum
+from ppl.memory import reserve
+from ppl.results.posterior import Posterior
+
+MOST_DRAWS, FEWEST_DRAWS, AMPLE_VALUES = 4000, 100, 2**24
+AFFORDABLE = 2e10  # for the full checks, in the units of `Density.cost`
+SCREENED, CLEAR_SHARE = 100, 0.8  # past that, so few draws will do if their effective size is this share of them
+PROBES = 64
+
+
+def fit(view: Estimable, run: Run, *, draws: int | None = None, starts: int | None = None) -> Posterior:
+    objective, density = view.with_jacobian()
+    count = draws or min(MOST_DRAWS, max(FEWEST_DRAWS, AMPLE_VALUES // objective.size))
+    reserve(24.0 * count * objective.size, "the draws")
+    generator = np.random.default_rng(run.seed)
+    with searching(objective, run) as search:
+        joint = Joint(density, run, search.threads)
+        try:
+            search.explore(starts)
+            found = verdict.outcome(search, "posterior")
+            gaussian = _gaussian(objective, joint, peak := found.peaks[0], generator)
+            points, log_ratios, figures, poor = _judged(joint, gaussian, count, generator)
+        except Halted:
+            return so_far(search, ensemble=False)
+        problems = [*verdict.unfinished(objective, peak), *_other_modes(search, peak), *poor]
+    by_weights = float(np.logaddexp.reduce(log_ratios) - math.log(len(log_ratios)))
+    log_evidence: float | None = (
+        peak.here.value + objective.size * math.log(2 * math.pi) / 2 + float(gaussian.log_volume)
+    )
+    if objective.size > MOST_DENSE:  # where the Gaussian has only part of the curvature
+        log_evidence = None if problems else by_weights
+    posterior = Posterior(
+        {name: values[None] for name, values in density.constrain(points).items()},
+        figures | {"starts": len(search.climbs), "gradients": search.gradients + joint.gradients},
+        (*problems, *verdict.passed_over(objective, found, len(search.climbs), "posterior")),
+    )
+    if log_evidence is None or not view.is_normalised:
+        return posterior
+    noise = math.sqrt(max(0, 1 / effective_size(log_ratios) - 1 / len(log_ratios)))
+    error = round(math.hypot(log_evidence - by_weights, noise), 6)
+    return replace(
+        posterior, log_evidence=log_evidence, diagnostics={**posterior.diagnostics, "log_evidence_error": error}
+    )
+
+
+def _gaussian(objective: Objective, joint: Joint, peak: Peak, generator: np.random.Generator) -> Gaussian:
+    _demand_curvature(objective, peak)
+    mean, widths = peak.here.position, peak.widths
+    if objective.size <= MOST_DENSE:
+        assert peak.curvature
+        log_volume = np.log(peak.curvature.scale).sum() - np.log(peak.curvature.values).sum() / 2
+        return FullRank(mean, peak.curvature.root, log_volume)
+    moves = 1e-3 * widths * generator.choice([-1.0, 1.0], (PROBES, len(mean)))
+    below, above = np.split(joint.value_and_gradient(np.vstack([mean - moves, mean + moves]))[1], 2)
+    diagonal = ((below - above) / (2 * moves)).mean(axis=0)
+    scale = np.where(diagonal * widths**2 > 0.05, diagonal**-0.5, widths)
+    return LowRank.near(mean, measure_shape(joint, mean[None], scale, 1e-3, generator))
+
+
+def _demand_curvature(objective: Objective, peak: Peak) -> None:
+    if peak.curvature and len(peak.curvature.flat):
+        which, fault = verdict.involved(peak.curvature), "is flat along"
+        hint = "drop a term that repeats the others, or give it a prior with a peak, or use `nuts`"
+    elif not peak.widths.all():
+        which, fault = peak.widths == 0, "peaks on the boundary for"
+        hint = "state a hard limit as the bound of a prior, or use `nuts`"
+    elif peak.shape in ("creased", "blocked") or (objective.size <= MOST_DENSE and not peak.curvature):
+        steepness = np.abs(peak.here.gradient * peak.widths)
+        which, fault, hint = steepness == steepness.max(), "has no smooth peak in", "use `nuts`"
+    else:
+        return
+    message = f"no Gaussian matches the posterior, which {fault} {verdict.named(objective, which)}"
+    raise ModelError("no-curvature", message, objective.coordinate(int(which.argmax())).place, hint)
+
+
+def _judged(
+    joint: Joint, gaussian: Gaussian, count: int, generator: np.random.Generator
+) -> tuple[Floats, Floats, dict[str, float], tuple[str, ...]]:
+    """The draws, some importance ratios, the figures of the checks, and their problems."""
+    size = joint.density.size
+    if JUDGED * joint.density.cost > AFFORDABLE:
+        standard = generator.standard_normal((SCREENED, size))
+        log_ratios = joint.log_density(gaussian.place(standard)) - log_density(gaussian, standard)
+        if np.isfinite(log_ratios).all() and (share := effective_size(log_ratios) / SCREENED) > CLEAR_SHARE:
+            return gaussian.place(generator.standard_normal((count, size))), log_ratios, {"ess": share * JUDGED}, ()
+    drawn = sample(joint, gaussian, count, generator)
+    found = judge(joint, Optimum(gaussian, drawn.elbo, "converged", gaussian.sd, 0), drawn, generator)
+    figures = {"pareto_k": found.pareto_k, "ess": found.ess, "misfit": found.misfit}
+    return drawn.points, drawn.log_ratios, figures, found.problems
+
+
+def _other_modes(search: Search, peak: Peak) -> list[str]:
+    gaps = verdict.rivals(search, peak, NEGLIGIBLE)
+    if gaps.max() < verdict.APART:
+        return []
+    return [
+        f"Different starts reached different modes, {gaps.max():.0f} standard deviations apart in "
+        f"{search.objective.coordinate(int(gaps.argmax()))}, and the draws and the evidence cover only one. "
+        "If labels or signs can be swapped, order or constrain them. Otherwise use the method `smc`."
+    ]

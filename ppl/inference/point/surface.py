@@ -1,0 +1,106 @@
+"""An objective as one climber sees it: counted, stoppable, and with a memory of its best point."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+
+import numpy as np
+
+from ppl.arrays import Bools, Floats
+from ppl.inference.point.protocols import Objective
+from ppl.inference.protocols import Run
+from ppl.inference.vi.optimiser import Iterate
+
+SLICE_WORK = 1e7  # in the units of `Objective.cost`: a few milliseconds, between two looks at `run.stop`
+ROUNDS = 8
+WIDEST = 1e12  # times an entry's own size
+SLACK = 1e-4  # a curvature, in widths, so small that the entry is not held in place
+
+
+class Surface:
+    def __init__(self, objective: Objective, run: Run, number: int, has_end: Bools) -> None:
+        """`has_end` is (2, size): whether the value nears an end of its support as the entry falls, and as it rises."""
+        self.objective, self.run, self.has_end = objective, run, has_end
+        self.generator = np.random.default_rng([run.seed, number])
+        self.threads: Executor | None = None
+        self.best: Iterate | None = None
+        self.gradients = 0
+
+    def __call__(self, points: Floats) -> tuple[Floats, Floats]:
+        """A point without a finite gradient counts as one of zero density, and has a gradient of zero."""
+
+        def evaluate(first: int) -> tuple[Floats, Floats]:
+            self.run.check()
+            with np.errstate(all="ignore"):
+                return self.objective.value_and_gradient(points[first : first + rows])
+
+        rows = max(1, int(SLICE_WORK / (self.objective.cost + 200)))
+        firsts = range(0, len(points), rows)
+        slices = (self.threads.map if self.threads and len(firsts) > 1 else map)(evaluate, firsts)
+        values, gradients = (np.concatenate(parts) for parts in zip(*slices, strict=True))
+        self.gradients += len(points)
+        zero = ~(np.isfinite(values) & np.isfinite(gradients).all(axis=1))
+        values[zero], gradients[zero] = -np.inf, 0.0
+        return values, gradients
+
+    def at(self, point: Floats) -> Iterate:
+        [value], [gradient] = self(point[None])
+        found = Iterate(point, float(value), gradient)
+        if found.value > (self.best.value if self.best else -np.inf):
+            self.best = found
+        return found
+
+    def rounding(self, here: Iterate) -> float:
+        """A change in the value that means nothing."""
+        return 1e-13 * (100 + abs(here.value)) + self.objective.noise
+
+    def scaled(self, here: Iterate, root: Floats) -> tuple[Callable[[Floats], tuple[float, Floats]], Iterate]:
+        """The objective in the steps of `stepped`, and its start."""
+
+        def pulled(gradient: Floats) -> Floats:
+            return root * gradient if root.ndim == 1 else root @ gradient
+
+        def objective(steps: Floats) -> tuple[float, Floats]:
+            there = self.at(stepped(here.position, root, steps))
+            return there.value, pulled(there.gradient)
+
+        return objective, Iterate(np.zeros(len(root)), here.value, pulled(here.gradient))
+
+    def bend(self, here: Iterate, moves: Floats) -> Floats:
+        """The curvature times each of these small moves. It is one-sided beside a region of zero density."""
+        values, gradients = self(np.vstack([here.position - moves, here.position + moves]))
+        valid = np.isfinite(values).reshape(2, -1, 1)
+        below, above = np.where(valid, gradients.reshape(2, *moves.shape), here.gradient)
+        return np.asarray((below - above) / np.maximum(valid.sum(axis=0), 1))
+
+    def widths(self, here: Iterate, widths: Floats, probes: int = 2) -> tuple[Floats, bool]:
+        """Rescales them until a random move of one width changes each gradient by one over its width. A 0 stays.
+
+        It also tells whether they are hemmed in by regions of zero density.
+        """
+        widest, is_hemmed = np.where(self.has_end[0], 1, WIDEST * (1 + np.abs(here.position))), False
+        for _ in range(ROUNDS):
+            moves = widths * self._signs(probes)
+            values, gradients = self(here.position + np.vstack([moves, -moves]))
+            if not (valid := np.isfinite(values)).any():
+                widths, is_hemmed = widths / 10, True
+                continue
+            changes = np.abs(widths * (gradients[valid] - here.gradient)).mean(axis=0)
+            before, widths = widths, np.minimum(widths * np.clip(changes, 1e-2, 1e4) ** -0.5, widest)
+            if ((widths <= 2 * before) & (widths >= before / 2)).all():
+                break
+        return widths, is_hemmed
+
+    def slack(self, here: Iterate, widths: Floats) -> Bools:
+        """The entries whose gradient ignores a small move."""
+        changes = widths * self.bend(here, 1e-3 * widths * self._signs(2)) / 1e-3
+        return np.asarray((np.abs(changes).max(axis=0) < SLACK + 1e3 * self.objective.noise) & (widths > 0))
+
+    def _signs(self, count: int) -> Floats:
+        """Of uneven size, so that the moves of two correlated entries do not cancel."""
+        uniform = self.generator.uniform(-1, 1, (count, self.objective.size))
+        return np.asarray(uniform + np.copysign(0.5, uniform))
+
+
+def stepped(point: Floats, root: Floats, steps: Floats) -> Floats:
+    """`root` is a width for each entry, or a direction for each step."""
+    return point + (root * steps if root.ndim == 1 else steps @ root)
