@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence, Set
 
-from ppl.ir.statements import Add, Routine, Statement, arrays_read, parts, written
+from ppl.errors import ModelError
+from ppl.ir.cost import cost
+from ppl.ir.statements import Add, Routine, Statement, arrays_read, parts, under, written
 from ppl.memory import reserve
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.fold import fold
@@ -14,6 +16,8 @@ from ppl.passes.finishing.statistics import summarise
 
 Refinement = Callable[[Sequence[Statement], Draft], Sequence[Statement]]
 PASSES = (prune, fold, inline, prune, summarise, fold)
+MOST_WORK = 1e12  # operations in one run: minutes, and a fit takes thousands of runs
+MOST_WORK = 1e12  # operations in one run: minutes, and a fit takes thousands of runs
 
 
 def finish(
@@ -26,6 +30,14 @@ def finish(
     summed = {*totals, *(part.target.array for part in parts(body) if isinstance(part, Add))}
     routine = routine_of(body, draft, watched | (set(draft.outputs) - summed), summed)
     reserve(16.0 * routine.size(routine.shapes), "the model's arrays")
+    if (work := cost(routine.body)) > MOST_WORK:
+        message = f"one run of the model would take {work:.0e} operations, and the limit is {MOST_WORK:.0e}"
+        place = max(draft.equations, key=lambda each: cost(under(each.scopes, each.action))).place
+        raise ModelError("program-too-large", message, place, "shorten the loops round this statement")
+    if (work := cost(routine.body)) > MOST_WORK:
+        message = f"one run of the model would take {work:.0e} operations, and the limit is {MOST_WORK:.0e}"
+        place = max(draft.equations, key=lambda each: cost(under(each.scopes, each.action))).place
+        raise ModelError("program-too-large", message, place, "shorten the loops round this statement")
     return routine
 
 
