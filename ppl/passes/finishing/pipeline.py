@@ -17,7 +17,6 @@ from ppl.passes.finishing.statistics import summarise
 Refinement = Callable[[Sequence[Statement], Draft], Sequence[Statement]]
 PASSES = (prune, fold, inline, prune, summarise, fold)
 MOST_WORK = 1e12  # operations in one run: minutes, and a fit takes thousands of runs
-MOST_WORK = 1e12  # operations in one run: minutes, and a fit takes thousands of runs
 
 
 def finish(
@@ -30,10 +29,6 @@ def finish(
     summed = {*totals, *(part.target.array for part in parts(body) if isinstance(part, Add))}
     routine = routine_of(body, draft, watched | (set(draft.outputs) - summed), summed)
     reserve(16.0 * routine.size(routine.shapes), "the model's arrays")
-    if (work := cost(routine.body)) > MOST_WORK:
-        message = f"one run of the model would take {work:.0e} operations, and the limit is {MOST_WORK:.0e}"
-        place = max(draft.equations, key=lambda each: cost(under(each.scopes, each.action))).place
-        raise ModelError("program-too-large", message, place, "shorten the loops round this statement")
     if (work := cost(routine.body)) > MOST_WORK:
         message = f"one run of the model would take {work:.0e} operations, and the limit is {MOST_WORK:.0e}"
         place = max(draft.equations, key=lambda each: cost(under(each.scopes, each.action))).place
