@@ -10,6 +10,7 @@ from ppl.api.model import Model
 from ppl.api.program import Program
 from ppl.cli.functions import open_program
 from ppl.cli.output import show
+from ppl.data.files.address import address_of
 from ppl.errors import OptionError
 from ppl.results.atomic import check_writable
 
@@ -44,7 +45,8 @@ def check_out(arguments: Namespace, *inputs: FilePath, flag: str = "out") -> Non
         return
     check_writable(path)
     out = Path(path).expanduser()
-    for name in filter(None, [*inputs, *getattr(arguments, "data", ()), getattr(arguments, "functions", None)]):
+    data = [address_of(name).path for name in getattr(arguments, "data", ())]
+    for name in filter(None, [*inputs, *data, getattr(arguments, "functions", None)]):
         source = Path(name).expanduser()
         if out.exists() and source.exists() and out.samefile(source):
             raise OptionError("usage", f"--{flag} would overwrite the input {name}", hint="choose another path")
