@@ -20,6 +20,9 @@ from ppl.results.summary import Section, Summary
 
 if TYPE_CHECKING:
     from ppl.api.model import Model
+    from ppl.api.prediction.result import Prediction
+    from ppl.api.prediction.scores import Scores
+    from ppl.api.prediction.suggest import Suggestion
     from ppl.display.graph import Graph
 
 MODEST_VALUES = 2**22  # a derived array with more values than this, over all draws, is computed only on request
@@ -150,6 +153,56 @@ class Fit:
 
         arrays = log_likelihood(self.model, self.posterior.draws, self.posterior.shape)
         return arrays if self._picks is None else {name: each[:, self._picks] for name, each in arrays.items()}
+
+    def predict(
+        self,
+        /,
+        *sources: object,
+        seed: int | None = None,
+        change: Mapping[str, object] | None = None,
+        since: object = None,
+        afresh: str | Sequence[str] | None = None,
+        draws: int | None = None,
+        **values: object,
+    ) -> "Prediction":
+        """Replicates of the data, or else the new rows or the longer axis that are given, under any `change`."""
+        from ppl.api.prediction.predict import predict
+
+        return predict(self, sources, values, seed=seed, change=change, since=since, afresh=afresh, draws=draws)
+
+    def log_predictive(self, /, *sources: object, seed: int | None = None, **values: object) -> "Scores":
+        """The log predictive density of each held-out observation, and which of them are outliers."""
+        from ppl.api.prediction.scores import log_predictive
+
+        return log_predictive(self, sources, values, seed)
+
+    def update(
+        self,
+        /,
+        *sources: object,
+        seed: int | None = None,
+        method: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        **values: object,
+    ) -> "Fit":
+        """The posterior given these data as well, by the same method and options unless others are given."""
+        from ppl.api.prediction.update import update
+
+        return update(self, sources, values, seed, method, options)
+
+    def suggest(
+        self,
+        /,
+        *sources: object,
+        seed: int | None = None,
+        maximise: str | None = None,
+        minimise: str | None = None,
+        **values: object,
+    ) -> "Suggestion":
+        """Ranks candidate rows by expected information, or by the expected improvement of the array that is named."""
+        from ppl.api.prediction.suggest import suggest
+
+        return suggest(self, sources, values, seed, maximise, minimise)
 
     def summary(self, names: str | Iterable[str] | None = None) -> Summary:
         """A table of these names, or else of the unknowns, the derived values and then the empty cells."""

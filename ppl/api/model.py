@@ -23,7 +23,7 @@ from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS, choose, method_named
 from ppl.inference.options import checked, checked_options
 from ppl.inference.protocols import Run, available_cores
-from ppl.ir.model import Variable
+from ppl.ir.model import Equations, Variable
 from ppl.ir.procedures import PYTHON_SIMULATOR
 from ppl.ir.statements import Call, Draw, Equation, Noise
 from ppl.passes import routines
@@ -159,6 +159,10 @@ class Model:
         from ppl.display.graph import graph_of
 
         return graph_of(self.program.main, self.variables, self.dataset.dimensions)
+
+    @property
+    def equations(self) -> Equations:
+        return self._equations
 
     @cached_property
     def variables(self) -> Mapping[str, Variable]:

@@ -26,6 +26,7 @@ from ppl.passes.routines import verify
 from ppl.syntax import modules, nodes
 
 if TYPE_CHECKING:
+    from ppl.check.extension import Extension
     from ppl.display.graph import Graph
 
 TEXT = "<program>"
@@ -50,11 +51,21 @@ class Program:
 
     def given(self, /, *sources: object, **values: object) -> Model:
         """The model of these data: paths, mappings and data frames, and then single entries by name."""
+        self.need_functions("load")
+        return _model(self, self._modules, Inputs(requests_of(self._modules[0]), sources, values))
+
+    def extended(
+        self, supply: Replay, extension: "Extension | None" = None, statements: Sequence[nodes.Statement] = ()
+    ) -> Model:
+        """The model of a fit's data with more after them. The statements go after the program's own."""
+        main = replace(self.main, body=(*self.main.body, *statements))
+        return _model(self, [main, *self._modules[1:]], supply, extension)
+
+    def need_functions(self, opener: str) -> None:
         for name, node in self.externs.items():
             if name not in self.functions:
-                hint = f'give `--functions FILE.py`, or in Python `ppl.load(path, functions={{"{name}": ...}})`'
+                hint = f'give `--functions FILE.py`, or in Python `ppl.{opener}(path, functions={{"{name}": ...}})`'
                 raise ModelError("unbound-extern", f"no Python function is bound to `{name}`", node.name.place, hint)
-        return _model(self, self._modules, Inputs(requests_of(self._modules[0]), sources, values))
 
     def check(self) -> None:
         """Raises any error of names, types and named shapes. `given` checks these, and all that needs data."""
@@ -102,9 +113,11 @@ class Program:
             return object.__getattribute__(self, name)
 
 
-def _model(program: Program, loaded: Sequence[nodes.Module], supply: Inputs | Replay) -> Model:
+def _model(
+    program: Program, loaded: Sequence[nodes.Module], supply: Inputs | Replay, extension: "Extension | None" = None
+) -> Model:
     with _within_depth():
-        checked = check(loaded, supply, _host(program.externs, program.functions))
+        checked = check(loaded, supply, _host(program.externs, program.functions), extension)
         supply.finish()
         for each in checked.equations.equations:
             if any(depth(root) > MOST_DEPTH for part in (*each.scopes[-1:], each.action) for root in operands(part)):

@@ -9,17 +9,21 @@ from ppl.results.record import Record
 
 if TYPE_CHECKING:
     from ppl.api.model import Model
+    from ppl.api.program import Functions
 
 
-def open_fit(path: str | os.PathLike[str]) -> Fit:
-    """The fit that `Fit.save` wrote to this file. Nothing is compiled, and nothing in the file is run."""
+def open_fit(path: str | os.PathLike[str], functions: "Functions | None" = None) -> Fit:
+    """The fit that `Fit.save` wrote to this file. Nothing is compiled, and nothing in the file is run.
+
+    `functions` binds each `extern` again, for whatever has to run the model.
+    """
     from ppl.results.netcdf import read
 
     record = read(path)
-    return Fit(record, partial(_rebuild, record))
+    return Fit(record, partial(_rebuild, record, functions))
 
 
-def _rebuild(record: Record) -> "Model":
+def _rebuild(record: Record, functions: "Functions | None") -> "Model":
     from ppl.api.program import restore
 
-    return restore(dict(record.sources), record.dataset)
+    return restore(dict(record.sources), record.dataset, functions)

@@ -7,21 +7,36 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from ppl.api.program import Program, load
+from ppl.api.fit import Fit
+from ppl.api.program import Functions, Program, load
 from ppl.errors import ModelError, did_you_mean
+from ppl.syntax import modules
 
 
 def open_program(arguments: Namespace) -> Program:
     """Each extern is bound to the function of its name."""
     program = load(arguments.model)
+    return program if arguments.functions is None else load(arguments.model, _bound(program, arguments.functions))
+
+
+def with_functions(fit: Fit, path: str, arguments: Namespace) -> Fit:
+    """The fit that was opened from this path, able to run its externs."""
     if arguments.functions is None:
-        return program
-    defined = {name: each for name, each in _run(arguments.functions).items() if callable(each)}
+        return fit
+    from ppl.api.saved import open_fit
+
+    sources = dict(fit.sources)
+    program = Program(modules.load(next(iter(sources)), sources.__getitem__))
+    return open_fit(path, _bound(program, arguments.functions))
+
+
+def _bound(program: Program, path: str) -> Functions:
+    defined = {name: each for name, each in _run(path).items() if callable(each)}
     for name, node in program.externs.items():
         if name not in defined:
-            message = f"{arguments.functions} defines no function `{name}`"
+            message = f"{path} defines no function `{name}`"
             raise ModelError("unbound-extern", message, node.name.place, did_you_mean(name, defined))
-    return load(arguments.model, {name: defined[name] for name in program.externs})
+    return {name: defined[name] for name in program.externs}
 
 
 def _run(path: str) -> dict[str, object]:

@@ -48,13 +48,13 @@ def run(arguments: Namespace) -> Status:
             raise
         _rescue(interruption.fit, arguments)
         with suppress(KeyboardInterrupt):
-            _print(interruption.fit, arguments)
+            print_fit(interruption.fit, arguments)
         return Status.INTERRUPTED
     if arguments.out is None and fit.posterior.state:
         _rescue(fit, arguments)
     try:
         _save(fit, arguments)
-        _print(fit, arguments)
+        print_fit(fit, arguments)
     except KeyboardInterrupt:
         _rescue(fit, arguments)
         return Status.INTERRUPTED
@@ -75,11 +75,11 @@ def _save(fit: Fit, arguments: Namespace) -> None:
         if arguments.out is not None:
             fit.save(arguments.out)
     except Error:
-        _print(fit, arguments)  # the figures, at least, outlive a full disk
+        print_fit(fit, arguments)  # the figures, at least, outlive a full disk
         raise
 
 
-def _print(fit: Fit, arguments: Namespace) -> None:
+def print_fit(fit: Fit, arguments: Namespace) -> None:
     if not arguments.json:
         show([f"{fit.summary()}\n"])
         return

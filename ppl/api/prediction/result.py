@@ -1,0 +1,158 @@
+"""What `fit.predict` returns."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppl.api.fit import SHORT_ARRAY, UnknownName
+from ppl.api.prediction.tables import Rows, Tidy, shown_positions
+from ppl.arrays import AnyArray, Floats
+from ppl.data.dataset import Dimension, Label
+from ppl.errors import OptionError, did_you_mean
+from ppl.results.estimates import estimates
+from ppl.results.posterior import Posterior
+from ppl.results.quantities import Quantity, element_name, in_own_type
+from ppl.results.table import Table, format_row
+from ppl.results.tidy import Row, csv_text, tidy_rows, write_text
+
+HEADINGS = ("mean", "sd", "5%", "50%", "95%", "learnable", "chance")
+KEY = "The sd has a learnable part, which more data would remove, and chance, which would stay. Their squares add."
+SHOWN_LABELS = 6
+
+
+class Variance(NamedTuple):
+    """The two add up to the variance of the prediction."""
+
+    learnable: Floats  # epistemic: more data would remove it
+    chance: Floats  # aleatoric: it would stay
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction(Mapping[str, AnyArray], Tidy):
+    """`prediction["y"]` is (chain, draw, *shape). It prints as a table."""
+
+    title: Sequence[str]
+    quantities: Mapping[str, Quantity]
+    dimensions: Mapping[str, Dimension]
+    columns: Floats  # (chain, draw, element), with the arrays side by side
+    share_of_chance: Callable[[], Floats]  # which takes more runs, so it waits until it is asked for
+    seed: int
+    notes: Sequence[str]
+    problems: Sequence[str]
+
+    def __getitem__(self, name: str) -> AnyArray:
+        quantity = self._quantity(name)
+        values = self.columns[..., self._slices[name]]
+        return in_own_type(values.reshape(*values.shape[:2], *quantity.shape), quantity.kind)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.quantities)
+
+    def __len__(self) -> int:
+        return len(self.quantities)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.quantities
+
+    def mean(self, name: str) -> Floats:
+        return np.asarray(self[name].mean(axis=(0, 1)))[()]
+
+    def variance(self, name: str) -> Variance:
+        shape = self._quantity(name).shape
+        figures = self._figures[name]
+        return Variance(*(figures[key].reshape(shape)[()] ** 2 for key in ("sd_learnable", "sd_chance")))
+
+    def probabilities(self, name: str) -> dict[Label, Floats]:
+        """Each label or whole number that it takes, with its probability for each element."""
+        quantity, values = self._quantity(name), self[name]
+        if quantity.kind == "real":
+            hint = f'probabilities are for labels, ints and bools; try `(prediction["{name}"] > 0).mean()`'
+            raise OptionError("not-finite", f"`{name}` is a real number", hint=hint)
+        labels = self.dimensions[quantity.labels_of].labels if quantity.labels_of else None
+        outcomes = (
+            dict(enumerate(labels)) if labels else {each: each for each in np.unique(values[values == values]).tolist()}
+        )
+        return {label: (values == outcome).mean(axis=(0, 1)) for outcome, label in outcomes.items()}
+
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """`summary()["y[0]"]["mean"]`."""
+        return self.by_element()
+
+    def draw_rows(self) -> Iterator[Row]:
+        """A header, and then a row for each element of each draw. A label is written out."""
+        arrays = []
+        for name, quantity in self.quantities.items():
+            values = self[name]
+            if quantity.labels_of and (labels := self.dimensions[quantity.labels_of].labels):
+                values = np.array([*labels, ""], dtype=object)[np.nan_to_num(values, nan=-1).astype(int)]
+            arrays.append((quantity, values))
+        return tidy_rows(arrays, self.dimensions, ["chain", "draw"])
+
+    def draws_to_csv(self, path: str | os.PathLike[str]) -> None:
+        write_text(csv_text(self.draw_rows()), path)
+
+    def figures(self) -> Iterator[Rows]:
+        for name, quantity in self.quantities.items():
+            figures: Mapping[str, AnyArray] = self._figures[name]
+            if quantity.labels_of:
+                shares = self.probabilities(name)
+                table = np.reshape(list(shares.values()), (len(shares), -1))
+                likeliest = np.array(list(shares), dtype=object)[table.argmax(axis=0)]
+                figures = {"likeliest": likeliest, "probability": table.max(axis=0)}
+            yield Rows(quantity, np.arange(quantity.size), figures)
+
+    def table(self, longest: int = SHORT_ARRAY) -> Table:
+        """An array with more elements than `longest` shows its first few and its last."""
+        rows: list[list[str]] = []
+        for name, quantity in self.quantities.items():
+            labels, figures = quantity.labels(self.dimensions), self._figures[name]
+            shares = self.probabilities(name) if quantity.labels_of else {}
+            for position in shown_positions(quantity.size, longest):
+                if position is None:
+                    rows.append([f"... of {quantity.size:,} in {name}"])
+                elif shares:
+                    rows.append([f"{element_name(name, labels, position)}: {_likeliest(shares, position)}"])
+                else:
+                    own = {key: float(each[position]) for key, each in figures.items()}
+                    parts = {**own, "q5": own["q5"], "mean": own["sd_learnable"]}, {**own, "mean": own["sd_chance"]}
+                    cells = [
+                        *format_row(own, quantity.kind != "real"),
+                        *(format_row(each, quantity.kind != "real")[0] for each in parts),
+                    ]
+                    rows.append([element_name(name, labels, position), *cells])
+        has_figures = any(len(row) > 1 for row in rows)
+        return Table(self.title, HEADINGS * has_figures, rows, [*[KEY] * has_figures, *self.notes], self.problems)
+
+    def _quantity(self, name: str) -> Quantity:
+        if name not in self.quantities:
+            hint = did_you_mean(str(name), self) or f"it has {', '.join(self)}; what was not drawn anew is in the fit"
+            raise UnknownName("not-in-fit", f"the prediction has no `{name}`", hint=hint)
+        return self.quantities[name]
+
+    @cached_property
+    def _slices(self) -> dict[str, slice]:
+        ends = accumulate(each.size for each in self.quantities.values())
+        return {
+            name: slice(end - each.size, end) for (name, each), end in zip(self.quantities.items(), ends, strict=True)
+        }
+
+    @cached_property
+    def _figures(self) -> dict[str, dict[str, Floats]]:
+        # One draw has no spread, and twice over it has one of zero.
+        draws = np.repeat(self.columns, 2, axis=1) if self.columns[..., 0].size == 1 else self.columns
+        figures, share = estimates(draws, Posterior({}, {})), self.share_of_chance()
+        figures |= {"sd_learnable": figures["sd"] * np.sqrt(1 - share), "sd_chance": figures["sd"] * np.sqrt(share)}
+        return {name: {key: each[part] for key, each in figures.items()} for name, part in self._slices.items()}
+
+
+def _likeliest(shares: Mapping[Label, Floats], position: int) -> str:
+    own = sorted(
+        ((float(np.ravel(each)[position]), label) for label, each in shares.items()), key=lambda pair: -pair[0]
+    )
+    parts = [f"{label} {share:#.2g}" for share, label in own if share]
+    return ", ".join(parts[:SHOWN_LABELS] + ["..."] * (len(parts) > SHOWN_LABELS))

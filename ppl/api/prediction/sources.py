@@ -1,0 +1,88 @@
+"""Where held elements get their values: from a fit's draws, or from an earlier step of the same prediction."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ppl.api.fit import MODEST_VALUES, Fit
+from ppl.api.model import Model
+from ppl.arrays import Floats, Ints
+from ppl.results.estimates import resample
+
+FEWEST_DRAWS, REPEATED_DRAWS = 100, 1000  # a point estimate or a small ensemble is used again and again
+
+
+class Source(Protocol):
+    def __call__(self, name: str, offsets: Ints, rows: Ints) -> Floats:
+        """(row, element), for these flat offsets in an array and these draws."""
+
+
+@dataclass(frozen=True)
+class Elements:
+    offsets: Ints  # in rising order
+    values: Floats  # (draw, element)
+
+
+@dataclass(frozen=True)
+class Patched:
+    base: Source
+    patches: Mapping[str, Elements]
+
+    def __call__(self, name: str, offsets: Ints, rows: Ints) -> Floats:
+        if not (patch := self.patches.get(name)):
+            return self.base(name, offsets, rows)
+        values, is_own = np.empty((len(rows), len(offsets))), np.isin(offsets, patch.offsets)
+        values[:, is_own] = patch.values[np.ix_(rows, patch.offsets.searchsorted(offsets[is_own]))]
+        if not is_own.all():
+            values[:, ~is_own] = self.base(name, offsets[~is_own], rows)
+        return values
+
+
+class Draws:
+    """The equally weighted draws of a fit that a prediction uses, in one row."""
+
+    def __init__(self, fit: Fit, count: int | None = None) -> None:
+        self._fit, posterior = fit, fit.posterior
+        chains, length = posterior.shape
+        numbers = np.arange(chains * length) if posterior.weights is None else resample(posterior.weights, fit.seed)
+        self.is_point = len(numbers) == 1
+        if count is None and len(numbers) < FEWEST_DRAWS:
+            count = len(numbers) * math.ceil(REPEATED_DRAWS / len(numbers))
+        self.shape = (1, count) if count else (chains, length)
+        self._numbers = numbers[np.arange(count) * len(numbers) // count] if count else numbers
+        self.rows = np.arange(len(self._numbers))
+        self._kept: dict[str, Floats] = {}
+
+    def within(self, model: Model) -> Source:
+        """As the fitted corner of a larger model's arrays, beside that model's data."""
+
+        def source(name: str, offsets: Ints, rows: Ints) -> Floats:
+            data = model.given_values[name].ravel()[offsets] if name in model.given_values else np.nan + offsets
+            values, is_drawn = np.tile(data, (len(rows), 1)), np.isnan(data)
+            if is_drawn.any():
+                shape, fitted = model.variables[name].shape, self._fit.model.variables[name].shape
+                index = np.unravel_index(offsets[is_drawn], shape) if shape else ()
+                values[:, is_drawn] = self._elements(
+                    name, np.ravel_multi_index(index, fitted) if shape else offsets, rows
+                )
+            return values
+
+        return source
+
+    def _elements(self, name: str, offsets: Ints, rows: Ints) -> Floats:
+        size = math.prod(self._fit.model.variables[name].shape)
+        if name not in self._kept and len(self.rows) * size <= MODEST_VALUES:
+            self._kept[name] = self._derived(name, self.rows)
+        if name in self._kept:
+            return self._kept[name][np.ix_(rows, offsets)]
+        blocks = np.array_split(rows, min(len(rows), math.ceil(len(rows) * size / MODEST_VALUES)))
+        return np.vstack([self._derived(name, block)[:, offsets] for block in blocks])
+
+    def _derived(self, name: str, rows: Ints) -> Floats:
+        fit, numbers = self._fit, self._numbers[rows][None]
+        at, held = np.divmod(numbers, fit.posterior.shape[1]), fit.posterior.draws
+        draws = {key: held[key][at] for key in ([name] if name in held else held)}
+        return fit.model.derive(name, draws, seed=fit.seed, numbers=numbers).reshape(len(rows), -1)

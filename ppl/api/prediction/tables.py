@@ -1,0 +1,88 @@
+"""Figures for labelled elements, as a tidy table: printed, as CSV, as a data frame or by element."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ppl.arrays import AnyArray, Ints
+from ppl.data.dataset import Dimension
+from ppl.results.quantities import Quantity, element_name
+from ppl.results.table import Table
+from ppl.results.tidy import Row, axis_columns, csv_text, write_text
+
+AT_EACH_END = 6
+
+
+@dataclass(frozen=True)
+class Rows:
+    quantity: Quantity
+    positions: Ints
+    figures: Mapping[str, AnyArray]  # each with an entry for each position
+
+
+class Tidy:
+    """A subclass gives its `figures` and its printed `table`."""
+
+    dimensions: Mapping[str, Dimension]
+
+    def figures(self) -> Iterator[Rows]:
+        raise NotImplementedError
+
+    def table(self) -> Table:
+        raise NotImplementedError
+
+    def rows(self) -> Iterator[Row]:
+        """A header, and then a row for each element. Each dimension has a column, and None is an empty cell."""
+        parts = list(self.figures())
+        keys = list(dict.fromkeys(key for part in parts for key in part.figures))
+        axes = [axis_columns(part.quantity, ["variable", *keys]) for part in parts]
+        columns = list(dict.fromkeys(column for own in axes for column in own))
+        yield ["variable", *columns, *keys]
+        for part, own in zip(parts, axes, strict=True):
+            labels = part.quantity.labels(self.dimensions)
+            for position, figures in _each(part):
+                index = np.unravel_index(position, part.quantity.shape)
+                place = {column: axis[at] for column, axis, at in zip(own, labels, index, strict=True)}
+                yield [part.quantity.name, *map(place.get, columns), *map(figures.get, keys)]
+
+    def by_element(self) -> dict[str, dict[str, Any]]:
+        found = {}
+        for part in self.figures():
+            name, labels = part.quantity.name, part.quantity.labels(self.dimensions)
+            found |= {element_name(name, labels, position): figures for position, figures in _each(part)}
+        return found
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        write_text(csv_text(self.rows()), path)
+
+    def to_frame(self) -> Any:
+        """A pandas data frame, with the rows of `to_csv`."""
+        import pandas
+
+        header, *rows = self.rows()
+        columns = [[row[number] for row in rows] for number in range(len(header))]
+        # Whole numbers beside empty cells would become floats.
+        kinds = ["Int64" if None in each and {*map(type, each)} <= {int, type(None)} else None for each in columns]
+        return pandas.DataFrame(
+            {name: pandas.Series(each, dtype=kind) for name, each, kind in zip(header, columns, kinds, strict=True)}
+        )
+
+    def __repr__(self) -> str:
+        return self.table().text()
+
+    def _repr_html_(self) -> str:
+        return self.table().html()
+
+
+def shown_positions(count: int, longest: int) -> Sequence[int | None]:
+    """None stands for those that are left out."""
+    return range(count) if count <= longest else [*range(AT_EACH_END), None, *range(count - AT_EACH_END, count)]
+
+
+def _each(part: Rows) -> Iterator[tuple[int, dict[str, Any]]]:
+    columns = [each.tolist() for each in part.figures.values()]
+    for position, *cells in zip(part.positions.tolist(), *columns, strict=True):
+        yield position, dict(zip(part.figures, cells, strict=True))

@@ -1,0 +1,128 @@
+"""A change that starts part of the way along a dimension: what comes earlier reads the values from before it."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from ppl.arrays import Bools
+from ppl.errors import OptionError
+from ppl.ir.expressions import Expr, Read, Table, either, select
+from ppl.ir.procedures import shape_of
+from ppl.ir.rewriting import item, rewrite, table
+from ppl.ir.statements import Call, Equation, Let, Scope, loop_symbols, map_equations, target_of
+from ppl.library.functions import maximum
+from ppl.passes.draft import Draft
+from ppl.passes.prediction.forms import copied
+from ppl.passes.prediction.influence import event_rank
+from ppl.passes.structure import called
+
+BEFORE = "@before"
+
+
+@dataclass(frozen=True)
+class Onset:
+    """An axis that is longer or shorter than its dimension, such as that of `x[t + 1]`, is lined up with its end."""
+
+    starts: Mapping[str, int]  # the first position that the change reaches
+    sizes: Mapping[str, int]
+    axes: Mapping[str, Sequence[str | None]]  # of each array
+
+    def firsts(self, array: str, shape: Sequence[int]) -> dict[int, int]:
+        """For each of its axes that has a start, the first index that the change reaches."""
+        along = enumerate(self.axes.get(array, ()))
+        return {n: self.starts[name] + shape[n] - self.sizes[name] for n, name in along if name and name in self.starts}
+
+    def past(self, array: str, shape: Sequence[int]) -> Bools:
+        firsts, index = self.firsts(array, shape), np.indices(shape, sparse=True)
+        earlier = (index[n] < first for n, first in firsts.items())
+        return reduce(np.logical_and, earlier, np.full(shape, bool(firsts)))
+
+
+def with_onset(draft: Draft, onset: Onset, changed: Iterable[str], holdable: Collection[str]) -> Draft:
+    """A changed array with no such axis gets a twin, `name@before`. Nothing defines the twin of a holdable one."""
+    draft = copied(draft)
+    timeless = [each for each in draft.equations if _has_begun(each, onset, draft) is None]
+    split = draft.with_equations(timeless).dependents(
+        name for name in changed if not onset.firsts(name, draft.shapes[name])
+    )
+    for name in split:
+        draft.shapes[name + BEFORE] = draft.shapes[name]
+    equations: list[Equation] = []
+    for equation in draft.equations:
+        if (name := equation.defines) not in split or name is None:
+            equations.append(equation)
+            continue
+        if name in draft.mutable or (name not in changed and name in _downstream(name, draft)):
+            raise _cannot_start(equation, f"{called(name)} is carried from step to step, but not along that dimension")
+        if name not in holdable:
+            if not isinstance(equation.action, Let):
+                raise _cannot_start(equation, f"the fit does not hold {called(name)}")
+            [earlier] = map_equations([equation], lambda each, _: rewrite(each, partial(_before, split)))
+            assert isinstance(earlier.action, Let)
+            equations.append(
+                replace(earlier, action=Let(Read(name + BEFORE, earlier.action.target.index), earlier.action.value))
+            )
+        equations.append(replace(equation, scopes=tuple(_resumed(each, equation, onset) for each in equation.scopes)))
+    return draft.with_equations(_switching(each, split, onset, draft) for each in equations)
+
+
+def _downstream(name: str, draft: Draft) -> set[str]:
+    return draft.dependents(each.defines for each in draft.equations if each.defines and name in each.reads)
+
+
+def _has_begun(equation: Equation, onset: Onset, draft: Draft) -> Expr | None:
+    if (target := target_of(equation.action)) is None:
+        return None
+    firsts = onset.firsts(target.array, draft.shapes[target.array])
+    own = [target.index[n] >= first for n, first in firsts.items() if n < len(target.index) - event_rank(equation)]
+    return reduce(either, own) if own else None
+
+
+def _before(split: Collection[str], node: Expr) -> Expr:
+    return Read(node.array + BEFORE, node.index) if isinstance(node, Read) and node.array in split else node
+
+
+def _switching(equation: Equation, split: set[str], onset: Onset, draft: Draft) -> Equation:
+    if equation.reads.isdisjoint(split) or (has_begun := _has_begun(equation, onset, draft)) is None:
+        return equation
+
+    def switch(node: Expr) -> Expr:
+        return node if (earlier := _before(split, node)) is node else select(has_begun, node, earlier)
+
+    def change(expression: Expr, scopes: tuple[Scope, ...]) -> Expr:
+        if expression.arrays & split and not has_begun.symbols <= {*loop_symbols(scopes)}:
+            raise _cannot_start(equation, "a branch or a loop round this reads the changed value once for all time")
+        return rewrite(expression, switch)
+
+    return map_equations([equation], change)[0]
+
+
+def _resumed(scope: Scope, equation: Equation, onset: Onset) -> Scope:
+    """A differential equation starts again from the last time before the change, at the state that it had reached."""
+    if not isinstance(scope, Call) or scope.procedure.name != "ode":
+        return scope
+    state, _, times, *rest = scope.arguments
+    assert isinstance(times, Table)
+    [width], [count] = shape_of(state), shape_of(times)
+    target = target_of(equation.action)
+    assert target is not None
+    starts = [
+        start + count - size for name, start in onset.starts.items() if abs(count - (size := onset.sizes[name])) <= 1
+    ]
+    if len(starts) != 1:
+        raise _cannot_start(equation, "the times of this `ode` do not run along that dimension")
+    if (last := starts[0] - 1) < 0:
+        return scope
+    reached = table(width, lambda k: Read(target.array + BEFORE, (*target.index[:-1], last * width + k)))
+    later = table(count, lambda k: maximum(item(times, k), item(times, last)))
+    return replace(scope, arguments=(reached, item(times, last), later, *rest))
+
+
+def _cannot_start(equation: Equation, reason: str) -> OptionError:
+    hint = (
+        "let it hold throughout, with `since` at the first position; or write the switch in the model, "
+        "as in `rate * (cut if t >= 6 else 1)` with `cut = 1`, and change `cut`"
+    )
+    return OptionError("bad-change", f"the change cannot start part of the way: {reason}", equation.place, hint)
