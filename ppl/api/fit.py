@@ -176,6 +176,14 @@ class Fit:
 
         return log_predictive(self, sources, values, seed)
 
+    def encode(
+        self, /, *sources: object, seed: int | None = None, draws: int | None = None, **values: object
+    ) -> dict[str, Floats]:
+        """The own unknowns of new rows, each (1, draw, *shape), from the encoder of the family `amortized`."""
+        from ppl.api.encoding import encode
+
+        return encode(self, sources, values, seed, draws)
+
     def update(
         self,
         /,

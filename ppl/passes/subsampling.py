@@ -53,6 +53,10 @@ class Rows:
     count: int
     data: str  # an array that lies along it
 
+    @property
+    def name(self) -> str:
+        return self.dimension or self.data
+
     def axis_of(self, variable: Variable) -> int | None:
         axes = enumerate(zip(variable.dimensions, variable.shape, strict=True))
         return next(
