@@ -15,6 +15,8 @@ COMMANDS = {
     "fit": "Fit a model to data, and print a summary.",
     "check": "Show a model's errors and shapes, and which methods apply.",
     "simulate": "Draw from a model's prior, observed data included.",
+    "compare": "Rank saved fits of the same data, and average their predictions.",
+    "criticise": "Check a model or a saved fit against its data, and its sensitivity to the priors.",
     "predict": "Replicate, forecast or score new rows from a saved fit, under any change.",
     "update": "Fit again with more data after those of a saved fit.",
     "suggest": "Rank what to measure next, given a saved fit.",

@@ -18,7 +18,7 @@ from ppl.passes.density import LOG_DENSITY, density
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout
-from ppl.passes.masks import reach
+from ppl.passes.masks import draws, reach
 from ppl.passes.routines import drawn_elements, observed
 
 
@@ -37,11 +37,11 @@ class Prior:
 def priors(model: Equations) -> Iterator[Prior]:
     draft = draft_of(model)
     drawn = [name for name, each in model.variables.items() if each.role in ("unknown", "observed")]
-    random = draft.dependents([*drawn, *(each.defines or "" for each in draft.equations if _law(each))])
+    random = draft.dependents([*drawn, *(draw.target.array for _, draw in draws(draft))])
     weighed = {*observed(model), *(name for each in model.equations if not each.defines for name in each.reads)}
     for equation in model.equations:
         name, law = equation.defines or "", _law(equation)
-        if law and model.variables[name].role == "unknown" and equation.reads.isdisjoint(random):
+        if law is not None and model.variables[name].role == "unknown" and equation.reads.isdisjoint(random):
             elements = reach(equation, draft)
             is_structure = elements.sum() > 1 and (kind_of(law) != "real" or _is_noise(name, law, model, random))
             is_assumption = not is_structure and not weighed.isdisjoint(draft.dependents([name]))
@@ -66,7 +66,7 @@ def log_priors(model: Equations, chosen: Sequence[Prior]) -> Routine:
 
 def are_whole(model: Equations, chosen: Sequence[Prior], names: Collection[str]) -> bool:
     """Whether these priors are the whole density of those arrays."""
-    places = {each.place for each in chosen if each.is_normalised}
+    places = {each.place for each in chosen}
     own = [each for each in model.equations if each.defines in names]
     return {each.defines for each in own} == {*names} and all(each.place in places for each in own)
 

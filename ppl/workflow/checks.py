@@ -56,8 +56,7 @@ def posterior_check(
         raise OptionError("bad-option", "a posterior check needs a fit", hint="write `model.fit()`")
     names = routines.observed(fit.model._equations)
     count = _count(fit.model, statistics, draws, sum(fit.model.given_values[name].size for name in names))
-    length = math.prod(fit.posterior.shape)
-    replicates = fit.predict(seed=fit.seed if seed is None else seed, draws=min(count, length) if length > 1 else count)
+    replicates = fit.predict(seed=fit.seed if seed is None else seed, draws=count)
     sets = {name: replicates[name].reshape(-1, *fit.model.variables[name].shape) for name in names}
     return _judged(fit.model, sets, statistics, fit)
 
@@ -80,7 +79,7 @@ def _judged(
     equations, data, source = model._equations, outcomes(model), "fit" if fit else "priors"
     flagged = {site.first.array for site in pointwise.sites(equations) if not site.law.draws_as_observed}
     notes = [
-        f"Not checked, since values censored by a flag cannot be simulated as they were seen: {some_of(sorted(flagged))}."
+        f"Unchecked, as values censored by a flag cannot be simulated as they were seen: {some_of(sorted(flagged))}."
     ] * bool(flagged)
     values: dict[str, dict[str, Floats]] = {}
     findings, count = [], 0

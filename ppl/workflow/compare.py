@@ -17,7 +17,7 @@ from ppl.workflow.same_data import matched, outcomes, unlike_measures
 from ppl.workflow.shown import Shown, figure, some_of
 
 if TYPE_CHECKING:
-    from ppl.results.prediction import Prediction
+    from ppl.api.prediction.result import Prediction
 
 By = Literal["loo", "evidence"]
 SMALL_DIFFERENCE = 4  # in elpd. Below it the standard error is itself unreliable (Sivula and others 2025)
@@ -31,7 +31,7 @@ COLUMNS = {
     "weight": ("weight", ".3f"),
     "parameters": ("parameters", ".1f"),
     "pareto_k": ("max k", ".2f"),
-    "hits": ("hits", ","),
+    "hits": ("hits", ",.0f"),
 }
 
 

@@ -17,6 +17,7 @@ BLOCKS = 20  # runs of draws go to each half in turn, so that a chain's neighbou
 COMPONENTS = (1, 2, 4, 8, 16, 32)
 DRAWS_FOR_EACH = 4  # parameter of a mixture, at the least
 ROUNDS, SETTLED, WORTHWHILE = 200, 1e-4, 2e-3
+THINNEST = 1e-6  # sds. A component so thin has collapsed onto a curve
 STILL_GAINING = 0.1  # nats, from the last doubling of the components
 
 Map = Callable[[Floats], tuple[Floats, Floats]]  # values -> their images, and the log of the slope at each
@@ -87,7 +88,9 @@ class Estimate:
             if len(scores) - np.argmax(scores) > 2:
                 break
         self.is_resolved &= len(scores) < 2 or scores[-1] - scores[-2] < STILL_GAINING * len(self.half) / len(points)
-        return fits[np.argmax(scores)]
+        best = fits[np.argmax(scores)]
+        self.is_resolved &= all(np.abs(each.whiteners).max() < 1 / THINNEST for each in best)
+        return best
 
 
 def _parameters(points: Floats) -> int:
@@ -116,7 +119,7 @@ def _fitted(points: Floats, count: int) -> _Mixture:
         deviations = points - centres[:, None]
         scatters = (deviations * shares[:, :, None]).mT @ deviations
         covariances = (scatters + size * scatters.sum(axis=0) / length) / (totals + size)[:, None, None]
-        roots = np.linalg.cholesky(covariances + 1e-13 * np.eye(size))
+        roots = np.linalg.cholesky(covariances + THINNEST**2 / 10 * np.eye(size))
         mixture = _Mixture(np.log(totals / totals.sum()), centres, np.linalg.inv(roots).mT)
         parts = mixture.parts(points)
         peaks = parts.max(axis=0)
@@ -125,7 +128,12 @@ def _fitted(points: Floats, count: int) -> _Mixture:
         shares /= sums
         if -score + (score := float((peaks + np.log(sums)).mean())) < SETTLED:
             break
-    return mixture
+    if count == 1:
+        return mixture
+    # One wide component bounds what a stray draw of the other half can cost.
+    wide = _fitted(points, 1)
+    log_shares = np.append(mixture.log_shares + math.log1p(-1 / length), -math.log(length))
+    return _Mixture(log_shares, np.vstack([centres, wide.centres]), np.vstack([mixture.whiteners, wide.whiteners]))
 
 
 def _best_map(values: Floats, every: Floats) -> Map:

@@ -11,7 +11,7 @@ from scipy import special
 
 from ppl.api.fit import Fit
 from ppl.api.model import Model
-from ppl.api.simulate import simulate
+from ppl.api.priors import prior_draws
 from ppl.arrays import Bools, Floats
 from ppl.errors import Error, OptionError, Unsuitable, did_you_mean
 from ppl.ir.model import Equations
@@ -23,7 +23,7 @@ from ppl.workflow.densities import BLOCKS, Estimate
 from ppl.workflow.sensitivity import columns_of, prior_densities
 from ppl.workflow.shown import Shown, some_of, too_few_draws
 
-PRIOR_DRAWS, MOST_CONTINUOUS, FEW_VALUES = 10_000, 50, 20
+MOST_CONTINUOUS, FEW_VALUES = 50, 20
 MOST_BIAS, MOST_UNSEEN, MOST_TIED = 0.1, 0.1, 0.1
 
 Names = str | Iterable[str]
@@ -89,6 +89,17 @@ class _Selection:
             seen = self.points.T
         return finite.table(self.model, self.elements, [np.unique(each) for each in seen])
 
+    def free(self) -> "_Selection":
+        """Without the real elements that earlier ones of the same array fix, as they do the last of some shares."""
+        if error := too_few_draws(self.fit.posterior, "an estimate of information"):
+            raise error
+        kept: list[int] = []
+        for name in dict(self.positions):
+            own = [n for n, (other, _) in enumerate(self.positions) if other == name]
+            is_real = self.fit._quantity(name).kind == "real" and np.isfinite(self.points[:, own]).all()
+            kept += np.compress(_are_independent(self.points[:, own]), own).tolist() if is_real else own
+        return _Selection(self.fit, self.words, [self.positions[n] for n in kept] or self.positions)
+
     def __str__(self) -> str:
         return some_of(self.words)
 
@@ -99,7 +110,7 @@ def entropy(fit: Fit, names: Names) -> Information:
     title = f"Entropy of {chosen}"
     with suppress(Unsuitable):
         return Information.of(title, _exact_entropy(chosen), 0, fit.problems)
-    logs, problems = _own_log_density(chosen)
+    logs, problems = _own_log_density(chosen.free())
     return _averaged(title, -logs, [*problems, *fit.problems])
 
 
@@ -110,6 +121,8 @@ def mutual_information(fit: Fit, a: Names, b: Names) -> Information:
     with suppress(Unsuitable):
         nats = -_exact_entropy(both) + _exact_entropy(first) + _exact_entropy(second)
         return Information.of(title, max(nats, 0), 0, fit.problems)
+    first, second = first.free(), second.free()
+    both = _Selection(fit, both.words, list(dict.fromkeys([*first.positions, *second.positions])))
     shared = _Selection(fit, [], [each for each in first.positions if each in second.positions])
     if shared.positions and not _whole_columns(shared).all():
         return Information.of(title, math.inf, 0, fit.problems)
@@ -140,8 +153,11 @@ def _from_fit(own: _Selection, theirs: _Selection) -> Information:
     title, problems = f"KL divergence in {own} from the other fit", [*own.fit.problems, *theirs.fit.problems]
     with suppress(Unsuitable):
         return Information.of(title, _exact_divergence(own, theirs.model, theirs.elements), 0, problems)
-    _whole_columns(theirs)
-    return _from_draws(title, own, theirs.points, problems)
+    free, other = own.free(), theirs.free()
+    if free.labels != other.labels:  # one lies on a surface that the other does not
+        return Information.of(title, math.inf, 0, problems)
+    _whole_columns(other)
+    return _from_draws(title, free, other.points, problems)
 
 
 def _from_prior(own: _Selection, model: Model) -> Information:
@@ -153,11 +169,12 @@ def _from_prior(own: _Selection, model: Model) -> Information:
         return Information.of(title, _exact_divergence(own, prior, own.elements), 0, fit.problems)
     names = dict(own.positions)
     chosen = [each for each in priors(prior) if each.name in names]
-    if are_whole(prior, chosen, names) and len(own.positions) == sum(fit._quantity(name).size for name in names):
+    is_all, own = len(own.positions) == sum(fit._quantity(name).size for name in names), own.free()
+    if is_all and are_whole(prior, chosen, names) and all(each.is_normalised for each in chosen):
         logs, problems = _own_log_density(own)
         return _averaged(title, logs - prior_densities(fit, chosen, model).sum(axis=1), [*problems, *fit.problems], 0)
-    arrays = simulate(prior, PRIOR_DRAWS, fit.seed, {}, "native")
-    points = np.column_stack([arrays[name].reshape(PRIOR_DRAWS, -1)[:, at] for name, at in own.positions])
+    arrays = prior_draws(model, names, fit.seed)
+    points = np.column_stack([arrays[name].reshape(len(arrays[name]), -1)[:, at] for name, at in own.positions])
     return _from_draws(title, own, points[np.isfinite(points).all(axis=1)].astype(float), fit.problems)
 
 
@@ -170,8 +187,8 @@ def _from_draws(title: str, own: _Selection, others: Floats, problems: Sequence[
     theirs = estimate(own.points)
     if (unseen := estimate.unseen(others, own.points)) > MOST_UNSEEN:
         found.append(
-            f"{unseen:.0%} of the draws of {own} lie where the other distribution has almost none, so its density there "
-            "is extrapolated. The divergence is large, and the figure is rough."
+            f"{unseen:.0%} of the draws of {own} lie where the other distribution has almost none, so its density "
+            "there is extrapolated. The divergence is large, and the figure is rough."
         )
     # The halves' disagreement is one noisy look at the error, so a normal's own is its floor.
     noise = max(abs(np.diff(theirs.mean(axis=1)).item()) / 2, math.sqrt(others.shape[1] / len(others)))
@@ -204,8 +221,6 @@ def _own_log_density(chosen: _Selection) -> tuple[Floats, list[str]]:
 
 def _whole_columns(chosen: _Selection) -> Bools:
     """Which elements take few or whole values. The others must have a density together."""
-    if error := too_few_draws(chosen.fit.posterior, "an estimate of information"):
-        raise error
     points, is_whole = chosen.points, []
     for (name, _), label, column in zip(chosen.positions, chosen.labels, points.T, strict=True):
         quantity, counts = chosen.fit._quantity(name), np.unique(column, return_counts=True)[1]
@@ -217,10 +232,19 @@ def _whole_columns(chosen: _Selection) -> Bools:
     if real.shape[1] > min(MOST_CONTINUOUS, len(points) // 20):
         message = f"{len(points):,} draws cannot tell the density of {real.shape[1]:,} continuous values"
         raise OptionError("no-density", message, hint=f"ask about at most {MOST_CONTINUOUS}, with 20 draws for each")
-    if real.shape[1] > 1 and np.linalg.eigvalsh(np.corrcoef(real.T))[0] < 1e-12:
+    if not _are_independent(real).all():
         message = f"{chosen} have no joint density, since some of their elements determine another"
-        raise OptionError("no-density", message, hint='leave one out, as in ["share[0]", "share[1]"] for three shares')
+        raise OptionError("no-density", message, hint="leave out those that are computed from the others")
     return np.array(is_whole)
+
+
+def _are_independent(points: Floats) -> Bools:
+    """Which columns are not linear in those before them. Past as many columns as rows, it cannot be told."""
+    centred = points - points[0]
+    lengths = np.abs(np.diag(np.linalg.qr(centred, mode="r")))
+    found = np.ones(points.shape[1], dtype=bool)
+    found[: len(lengths)] = lengths > 1e-9 * np.linalg.norm(centred, axis=0)[: len(lengths)]
+    return found
 
 
 def _averaged(
@@ -233,11 +257,21 @@ def _averaged(
     return Information.of(title, max(float(terms.mean()), least), math.hypot(error, noise, 1 / len(terms)), problems)
 
 
+def _parameters(fit: Fit) -> list[str]:
+    """The unknowns whose priors were chosen outright, or all of them if there are none, or if none is continuous."""
+    model = fit.model._equations
+    every = list(priors(model))
+    unknowns = [name for name, each in model.variables.items() if each.role == "unknown"]
+    assumed = {each.name for each in every if each.is_assumption}
+    chosen = [name for name in unknowns if name in assumed and are_whole(model, every, [name])]
+    return chosen if any(model.variables[name].kind == "real" for name in chosen) else unknowns
+
+
 def _select(fit: Fit, names: Names | None) -> _Selection:
     if not isinstance(fit, Fit):
         raise OptionError("bad-option", f"this needs a fit, not a {type(fit).__name__}", hint="write `model.fit()`")
     if names is None:
-        names = dict.fromkeys(each.name for each in priors(fit.model._equations) if each.is_assumption)
+        names = _parameters(fit)
     words = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not words:
         raise OptionError("bad-option", "no variable is named", hint=f"the fit has {', '.join(fit.keys()[:20])}")

@@ -37,9 +37,12 @@ def loo(fit: Fit) -> Loo:
         draws, weights = {name: each[weights > 0] for name, each in draws.items()}, weights[weights > 0]
     log_weights = np.full(length, -math.log(length)) if weights is None else np.log(weights / weights.sum())
     function = Pointwise(model._equations, draws)
+    names, problems = function.names(model.dataset.dimensions), list(caveats(model._equations, list(draws)))
+    if not draws:  # every unknown is summed out, so there is nothing to reweight
+        [(_, [exact])] = function.blocks({}, 1)
+        return Loo(names, np.array(exact), np.full(len(exact), -np.inf), 0.0, tuple(problems))
     reserve(8.0 * 12 * tail_length(len(log_weights)) * function.count, "leave-one-out")
     elpd, k, fitted, evenness = leave_out(function.blocks(draws, len(log_weights)), log_weights)
-    names, problems = function.names(model.dataset.dimensions), list(caveats(model._equations, list(draws)))
     limit = min(HIGHEST_K, 1 - 1 / math.log10(max(len(log_weights), 10)))
     if unreliable := [i for i in np.argsort(-k, kind="stable") if k[i] > limit and not evenness[i] > EVEN_ENOUGH]:
         problems.append(

@@ -83,9 +83,10 @@ def _difference(name: str, values: Floats, other: str = "", others: Floats | Non
         return f"`{name}` and `{other}` have their values in different orders", "give the rows in one order"
     steps = np.diff(others[np.argsort(values)])
     is_scaled = len(values) > 2 and np.array_equal(steps != 0, np.diff(np.sort(values)) != 0)
-    if is_scaled and ((steps >= 0).all() or (steps <= 0).all()):
+    differing = np.flatnonzero(~np.isclose(values, others, rtol=1e-12, atol=0))
+    if is_scaled and 2 * len(differing) > len(values) and ((steps >= 0).all() or (steps <= 0).all()):
         hint = "observe it on one scale in both: for a normal `log(y)`, write `y ~ LogNormal(...)`"
         return f"`{other}` seems to be `{name}` on another scale, which changes every density", hint
-    at = int(np.flatnonzero(~np.isclose(values, others, rtol=1e-12, atol=0))[0])
+    at = int(differing[0])
     cause = f"value {at} is {values[at]:.12g} in `{name}` of one, and {others[at]:.12g} in `{other}` of the other"
     return cause, "fit every model to the same observations"

@@ -47,7 +47,7 @@ class Scores:
 def by_loo(fits: Mapping[str, Fit], names: Names) -> Scores:
     units = {}
     for label, fit in fits.items():
-        observed = _naming(label, pointwise.observations, fit.model._equations)
+        observed = naming(label, pointwise.observations, fit.model._equations)
         if error := too_few_draws(fit.posterior, "leave-one-out", f"`{label}`"):
             raise error
         units[label] = {name: int(each.mask.sum()) for name, each in observed.items()}
@@ -58,7 +58,7 @@ def by_loo(fits: Mapping[str, Fit], names: Names) -> Scores:
                 counts = f"{units[first][name]:,} observations in `{first}`, and {units[label][own]:,} in `{label}`"
                 hint = 'draw it as vectors in both or in neither, or compare with `by="evidence"`'
                 raise DataError("different-data", f"`{name}` is left out in different pieces: {counts}", hint=hint)
-    results = {label: _naming(label, loo, fit) for label, fit in fits.items()}
+    results = {label: naming(label, loo, fit) for label, fit in fits.items()}
     elpds = np.array([each.elpd[_columns(units[label], names[label])] for label, each in results.items()])
     count, values = elpds.shape[1], elpds.sum(axis=1)
     with np.errstate(all="ignore"):
@@ -79,7 +79,7 @@ def by_loo(fits: Mapping[str, Fit], names: Names) -> Scores:
 def by_evidence(fits: Mapping[str, Fit], seed: int) -> Scores:
     from ppl.workflow.evidence import evidence
 
-    results = {label: _naming(label, evidence, fit, seed=seed + n) for n, (label, fit) in enumerate(fits.items())}
+    results = {label: naming(label, evidence, fit, seed=seed + n) for n, (label, fit) in enumerate(fits.items())}
     problems = [f"`{label}`: {problem}" for label, each in results.items() for problem in each.problems]
     values, errors = np.array([(each.log_evidence, each.error) for each in results.values()], dtype=float).T
     return _probable(values, errors, [{}] * len(fits), [], problems)
@@ -88,7 +88,7 @@ def by_evidence(fits: Mapping[str, Fit], seed: int) -> Scores:
 def by_abc(
     fits: Mapping[str, Fit], names: Names, seed: int, simulations: int | None, tolerance: float | None
 ) -> Scores:
-    candidates = [_naming(label, _candidate, fit, names[label], tolerance is None) for label, fit in fits.items()]
+    candidates = [naming(label, _candidate, fit, names[label], tolerance is None) for label, fit in fits.items()]
     first, problems = candidates[0].simulator, []
     for label, each in zip(fits, candidates, strict=True):
         if each.simulator.reduced.any() or not np.array_equal(each.simulator.observed[each.columns], first.observed):
@@ -109,7 +109,7 @@ def by_abc(
         f"{distance}. The evidence is the chance of coming that near, so only its differences have a meaning."
     ]
     if missed := [f"`{label}`" for label, each in zip(fits, choice.chances, strict=True) if not each.hits]:
-        notes.append(f"No simulation came that near from {', '.join(missed)}.")
+        notes.append(f"With no hits, the evidence of {', '.join(missed)} is too small to measure, and counts as zero.")
     problems += _abc_problems(list(fits), choice, is_given=tolerance is not None)
     values, errors = np.array([(each.log, each.error) for each in choice.chances]).T
     return _probable(values, errors, [{"hits": each.hits} for each in choice.chances], notes, problems)
@@ -123,7 +123,7 @@ def _abc_problems(labels: list[str], choice: model_choice.Choice, is_given: bool
         if not own.hits or (gap > DECISIVE and not later < DECISIVE / 2):
             continue
         if own.error**2 > 1 / FEW_HITS and not gap > math.log(10) + 3 * own.error:
-            yield f"`{label}`: few simulations came near enough to count, so its evidence is rough. Raise `simulations`."
+            yield f"`{label}`: few simulations came near the data, so its evidence is rough. Raise `simulations`."
         elif not is_given and abs(later - gap) > MOST_DRIFT + 2 * math.hypot(nearer.error, top_nearer.error):
             yield (
                 f"`{label}`: the answer is still moving with the tolerance. Its log evidence is {gap:.1f} below that "
@@ -162,7 +162,7 @@ def _probable(
     return Scores(values, errors, difference_errors, special.softmax(values), details, notes, problems)
 
 
-def _naming(label: str, function: Callable[Given, Found], *arguments: Given.args, **options: Given.kwargs) -> Found:
+def naming(label: str, function: Callable[Given, Found], *arguments: Given.args, **options: Given.kwargs) -> Found:
     """An error says which fit it is about."""
     try:
         return function(*arguments, **options)

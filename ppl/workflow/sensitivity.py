@@ -25,6 +25,7 @@ from ppl.workflow.shown import some_of, too_few_draws
 
 # What doubling a prior's power may do unremarked: to a centre, in posterior sds, and to the log of a width.
 MOST_SHIFT, MOST_NARROWING = 0.3, 0.2
+DISTANT = 2  # prior sds
 SURE = 4  # Monte Carlo errors
 BATCHES, MOST_DRAWS = 20, 20_000
 LARGEST_STEP, LOG_WEIGHT_SD = math.log(1.25), 0.5
@@ -131,11 +132,13 @@ def _scaled(logs: Floats, targets: _Targets, where: str) -> tuple[dict[str, Any]
     is_found = is_sure & (sizes > 1)
     at = int((sizes * (is_sure if is_sure.any() else 1)).max(axis=0).argmax())
     name, shift, width = targets.names[at], float(shifts[at]), math.expm1(widths[at])
-    verdict = "ok" if not is_found.any() else "weak data" if is_found[1, at] and width < 0 else "pulls"
+    # Under a normal prior that the posterior lies z of its sds from, the shift squared is -2 log(2) z² of the widening.
+    is_distant = targets.is_real[at] and shift**2 > -2 * math.log(2) * DISTANT**2 * widths[at]
+    verdict = "ok" if not is_found.any() else "pulls" if is_distant else "weak data"
     row: dict[str, Any] = {"moves": name, "shift": shift, "width": width, "verdict": verdict}
     effect = f"doubling its power moves `{name}` by {shift:+.2f} sd and changes its width by {width:+.0%}"
     return row, {
-        "weak data": f"{where} says more than the data do: {effect}. Make sure that it is what you believe.",
+        "weak data": f"{where} has a large say beside the data: {effect}. Make sure that it is what you believe.",
         "pulls": f"{where} pulls against the data: {effect}. Check its centre and its units, or widen it.",
     }.get(verdict)
 
@@ -152,7 +155,8 @@ def _bounded(fit: Fit, prior: Prior, where: str) -> tuple[dict[str, Any], str | 
     """No power changes a flat prior. What matters is whether its ends cut the posterior."""
     row: dict[str, Any] = {"moves": "-", "shift": math.nan, "width": math.nan, "verdict": "ok"}
     for name, bound in _crowded(fit, prior):
-        finding = f"{where} cuts the posterior off: draws of `{name}` crowd against {bound:g}. Widen it, unless that is a true limit."
+        cure = "Widen it, unless that is a true limit."
+        finding = f"{where} cuts the posterior off: draws of `{name}` crowd against {bound:g}. {cure}"
         return {**row, "moves": name, "verdict": "cuts off"}, finding
     return row, None
 

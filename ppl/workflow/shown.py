@@ -22,7 +22,7 @@ class Shown:
 
 
 def figure(value: float, form: str = ".1f") -> str:
-    return "-" if math.isnan(value) else format(value, f"z{form}")
+    return "-" if math.isnan(value) else format(value, f"+z{form[1:]}" if form[0] == "+" else f"z{form}")
 
 
 def some_of(names: list[str]) -> str:

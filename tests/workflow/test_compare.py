@@ -40,7 +40,9 @@ def test_leave_one_out_agrees_with_refitting_in_closed_form(tmp_path):
     assert found["line"]["se"] == pytest.approx(line.std(ddof=1) * 40**0.5, rel=0.02)
     assert found["level"]["difference"] == pytest.approx((level - line).sum(), abs=0.15)
     assert found["level"]["difference_se"] == pytest.approx((level - line).std(ddof=1) * 40**0.5, rel=0.02)
-    assert 1.3 < found["line"]["parameters"] < 2.7
+    hat = np.eye(40) - np.linalg.inv(COVARIANCES["line"])
+    within = stats.norm.logpdf(Y, hat @ Y, (1 + np.diag(hat)) ** 0.5)
+    assert found["line"]["parameters"] == pytest.approx((within - line).sum(), abs=0.1)
     assert (found.by, found.best, found.problems) == ("loo", "line", [])
     assert "`line` predicts best" in str(found)
 
@@ -170,7 +172,7 @@ def simulated(count):
         "data y: int[N]\nfn total(y) {{ return sum(y) }}\nsimulator f(rate, n) {{ for i in range(n) {{ "
         "x[i] ~ {1}(rate) }}; return x }}\n{0}\ny ~ f(rate, N) with summary=total"
     )
-    options = {"simulations": 20_000, "draws": 500, "tolerance": 0}
+    options = {"simulations": 20_000, "draws": 500, "tolerance": 2}
     return {name: fitted(template.format(*each), "abc", options, y=COUNTS[:count]) for name, each in SIMULATORS.items()}
 
 
@@ -187,7 +189,7 @@ def test_simulators_are_compared_on_more_than_their_insufficient_summaries():
     on_sums = ppl.compare(simulated(20), simulations=20_000, tolerance=0)
     assert abs(on_sums["poisson"]["log_evidence"] - on_sums["geometric"]["log_evidence"] - gap) > 0.7
     assert "may not tell the models apart" in on_sums.problems[-1]
-    with pytest.raises(ppl.Error, match='`poisson`: `y` comes from a simulator(.|\n)*by="evidence"'):
+    with pytest.raises(ppl.Error, match=r'(?s)`poisson`: `y` comes from a simulator.*by="evidence"'):
         ppl.compare(simulated(20), by="loo")
 
 
@@ -197,3 +199,20 @@ def test_abc_is_exact_where_the_data_can_be_matched_and_takes_a_model_with_a_den
     found = ppl.compare(fits, simulations=20_000)
     for name, truth in log_evidences(COUNTS[:2]).items():
         assert abs(found[name]["log_evidence"] - truth) < 4 * found[name]["se"] < 0.3
+
+
+def test_the_averaged_prediction_is_the_mixture_of_the_models():
+    source = "data x: real[N]\ndata v: real[N]\nb ~ Normal(0, 0.01)\nv ~ Normal(b * x, 1)"
+    fits = {"level": pair()["level"], "tilt": fitted(source, v=Y)}
+    found = ppl.compare(fits, by="evidence")
+    weights = np.array([found.weights[label] for label in fits])
+    assert weights.min() > 0.05
+    means = np.array([fits["level"].mean("a"), 500 * fits["tilt"].mean("b")])
+    learnable = weights @ (
+        [fits["level"]["a"].var(), 500**2 * fits["tilt"]["b"].var()] + (means - weights @ means) ** 2
+    )
+    prediction = found.predict({"x": [500]}, seed=1)
+    assert prediction.mean("v") == pytest.approx(weights @ means, abs=0.3)
+    assert prediction.variance("v").learnable == pytest.approx(learnable, rel=0.1)
+    assert prediction.variance("v").chance == pytest.approx(1, rel=0.15)
+    np.testing.assert_array_equal(found.predict({"x": [500]}, seed=1)["v"], prediction["v"])

@@ -105,6 +105,13 @@ def test_continuous_unknowns_agree_with_closed_forms(method):
         assert not found.problems
 
 
+def test_shares_have_the_density_of_all_but_the_last():
+    fit = ppl.parse("data n: int[K]\np ~ Dirichlet(ones(K))\nn ~ Multinomial(14, p)").given(n=[1, 4, 9]).fit(seed=1)
+    truth = stats.dirichlet([2, 5, 10]).entropy()
+    for found, value in (ppl.entropy(fit, "p"), truth), (ppl.kl_divergence(fit), -truth - np.log(2)):
+        assert abs(found - value) < 4 * found.error < 0.15
+
+
 def test_a_discrete_unknown_with_a_continuous_one():
     source = "data y: real\nz ~ Bernoulli(0.3)\nx ~ Normal(2 * z, 1)\ny ~ Normal(x, 1000)"
     found = ppl.mutual_information(ppl.parse(source).given(y=0).fit(seed=1, draws=1500), "z", "x")

@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
+from typing import Any
 
 from ppl.api.fit import Fit
 from ppl.api.prediction.tables import Tidy
@@ -21,13 +22,24 @@ ASSIGNMENT = re.compile(r"(?<![=!<>])=(?!=)")
 
 def add_arguments(parser: Parser) -> None:
     add_question(parser)
+    add_changes(parser)
+    parser.add_argument("--score", action="store_true", help="score the outcomes in the data, and flag outliers")
+    parser.add_argument("--out", metavar="FILE", help="write the table as CSV too")
+    parser.add_argument("--draws", action="store_true", help="write every draw to --out, in place of the table")
+
+
+def add_changes(parser: Parser) -> None:
     purpose = "set a value, to a number or an expression, as in 'beta = beta / 2' or 'dose[3:] = 0'; repeatable"
     parser.add_argument("--change", type=_change, action="append", default=[], metavar="NAME=VALUE", help=purpose)
     add_assignments(parser, "--since", "where along a dimension the change starts, as in Day=6")
     parser.add_argument("--afresh", action="append", metavar="NAME", help="draw this again from its start; repeatable")
-    parser.add_argument("--score", action="store_true", help="score the outcomes in the data, and flag outliers")
-    parser.add_argument("--out", metavar="FILE", help="write the table as CSV too")
-    parser.add_argument("--draws", action="store_true", help="write every draw to --out, in place of the table")
+
+
+def changes_of(arguments: Namespace) -> dict[str, Any]:
+    """As keywords of `predict`."""
+    if len(change := dict(arguments.change)) < len(arguments.change):
+        raise OptionError("usage", "--change sets one name twice", hint="drop one")
+    return {"change": change, "since": dict(arguments.since) or None, "afresh": arguments.afresh}
 
 
 def add_question(parser: Parser) -> None:
@@ -40,12 +52,15 @@ def add_question(parser: Parser) -> None:
 
 
 def open_question(arguments: Namespace) -> tuple[Fit, list[object], dict[str, object]]:
-    """The fit, the sources, and the values that can go as keywords. The rest join the sources."""
-    fit = with_functions(open_saved(arguments, arguments.fit), arguments.fit, arguments)
+    return with_functions(open_saved(arguments, arguments.fit), arguments.fit, arguments), *data_of(arguments)
+
+
+def data_of(arguments: Namespace) -> tuple[list[object], dict[str, object]]:
+    """The sources, and the values that can go as keywords. The rest join the sources."""
     values = dict(arguments.set)
     taken = {name for method in (Fit.predict, Fit.update, Fit.suggest) for name in method.__kwdefaults__ or ()}
     clashing = {name: values.pop(name) for name in taken & values.keys()}
-    return fit, [*arguments.data, *[clashing] * bool(clashing)], values
+    return [*arguments.data, *[clashing] * bool(clashing)], values
 
 
 def run(arguments: Namespace) -> Status:
@@ -53,14 +68,12 @@ def run(arguments: Namespace) -> Status:
         raise OptionError("usage", "--score takes none of --change, --since, --afresh and --draws")
     if arguments.draws and arguments.out is None:
         raise OptionError("usage", "--draws needs a file to write to", hint="add `--out draws.csv`")
-    if len(change := dict(arguments.change)) < len(arguments.change):
-        raise OptionError("usage", "--change sets one name twice", hint="drop one")
+    asked = changes_of(arguments)
     fit, sources, values = open_question(arguments)
     with redirect_stdout(sys.stderr):  # what a user's function prints must not get into the table
         if arguments.score:
             scores = fit.log_predictive(*sources, seed=arguments.seed, **values)
         else:
-            asked = {"change": change, "since": dict(arguments.since) or None, "afresh": arguments.afresh}
             prediction = fit.predict(*sources, seed=arguments.seed, **asked, **values)  # type: ignore[arg-type]
             summary = prediction.summary()
     if arguments.score:

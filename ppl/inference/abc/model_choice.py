@@ -22,6 +22,7 @@ BUDGET, PYTHON_BUDGET, LEAST_BUDGET = 200_000, 20_000, 2000  # simulations of ea
 PILOTS, PILOT_SHARE, PILOT_CELLS = 4, 0.04, 2**21
 BATCH_ROWS, BATCH_CELLS = 2**12, 2**20
 PARENTS, MOST_PARENTS = 1 / 12, 1000  # of a pilot's simulations
+MODEL_SCALE = 4  # brings the summaries that tell models apart to about the units of a log Bayes factor
 HITS_FOR_ROOT = 3  # so many times the root of the last round's simulations fall within the tolerance
 
 
@@ -129,11 +130,17 @@ def _shared_gap(first: Simulator, batches: Sequence[_Batch]) -> distance.Gap:
         return distance.rescaled(first.observed, features)
     labels = np.eye(len(batches)).repeat([len(each.points) for each in batches], axis=0)[:, 1:]
     tasks = [(labels, features), *((each.points, each.features) for each in batches)]
-    learned = [found for task in tasks if (found := summaries.learn(first, *task, one_each=True))]
+    scales = [MODEL_SCALE, *[1] * len(batches)]
+    found = [summaries.learn(first, *task, one_each=True) for task in tasks]
+    learned = [(scale, each) for scale, each in zip(scales, found, strict=True) if each]
     if not learned:
         return distance.rescaled(first.observed, features)
-    target = np.hstack([summarise(first.observed[None]) for summarise in learned])
-    return lambda features: np.hstack([summarise(features) for summarise in learned]) - target
+
+    def summarise(features: Floats) -> Floats:
+        return np.hstack([scale * each(features) for scale, each in learned])
+
+    target = summarise(first.observed[None])
+    return lambda features: summarise(features) - target
 
 
 def _nearer(candidate: Candidate, batch: _Batch, gap: distance.Gap, tolerance: float) -> Mixture | None:

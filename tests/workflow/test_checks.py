@@ -1,0 +1,103 @@
+"""Predictive checks find what is planted, and leave true models alone."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import ppl
+
+HEAD = "data x: real[{axis}]\ndata y: {kind}[{axis}]\na ~ Normal(0, 2)\nb ~ Normal(0, 2)\n"
+LINE = HEAD.format(axis="N", kind="real") + "y ~ Normal(a + b * x, 1)"
+COUNTS = HEAD.format(axis="N", kind="int") + "y ~ Poisson(exp(a + b * x))"
+X = np.linspace(-1, 1, 100)
+NOISE = np.random.default_rng(1).normal(size=100)
+
+
+def missed(found):
+    return {name for name, row in found.rows.items() if row["verdict"] != "ok"}
+
+
+def test_the_tail_share_is_that_of_the_closed_form():
+    model = ppl.parse("data y: real\nmu ~ Normal(0, 1)\ny ~ Normal(mu, 1)").given(y=2)
+    for found, law in (
+        (ppl.prior_check(model, seed=1, draws=8000), stats.norm(0, 2**0.5)),
+        (ppl.posterior_check(model.fit(seed=1), draws=8000), stats.norm(1, 1.5**0.5)),
+    ):
+        assert found.rows["y"]["p"] == pytest.approx(2 * law.sf(2), abs=0.03)
+        assert found.rows["y"]["q95"] == pytest.approx(law.ppf(0.95), abs=0.12)
+        assert not found.findings
+
+
+def test_true_models_seldom_raise_a_finding():
+    program, found = ppl.parse(LINE), 0
+    for seed, y in enumerate(program.given(x=X[::4]).simulate(15, seed=1)["y"]):
+        fit = program.given(x=X[::4], y=y).fit(seed=seed)
+        found += len(ppl.posterior_check(fit).findings + ppl.prior_check(fit).findings)
+    assert found <= 2
+
+
+def test_an_outlier_that_hides_inside_the_range_is_found():
+    y = 5 * X + NOISE
+    y[0] += 7
+    found = ppl.posterior_check(ppl.parse(LINE).given(x=X, y=y).fit(seed=1))
+    assert missed(found) == {"y: largest residual"}
+    assert found.findings[0].startswith("`y` (<program>:5:1) is unlike")
+
+
+def test_overdispersion_is_found_from_a_saved_fit_and_from_a_point_estimate(tmp_path):
+    model = ppl.parse(COUNTS).given(x=X, y=np.random.default_rng(1).negative_binomial(1, 0.25, 100))
+    model.fit(seed=1).save(tmp_path / "fit.nc")
+    for fit in ppl.open_fit(tmp_path / "fit.nc"), model.fit("map", seed=1):
+        assert missed(ppl.posterior_check(fit)) >= {"y: sd", "y: share of zeros", "y: rms residual"}
+
+
+@pytest.mark.parametrize(("axis", "expected"), [("Day", {"y: autocorrelation"}), ("N", set())])
+def test_the_order_of_rows_counts_only_in_a_series(axis, expected):
+    y = 2**0.5 * np.cos(20 * X) * 0.8 + 0.6 * NOISE
+    y[40] = np.nan
+    fit = ppl.parse(HEAD.format(axis=axis, kind="real") + "y ~ Normal(a + b * x, 1)").given(x=X, y=y).fit(seed=1)
+    assert missed(ppl.posterior_check(fit)) == expected
+
+
+def test_priors_in_the_wrong_units_are_found_even_by_few_simulations():
+    model = ppl.parse(LINE).given(x=X, y=170 + NOISE)
+    for draws in None, 50:
+        found = ppl.prior_check(model, seed=1, draws=draws)
+        assert found.rows["y: mean"]["verdict"] == "data higher"
+        assert found.verdict == "The priors do not allow for the data."
+
+
+def test_with_no_data_a_prior_check_gives_the_ranges():
+    found = ppl.prior_check(ppl.parse(LINE).given(x=X), seed=1)
+    assert found.rows["y: mean"]["q95"] == pytest.approx(2 * 1.645, abs=0.3)
+    assert "no data" in found.verdict
+
+
+def test_labels_have_their_shares_and_stay_text():
+    source = 'dim Colour = ["<b>", "[red]", "z"]\n'
+    source += "data c: Colour[N]\nw ~ Normal(0, 1)\nc[N] ~ Categorical(logit=[w, 0, 0])"
+    found = ppl.posterior_check(ppl.parse(source).given(c=["<b>"] * 30 + ["[red]"] * 60 + ["z"] * 5).fit(seed=1))
+    assert missed(found) == {"c: share of [red]", "c: share of z"}
+    assert "&lt;b&gt;" in found._repr_html_()
+
+
+def test_a_simulator_is_checked_by_the_user_s_statistics():
+    source = """data y: real[N]
+simulator f(mu, n) { for i in range(n) { x[i] ~ Normal(mu, 1) }; return x }
+fn centre(y) { return mean(y) }
+mu ~ Normal(0, 3)
+y ~ f(mu, N) with summary=centre"""
+    fit = ppl.parse(source).given(y=3 * NOISE).fit(seed=1, simulations=20_000)
+    found = ppl.posterior_check(fit, {"range": np.ptp, "middle": np.median})
+    assert found.rows["y: range"]["data"] == np.ptp(3 * NOISE)
+    assert missed(found) == {"y: range"}
+    for statistics, cause in ({"all": np.sort}, "`all` failed on `y`"), ([np.ptp], "must map names"):
+        with pytest.raises(ppl.OptionError, match=cause):
+            ppl.posterior_check(fit, statistics)
+
+
+def test_values_censored_by_a_flag_are_not_held_to_uncensored_ones():
+    source = "data t: real[N]\ndata c: bool[N]\nr ~ Gamma(2, 2)\nt ~ Censored(Exponential(r), right=c)"
+    found = ppl.prior_check(ppl.parse(source).given(t=np.full(50, 0.01), c=[True] * 50), seed=1)
+    assert not found.findings
+    assert "`t`" in found.notes[0]
