@@ -12,6 +12,7 @@ from ppl.data.dataset import Label
 from ppl.data.ordering import DATE
 
 BINS = 8
+LABEL_WORTH = 0.5  # a number makes the better picture, even if labels explain somewhat more
 CLEAR = 4  # the F statistic above which values follow an axis
 POSITION_HANDICAP = (
     0.3  # of the variance. Rows are often sorted by something, which makes their order no better an axis
@@ -51,7 +52,7 @@ def natural_axis(own: Axis, predictors: Iterable[Axis], means: Floats, rows: Int
     if own.is_dates:
         return own
     scores = [(explained(each[rows], means), each) for each in predictors]
-    score, best = max(scores, key=lambda pair: pair[0], default=(0, own))
+    score, best = max(scores, key=lambda pair: pair[0] * (LABEL_WORTH if pair[1].labels else 1), default=(0, own))
     rival = 0 if own.labels else explained(own[rows], means) - POSITION_HANDICAP * own.is_position
     is_clock = own.is_position and not best.labels and bool((best.values[1:] > best.values[:-1]).all())
     return best if is_clock or score > max(0, rival) else own
@@ -64,6 +65,12 @@ def explained(axis: Axis, values: Floats) -> float:
     within = (values - group_means(groups, values)[groups]).var()
     is_clear = (total - within) * (len(values) - count) > CLEAR * within * (count - 1)
     return float(1 - within / total) if count > 1 and is_clear else 0
+
+
+def is_serial(values: Floats) -> bool:
+    """Whether neighbours are more alike, or less, than chance would make them."""
+    centred = values - values.mean()
+    return bool(abs(centred[1:] @ centred[:-1]) * np.sqrt(len(values)) > 3 * (centred @ centred))
 
 
 def groups_along(axis: Axis, most: int) -> Ints:

@@ -44,7 +44,7 @@ def over_data(axis: Axis, replicates: Floats, observed: Floats, name: str) -> tu
         levels = np.hstack([_quantiles(replicates[:, each].reshape(-1, 1)) for each in members])
         along = _middles(axis, groups)
         remarks.append("pooled over neighbouring rows" if len(members) < len(np.unique(axis.values)) else "")
-    axes = _draw(along, levels, name, _is_smooth(along, levels))
+    axes = _draw(along, levels, name, _is_smooth(along, levels), widest=14 if is_crowded else 6)
     shown = spread_out(size, MOST_POINTS)
     remarks.append(f"{len(shown):,} of {size:,} points drawn" if len(shown) < size else "")
     points = (axis.values[shown], observed[shown])
@@ -106,7 +106,7 @@ def _is_smooth(axis: Axis, levels: Floats) -> bool:
     return bool(axis.is_dates or is_trend or roughness < (0.08 * width) ** 2)
 
 
-def _draw(axis: Axis, levels: Floats, name: str, is_band: bool) -> Axes:
+def _draw(axis: Axis, levels: Floats, name: str, is_band: bool, widest: float = 6) -> Axes:
     lowest, low, median, high, highest = levels
     if axis.labels:
         axes, x = new_axes((WIDE[0], max(WIDE[1] - 1.2, 0.8 + 0.2 * len(median)))), np.arange(len(median))
@@ -122,7 +122,7 @@ def _draw(axis: Axis, levels: Floats, name: str, is_band: bool) -> Axes:
         axes.fill_between(x, low, high, color=BLUE, alpha=0.28, linewidth=0)
         axes.plot(x, median, color=BLUE, linewidth=1.4)
     else:
-        thickness = float(np.clip(180 / len(x), 1.2, 6))
+        thickness = float(np.clip(180 / len(x), 1.2, widest))
         axes.vlines(x, lowest, highest, color=BLUE, alpha=0.3, linewidth=thickness)
         axes.vlines(x, low, high, color=BLUE, alpha=0.45, linewidth=thickness)
         axes.plot(x, median, "_", color=BLUE, markersize=thickness + 3, markeredgewidth=1.6)

@@ -26,7 +26,10 @@ def prior_and_posterior(posterior: Floats, prior: Floats | None) -> str:
         ["title", "credible_interval", "point_estimate", "point_estimate_text", "remove_axis"], False
     )
     visuals = hidden | {"dist": {"color": BLUE}, "face": {"color": BLUE, "alpha": 0.25}}
-    axes = _plot(arviz_plots.plot_dist, _tree({"x": body[None]}), SMALL, kind="kde", visuals=visuals)[0]
+    smoothing = {"dist": {"bw_fct": 1.5}}  # draws repeat and follow each other, which the default takes for detail
+    axes = _plot(arviz_plots.plot_dist, _tree({"x": body[None]}), SMALL, kind="kde", visuals=visuals, stats=smoothing)[
+        0
+    ]
     if prior is not None and np.ptp(prior) > 0:
         start, end = np.clip(np.quantile(prior, [0.01, 0.99]), 2 * low - high, 2 * high - low)
         low, high = min(low, start), max(high, end)

@@ -28,6 +28,7 @@ STYLE = {
     **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], GREY),
     **dict.fromkeys(["axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor", "text.color"], "#39424e"),
     "axes.formatter.limits": (-3, 6),
+    "axes.formatter.useoffset": False,
     "date.converter": "concise",
     "savefig.dpi": 150,
 }

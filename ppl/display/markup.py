@@ -37,7 +37,8 @@ def prose(text: str) -> Markup:
 
 def image(svg: str, description: str) -> Markup:
     """As an image, a drawing can neither run anything nor restyle the page round it."""
-    return tag("img", src=f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}", alt=description)
+    source = Markup(f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}")
+    return tag("img", src=source, alt=description)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:

@@ -4,9 +4,12 @@ import base64
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from importlib.resources import files
+from typing import TypeVar
 
 from ppl.display.markup import Markup, image, joined, prose, tag
 from ppl.errors import Error
+
+Part = TypeVar("Part")
 
 
 def page(title: str, subtitle: str, sections: Sequence[tuple[str, Markup]], footer: str) -> str:
@@ -25,11 +28,11 @@ def page(title: str, subtitle: str, sections: Sequence[tuple[str, Markup]], foot
     filled = [(heading.lower().replace(" ", "-"), heading, body) for heading, body in sections if body]
     links = tag("nav", *(tag("a", heading, href=f"#{anchor}") for anchor, heading, _ in filled))
     main = tag("main", *(tag("section", tag("h2", heading), body, id=anchor) for anchor, heading, body in filled))
-    body = tag("body", tag("header", tag("h1", title), tag("p", subtitle), links), main, tag("footer", footer))
+    body = tag("body", tag("header", tag("h1", title), paragraph(subtitle), links), main, tag("footer", footer))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
 
-def attempt(what: str, make: Callable[[], Markup]) -> Markup:
+def attempt(what: str, make: Callable[[], Part]) -> Part | Markup:
     """A part of the page, or else why it is not there. No one part is worth the whole."""
     try:
         return make()
@@ -52,7 +55,7 @@ def paragraph(text: str) -> Markup:
 
 
 def figure(name: str, svg: str, description: str, remark: str = "") -> Markup:
-    caption = tag("figcaption", tag("code", name), " ", tag("span", remark))
+    caption = tag("figcaption", tag("code", name), " ", tag("span", prose(remark)))
     return tag("figure", caption, image(svg, f"{description} {name}"))
 
 

@@ -19,20 +19,20 @@ def report(fit: Fit, path: str | os.PathLike[str], *, title: str | None = None) 
     check_writable(path)
     with extra("plots", "a report"):
         from ppl.display.figures import styled
-        from ppl.workflow.report import posterior, predictive, words
+        from ppl.workflow.report import posterior, predictive, sampling, selection, verdict, words
 
     with styled():
-        shown, checks = posterior.Shown(fit), words.ModelChecks(fit)
+        shown, checks = selection.Selection(fit), verdict.check_model(fit)
         makers = {
-            "Verdict": lambda: words.verdict(fit, checks),
+            "Verdict": lambda: verdict.verdict(fit, checks),
             "Model": lambda: words.program(fit),
             "Estimates": lambda: words.estimates(shown.summary),
             "Prior and posterior": lambda: posterior.against_priors(shown),
             "Arrays": lambda: posterior.arrays(shown),
             "Fit to the data": lambda: predictive.over_the_data(fit),
-            "Model checks": checks.tables,
-            "Pairs": lambda: posterior.pairs(shown),
-            "The run": lambda: posterior.run(shown),
+            "Model checks": lambda: verdict.details(checks),
+            "Pairs": lambda: sampling.pairs(shown),
+            "The run": lambda: sampling.run(shown),
         }
         sections = [(heading, attempt("Not shown", make)) for heading, make in makers.items()]
     name = PurePath(next(iter(fit.sources))).name

@@ -11,11 +11,11 @@ from ppl.api.fit import Fit
 from ppl.api.priors import quick_simulations
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.display import bands, densities
-from ppl.display.axes import Axis, axis_of, explained, group_means, groups_along, natural_axis, spread_out
+from ppl.display.axes import Axis, axis_of, explained, group_means, groups_along, is_serial, natural_axis, spread_out
 from ppl.display.markup import Markup, joined
 from ppl.display.page import absent, attempt, figure, gallery
 from ppl.results.quantities import Quantity
-from ppl.workflow.report.posterior import series
+from ppl.workflow.report.selection import series
 
 MOST_REPLICATES, FEWEST_REPLICATES, MOST_VALUES = 1000, 4, 2**22
 MOST_VARIABLES, MOST_PANELS, MOST_PREDICTORS = 4, 6, 20
@@ -24,24 +24,32 @@ FEWEST_FOR_SHAPE = 30  # observations, for their distribution to be worth a plot
 FEW_VALUES = 12
 
 
+def observed(fit: Fit) -> list[Quantity]:
+    """Arrays come before single values."""
+    found = [each for each in fit.quantities.values() if each.role == "observed" and each.size]
+    return sorted(found, key=lambda each: each.size == 1)
+
+
+def affordable_replicates(fit: Fit) -> int:
+    most = min(MOST_VALUES // sum(each.size for each in observed(fit)), quick_simulations(fit.model))
+    return max(FEWEST_REPLICATES, min(most, MOST_REPLICATES))
+
+
 def over_the_data(fit: Fit) -> Markup:
-    observed = [each for each in fit.quantities.values() if each.role == "observed" and each.size]
-    if not observed:
+    if not (outcomes := observed(fit)):
         return Markup()
-    size = sum(each.size for each in observed)
-    count = int(np.clip(min(MOST_VALUES // size, quick_simulations(fit.model)), FEWEST_REPLICATES, MOST_REPLICATES))
-    replicates = fit.predict(seed=fit.seed, draws=count)
-    observed.sort(key=lambda each: each.size == 1)
+    count, length = affordable_replicates(fit), math.prod(fit.posterior.shape)
+    replicates = fit.predict(seed=fit.seed, draws=min(count, length) if length > 1 else count)
     figures = [
-        attempt(f"`{each.name}`", partial(_variable, fit, each, replicates)) for each in observed[:MOST_VARIABLES]
+        attempt(f"`{each.name}`", partial(_variable, fit, each, replicates)) for each in outcomes[:MOST_VARIABLES]
     ]
     text = (
         "Black is the data. Blue is what the fitted model would give if the study were run again: the median, "
         "with intervals that should hold about 50% and 90% of the points."
     )
-    if math.prod(fit.posterior.shape) == 1:
+    if length == 1:
         text += " They leave out the uncertainty of the estimate."
-    rest = ", ".join(f"`{each.name}`" for each in observed[MOST_VARIABLES:][:20])
+    rest = ", ".join(f"`{each.name}`" for each in outcomes[MOST_VARIABLES:][:20])
     return gallery(text + f" Not drawn: {rest}." * bool(rest), figures, "wide")
 
 
@@ -56,7 +64,11 @@ def _variable(fit: Fit, quantity: Quantity, predicted: Mapping[str, AnyArray]) -
     if not quantity.labels_of and (quantity.kind != "bool" or is_drawn.sum() >= FEWEST_FOR_SHAPE):
         axes = [axis_of(*each) for each in zip(quantity.dimensions, labels, strict=True)]
         lines = series(name, axes, labels) if axes else [(name, Axis("", np.zeros(1, int), [""]), np.zeros(1, int))]
-        panels = (each for line in lines for each in _panels(fit, quantity, *line, replicates, is_drawn))
+        panels = (
+            each
+            for line in lines
+            for each in _panels(fit, quantity, *line, replicates, np.where(is_drawn, data, np.nan))
+        )
         chosen = list(islice(panels, MOST_PANELS + 1))
         figures += [
             _bands(quantity, title, axis, replicates[:, at], data[at]) for title, axis, at in chosen[:MOST_PANELS]
@@ -70,10 +82,10 @@ def _variable(fit: Fit, quantity: Quantity, predicted: Mapping[str, AnyArray]) -
 
 
 def _panels(
-    fit: Fit, quantity: Quantity, title: str, own: Axis, positions: Ints, replicates: Floats, is_drawn: AnyArray
+    fit: Fit, quantity: Quantity, title: str, own: Axis, positions: Ints, replicates: Floats, data: Floats
 ) -> Iterator[tuple[str, Axis, Ints]]:
     """One line of an array against its natural axis, split by a column of a few labels if that matters too."""
-    rows = np.flatnonzero(is_drawn[positions])
+    rows = np.flatnonzero(~np.isnan(data[positions]))
     if not len(rows):
         return
     sample = rows[spread_out(len(rows), MOST_JUDGED)]
@@ -85,12 +97,15 @@ def _panels(
         groups = groups_along(split[sample], MOST_PANELS)
         within = means - group_means(groups, means)[groups]
         axis = natural_axis(own, [each for each in predictors if not each.labels], within, sample)
-        if not axis.is_position and not axis.labels:
+        if not axis.is_position and not axis.labels and axis.name != split.name:
             for value in np.unique(split.values[rows]).tolist():
                 members = rows[split.values[rows] == value]
                 yield f"{title}, {split.name} = {(split.labels or ())[value]}", axis[members], positions[members]
             return
-    yield title, natural_axis(own, predictors, means, sample)[rows], positions[rows]
+    axis = natural_axis(own, predictors, means, sample)
+    # Many rows in no order are better seen as a distribution.
+    if not axis.is_position or len(rows) < FEWEST_FOR_SHAPE or is_serial(means) or is_serial(data[positions[rows]]):
+        yield title, axis[rows], positions[rows]
 
 
 def _predictors(fit: Fit, own: Axis) -> Iterator[Axis]:
@@ -100,8 +115,10 @@ def _predictors(fit: Fit, own: Axis) -> Iterator[Axis]:
         if each.role == "input" and each.dimensions[:1] == (own.name,) and len(each.shape) <= 2:
             values = fit.model.given_values[name]
             if each.labels_of and len(each.shape) == 1:
-                dimension = dimensions[each.labels_of]
-                yield axis_of(name, dimension.labels or [*map(str, range(dimension.size))])[values.astype(int)]
+                labels = dimensions[each.labels_of].labels or range(dimensions[each.labels_of].size)
+                yield Axis(name, values.astype(int), labels)
+                if not (measured := axis_of(name, labels)).labels and not measured.is_position:  # years, or dates
+                    yield measured[values.astype(int)]
             elif each.kind == "bool" and len(each.shape) == 1:
                 yield Axis(name, values.astype(int), ("false", "true"))
             elif np.isfinite(values).all():

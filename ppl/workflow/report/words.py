@@ -7,37 +7,16 @@ import numpy as np
 
 from ppl.api.fit import Fit
 from ppl.display.graph import DESCRIPTION
-from ppl.display.markup import Markup, image, joined, listing, prose, table, tag
+from ppl.display.markup import Markup, image, joined, listing, table, tag
 from ppl.display.page import attempt, paragraph
 from ppl.results.summary import Summary
 from ppl.results.table import Table
 
 MOST_ROWS = 200
-NAMED_DATA = 5
 KEY = (
     "Ovals are drawn at random, and shaded ones are observed. Boxes are computed, and grey ones are inputs. "
     "A frame repeats its contents. A dashed arrow comes from another step."
 )
-MEANINGS = {
-    ("exact",): "The posterior was computed exactly.",
-    ("nuts", "mh", "gibbs", "particle"): "The draws come from Markov chains, checked for agreement and for length.",
-    ("smc", "importance", "rejection"): "The draws began as draws from the prior, and were weighed by the data.",
-    ("abc", "abc-rejection"): (
-        "The posterior is approximate: it rests on simulations that came near the data, without matching them exactly."
-    ),
-    ("synthetic",): "The posterior is approximate: it treats summaries of simulated data as normally distributed.",
-    ("vi", "laplace"): "The posterior is approximate: a simpler distribution stands in for it, and may be too narrow.",
-    ("bp",): "The probabilities come from belief propagation, which is approximate where the model has loops.",
-    ("map", "mle", "em"): "This is a single best estimate, which says nothing of its own uncertainty.",
-}
-
-
-class ModelChecks:
-    def __init__(self, fit: Fit) -> None:
-        pass
-
-    def tables(self) -> Markup:
-        return Markup("")
 
 
 def subtitle(fit: Fit) -> str:
@@ -46,13 +25,6 @@ def subtitle(fit: Fit) -> str:
 
 def footer(fit: Fit) -> str:
     return f"Made by PML {version('pml-ppl')}, with plots by ArviZ and Matplotlib. The fit's seed is {fit.seed}."
-
-
-def verdict(fit: Fit, checks: ModelChecks) -> Markup:
-    meaning = next((text for methods, text in MEANINGS.items() if fit.method in methods), "")
-    if fit.problems:
-        return _box("bad", "Do not rely on this fit.", "Everything below may be wrong, because:", fit.problems)
-    return _box("good", "The computation passed its checks.", meaning, [])
 
 
 def program(fit: Fit) -> Markup:
@@ -69,9 +41,7 @@ def estimates(summary: Summary) -> Markup:
     guide = ["Each value lies between its 5% and 95% columns with probability 0.9."] * ("5%" in shown.headings)
     if "R-hat" in shown.headings:
         guide.append("ESS is how many independent draws the chains are worth, and R-hat is near 1 when they agree.")
-    return (
-        joined([paragraph(" ".join(guide)), _table(shown)]) if shown.rows else paragraph("The model has no unknowns.")
-    )
+    return joined([paragraph(" ".join(guide)), table_of(shown)]) if shown.rows else joined(map(paragraph, shown.notes))
 
 
 def diagnostics(fit: Fit, summary: Summary) -> Markup:
@@ -82,12 +52,7 @@ def diagnostics(fit: Fit, summary: Summary) -> Markup:
     return joined([paragraph(f"{facts[:1].upper()}{facts[1:]}."), details if rows else ""])
 
 
-def _box(kind: str, headline: str, text: str, points: list[str]) -> Markup:
-    items = tag("ul", *(tag("li", prose(point)) for point in points)) if points else ""
-    return tag("div", tag("p", tag("strong", headline), " ", prose(text)), items, class_=f"verdict {kind}")
-
-
-def _table(shown: Table) -> Markup:
+def table_of(shown: Table) -> Markup:
     rest = [[f"... and {len(shown.rows) - MOST_ROWS:,} more rows"]] * (len(shown.rows) > MOST_ROWS)
     rows = table(["", *shown.headings], [*shown.rows[:MOST_ROWS], *rest])
     return joined([tag("div", rows, class_="scroll"), *map(paragraph, shown.notes)])
