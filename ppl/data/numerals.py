@@ -26,14 +26,11 @@ INFINITY = re.compile(r"[-+]?inf(inity)?")
 PLAIN_FORMS = str.maketrans("−–０１２３４５６７８９．，－", "--0123456789.,-")
 # Digits of other scripts are left out, since a wrong guess at a code page turns letters into them.
 SPELLINGS = {
-    mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?", re.ASCII)
+    mark: rf"(?a)[-+]?(\d*|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?"
     for mark, other in (".,", ",.")
 }
 EVIDENCE = {
-    mark: re.compile(
-        rf"^[-+]?((0|\d{{4,}}|\d\d?\d?([{other} \xa0\u202f]\d{{3}})+)[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))$",
-        re.MULTILINE,
-    )
+    mark: rf"(?m)^[-+]?((0|\d{{4,}}|\d\d?\d?([{other} \xa0\u202f]\d{{3}})+)[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}))$"
     for mark, other in (".,", ",.")
 }
 
@@ -62,7 +59,7 @@ def is_empty(cell: object) -> bool:
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks of those cells that can be read only one way: `2,5` and `0,125`, but not `1,250`."""
     text = "\n".join(map(str.strip, cells))
-    return {mark for mark, evidence in EVIDENCE.items() if mark in text and evidence.search(text)}
+    return {mark for mark, evidence in EVIDENCE.items() if mark in text and re.search(evidence, text)}
 
 
 def _refuse(entry: Entry, wrong: Bools, problem: str, hint: str | None = None) -> None:
@@ -76,7 +73,7 @@ def _from_objects(entry: Entry, kind: Kind) -> Floats:
         return plain
     known = {text: _readings(text, kind) for text in {cell for cell in cells if isinstance(cell, str)}}
     readings = [known[cell] if isinstance(cell, str) else _readings(cell, kind) for cell in cells]
-    with_point, with_comma = np.array(readings, dtype=object).reshape(-1, 2).T
+    with_point, with_comma = (np.array([pair[side] for pair in readings], dtype=object) for side in (0, 1))
     no_point, no_comma = (np.array([value is None for value in values]) for values in (with_point, with_comma))
     if (neither := no_point & no_comma).any():
         first = int(neither.argmax())
@@ -140,7 +137,7 @@ def _readings(cell: object, kind: Kind) -> tuple[float | None, float | None]:
 
 
 def _numeral(text: str, mark: str) -> float | None:
-    if SPELLINGS[mark].fullmatch(text):
+    if re.fullmatch(SPELLINGS[mark], text):
         with suppress(ValueError):
             value = float(re.sub(rf"[^-+e\d{mark}]", "", text).replace(",", "."))
             return value if math.isfinite(value) else None

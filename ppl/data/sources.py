@@ -1,5 +1,6 @@
 """Mappings, data frames and xarray objects become tables, and what tables hold becomes entries."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -118,6 +119,8 @@ def _cells(table: Table, name: str, value: Any) -> AnyArray:
         raise DataError("data-shape", message, hint="fill the short rows with null, or use a long table") from None
     if cells.dtype.kind in "biufT":
         return cells
+    if cells.dtype.kind == "V" or (cells.dtype.kind == "U" and _code_points(cells).max(initial=0) > sys.maxunicode):
+        raise DataError("bad-value", f"`{name}` in {table.title} holds raw bytes, and not numbers, dates or text")
     if cells.dtype.kind == "S":
         return np.strings.decode(cells, "utf-8", "replace").astype(object)
     if cells.dtype.kind == "M":
@@ -130,6 +133,10 @@ def _cells(table: Table, name: str, value: Any) -> AnyArray:
     if any(cell is REPEATED for cell in cells.ravel()):
         raise DataError("ambiguous-data", f"{table.title} has a key twice, at `{name}`", hint="delete one of them")
     return cells
+
+
+def _code_points(text: AnyArray) -> AnyArray:
+    return np.frombuffer(text.tobytes(), f"{text.dtype.byteorder}u4")
 
 
 def _is_xarray(value: object) -> bool:

@@ -57,6 +57,10 @@ def test_archives_and_structured_arrays(tmp_path):
         assert lists("g: G[N]; d: D[N]; y: real[N]", source) == expected
 
 
+def test_text_beyond_unicode_is_refused():
+    refusal("bad-value", ["raw bytes"], "g: G[N]", g=np.frombuffer(b"\xff" * 4, "U1"))
+
+
 def test_a_pickle_is_never_loaded(tmp_path):
     np.save(tmp_path / "y.npy", objects := np.array([1.0], dtype=object))
     np.savez(tmp_path / "y.npz", y=objects)

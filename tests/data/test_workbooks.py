@@ -9,6 +9,7 @@ import pytest
 import xlsxwriter
 from numpy.testing import assert_array_equal
 
+import ppl
 from tests.data.reading import lists, read, refusal
 
 HOMES = [["county", "y"], ["b", 1], ["a", 2], ["b", 3]]
@@ -108,6 +109,14 @@ def test_a_formula_gives_its_value_but_not_the_zero_that_a_script_left(tmp_path)
     refusal("bad-value", ["`z`", "calculated"], "z: real[N]", path)
     rewrite(path, "xl/workbook.xml", b'fullCalcOnLoad="1"', b"")
     assert lists("z: real[N]", path) == {"z": [0]}
+
+
+def test_one_long_text_in_many_cells_counts_for_each(tmp_path, monkeypatch):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as workbook:
+        workbook.add_worksheet().write_column(0, 0, ["g", *["a" * 30_000] * 1000])
+    monkeypatch.setenv("PPL_MEMORY_GB", "0.01")
+    with pytest.raises(ppl.Error, match="memory-limit"):
+        read("g: G[N]", path)
 
 
 def rewrite(path, member, old, new):

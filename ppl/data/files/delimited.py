@@ -38,7 +38,7 @@ def read_delimited(address: Address, content: bytes, wanted: Wanted) -> Table:
     reserve(CELL_BYTES * shape[0] * shape[1], f"reading {title}")
     text.seek(0)
     body = islice(_split(title, _lines(text), delimiter), start + 1, None)
-    table = collect(address, title, header, body, np.empty(shape, np.dtypes.StringDType()))
+    table = collect(address, title, header, body, np.empty(shape, np.dtypes.StringDType(), order="F"))
 
     marks = marks_shown(cell for row in rows[start + 1 :] for cell in row)
     if delimiter == ",":

@@ -19,10 +19,9 @@ HEADER_WITHIN = 50  # rows
 FOOTER_WITHIN = 20
 BATCH = 500  # rows that are Python objects at one time
 NUMERAL = re.compile(r"\s*[-+]?[\d.,]+\s*")
-SUMMARY = re.compile(
-    r"((grand|sub) ?)?(total[se]?|totaal)(:| général| general)?"
-    r"|(sum|summe|suma|average|mean|mittelwert|moyenne|promedio|gesamt|razem|celkem|итого|всего|合计|合計|합계):?",
-    re.IGNORECASE,
+SUMMARIES = (
+    "total totals grand_total subtotal sub_total sum average mean totale totaal total_général total_general summe suma "
+    "gesamt gesamtergebnis mittelwert moyenne promedio razem celkem итого всего 合计 合計 합계"
 )
 
 Row = Sequence[Any]
@@ -45,15 +44,16 @@ def find_header(rows: Sequence[Row], wanted: Wanted) -> Header:
     texts = [[str(cell) for cell in row] for row in rows[:HEADER_WITHIN]]
     best, widest = Header(), 0
     for position, row in enumerate(texts):
-        names = frozenset(fold(cell) for cell in row if wanted(cell))
+        words_only, is_widest = not any(map(NUMERAL.fullmatch, row)), width(row) > widest
+        if not (words_only or is_widest):
+            continue
+        named = [column for column, cell in enumerate(row) if wanted(cell)]
+        names = frozenset(fold(row[column]) for column in named)
         # A row of data may hold a wanted name too, so below a row as wide it takes more to be the header.
         set_apart = position > 0 and not filled(texts[position - 1])
-        words_only = not any(map(NUMERAL.fullmatch, row))
-        wider = width(row) > widest and (words_only or bool(names) or not widest)
-        named = [column for column, cell in enumerate(row) if fold(cell) in names]
         under = (below[column] for below in texts[position + 1 :][:3] for column in named if column < len(below))
-        heads_numbers = any(map(NUMERAL.fullmatch, under))
-        if wider or (words_only and len(names) > (0 if set_apart or heads_numbers else 1)):
+        needed = 1 if set_apart or any(map(NUMERAL.fullmatch, under)) else 2
+        if (is_widest and (words_only or names or not widest)) or (words_only and len(names) >= needed):
             found = Header(position, names, width(row) if names else min(filled(row), 2))
             best = max(best, found, key=lambda header: header.merit)
         widest = max(widest, width(row))
@@ -82,7 +82,7 @@ def refuse_footer(table: Table) -> None:
             continue
         column, text = texts[0]
         set_apart = at > 1 and numbers[at] > numbers[at - 1] + 1 and numbers[at - 1] - numbers[0] == at - 1
-        if SUMMARY.fullmatch(text) and (column == column[at : at + 1]).sum() == 1:
+        if fold(text).rstrip(": ") in SUMMARIES.split() and (column == column[at : at + 1]).sum() == 1:
             problem = f"starts with `{text}`, and looks like a summary"
         elif set_apart and len(texts) == 1 < len(columns) and " " in text:
             problem = f"holds only `{shorten(text)}`, and looks like a note"
@@ -100,7 +100,7 @@ def filled(row: Row) -> int:
 
 def width(row: Row) -> int:
     """The number of cells, up to the last that is filled."""
-    return max((column + 1 for column, cell in enumerate(row) if str(cell).strip()), default=0)
+    return next((count for count in range(len(row), 0, -1) if str(row[count - 1]).strip()), 0)
 
 
 def _data_rows(address: Address, title: str, header: Row, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:

@@ -75,8 +75,12 @@ def read_parquet(address: Address, content: bytes) -> Table:
         import pyarrow.parquet
 
     with reading(address, "Parquet"):
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content), page_checksum_verification=True)
-        names, size = file.schema_arrow.names, file.metadata.num_rows
+        source = pyarrow.BufferReader(content)
+        metadata = pyarrow.parquet.read_metadata(source)
+        # As a dictionary, a text that many rows share is held once.
+        options = {"read_dictionary": range(metadata.num_columns), "page_checksum_verification": True}
+        file = pyarrow.parquet.ParquetFile(source, metadata=metadata, **options)
+        names, size = file.schema_arrow.names, metadata.num_rows
     reserve(CELL_BYTES * size, f"a column of {address.path}")
 
     def fetch(position: int) -> object:

@@ -1,6 +1,7 @@
 """The sheets of an Excel workbook that hold the program's names become tables."""
 
 import io
+import math
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,7 @@ MOST_EMPTY = 10**7  # cells
 CELL_BYTES = 100  # in Calamine, and then as an object
 UNCALCULATED = "=..."
 FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)[^<>]*(?<!/)>""")
+SHARED_TEXT = re.compile(rb"""\bt\s*=\s*["']s["'][^<>]*>\s*<[^<>]*>\s*(\d+)""")
 FORMULA = re.compile(rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<>]*</[^<>]*>)\s*(?:<(?:\w+:)?v>([^<>]*))?")
 TEXT_DATE = re.compile(r"\s*\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
 
@@ -85,10 +87,15 @@ def _sheets(address: Address, parts: Mapping[str, bytes], wanted: Wanted) -> Ite
             hint = did_you_mean(chosen, book.sheet_names) or f"it has {listing(book.sheet_names)}"
             raise DataError("unreadable-data", f"{address.path} has no sheet `{chosen}`", hint=hint)
     stale = re.search(rb'fullCalcOnLoad="(1|true)"', parts["xl/workbook.xml"]) is not None
+    lengths = [len(text) for text in re.split(rb"<(?:\w+:)?si\b", parts.get("xl/sharedStrings.xml", b""))[1:]]
     for name in names:
         xml = _sheet_xml(parts, name)
+        # A text is stored once, but each cell that shows it gets two copies.
+        shown = (index for index in map(int, SHARED_TEXT.findall(xml)) if index < len(lengths))
+        reserve(2 * sum(lengths[index] for index in shown), f"the text in {address.path}")
         _refuse_stray(f"sheet `{name}` of {address.path}", xml)
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        reserve(CELL_BYTES * math.prod(last + 1 for last in sheet.end or ()), f"sheet `{name}` of {address.path}")
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         if rows:
             cells = np.array(
@@ -112,7 +119,7 @@ def _sheet_xml(parts: Mapping[str, bytes], name: str) -> bytes:
 
 
 def _refuse_stray(title: str, xml: bytes) -> None:
-    """Calamine allocates the whole rectangle round the filled cells, and aborts the process if it cannot."""
+    """Calamine allocates the whole rectangle round the filled cells, up to 3 GB, and aborts if it cannot."""
     height, columns, count = 0, set(), 0
     for cell in FILLED_CELL.finditer(xml):
         height, count = max(height, int(cell[2])), count + 1
@@ -121,7 +128,6 @@ def _refuse_stray(title: str, xml: bytes) -> None:
     if area > MOST_EMPTY + 20 * count:
         message = f"{title} has {count:,} filled cells, strewn over {area:,}"
         raise DataError("bad-table", message, hint="delete the stray cells far below or to the right of the table")
-    reserve(CELL_BYTES * area, f"reading {title}")
 
 
 def _uncalculated(xml: bytes, stale: bool) -> Iterator[Corner]:
