@@ -11,6 +11,7 @@ from ppl.arrays import Floats
 from ppl.errors import Error, ModelError, OptionError, printable
 from ppl.inference.evidence.bridge import FEWEST_DRAWS, bridge
 from ppl.inference.options import checked
+from ppl.inference.protocols import Run, available_cores
 from ppl.passes.plan import sampling_everything
 
 BRIDGED = ("nuts", "mh", "gibbs")
@@ -44,7 +45,7 @@ def evidence(fit: Fit, seed: int | None = None) -> Evidence:
     if fit.method not in BRIDGED:
         raise _refusal(fit)
     density = fit.model.density()
-    found = bridge(density, _chains(fit, density), seed)
+    found = bridge(density, _chains(fit, density), Run(seed, available_cores()))
     return Evidence(found.log_evidence, found.error, "bridge", (*fit.problems, *found.problems))
 
 

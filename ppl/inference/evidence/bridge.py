@@ -12,14 +12,17 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.blas import OneThread
-from ppl.inference.evidence.weigher import BUDGET, EACH_ROW, EACH_VALUE, OPERATIONS_PER_CYCLE
-from ppl.inference.protocols import Density
+from ppl.errors import OptionError
+from ppl.inference.evidence.modes import missed_mode
+from ppl.inference.evidence.weigher import BUDGET, batch_size, row_work
+from ppl.inference.protocols import Coordinate, Density, Run
 from ppl.results.convergence import convergence
 
 FEWEST_DRAWS = 20  # in each chain
-PROPOSALS, MOST_PROPOSALS, BATCH_VALUES = 8000, 512_000, 2**20
+PROPOSALS, MOST_PROPOSALS = 8000, 512_000
 WANTED_ERROR, WORST_ERROR = 0.05, 0.2
 DENSE_LIMIT = 1000
+BRIDGE_STREAM = 0x6272_6964  # keeps these random numbers apart from those of the fit
 
 
 @dataclass(frozen=True)
@@ -48,36 +51,60 @@ class Gaussian:
         return np.asarray(-(squares + np.log(2 * math.pi * self.variances).sum()) / 2 - np.log(self.widths).sum())
 
 
-def bridge(density: Density, chains: Floats, seed: int) -> Bridge:
+def bridge(density: Density, chains: Floats, run: Run) -> Bridge:
     """From (chain, draw, size) on the unconstrained scale."""
-    random, size = np.random.default_rng(seed), density.size
     with OneThread(), np.errstate(all="ignore"):
-        if not density.discrete.any() and (form := density.recentred(chains.reshape(-1, size))):
-            density, chains = form.density, form.from_written(chains.reshape(-1, size)).reshape(chains.shape)
-        shaping, crossing = np.array_split(chains, 2, axis=1)
-        gaussian = _nearest_gaussian(density, shaping)
+        missed = missed_mode(density, chains.reshape(-1, density.size), run)
+        log_evidence, error = estimate(density, chains, run, MOST_PROPOSALS)
+    return Bridge(log_evidence, error, tuple(_problems(missed, error, chains[:, :, 0].size)))
 
-        def log_ratios(points: Floats) -> Floats:
-            mirrored = np.logaddexp(density.log_density(points), density.log_density(2 * gaussian.mean - points))
-            return np.asarray(mirrored - math.log(2) - gaussian.log_density(points))
 
-        own, proposed = log_ratios(crossing.reshape(-1, size)).reshape(crossing.shape[:2]), np.empty(0)
-        work = density.cost / OPERATIONS_PER_CYCLE + EACH_ROW + EACH_VALUE * size
-        while True:
-            count = 3 * len(proposed) or PROPOSALS
-            batches = np.array_split(np.arange(count), 1 + count * size // BATCH_VALUES)
-            proposed = np.concatenate([proposed, *(log_ratios(gaussian.draw(len(each), random)) for each in batches)])
-            log_evidence, error = _cross(own, proposed)
-            if error <= WANTED_ERROR or 4 * len(proposed) > min(MOST_PROPOSALS, BUDGET / 4 / work):
-                break
-    if error <= WORST_ERROR:
-        return Bridge(log_evidence, error, ())
-    problem = (
-        f"The posterior is too far from any Gaussian for bridge sampling from {own.size:,} draws: the error of the "
-        f"log evidence is {error:.2f} (at most {WORST_ERROR} is wanted), and may be understated. Fit with more "
-        "`draws`, or with `smc`."
-    )
-    return Bridge(log_evidence, error, (problem,))
+def estimate(density: Density, chains: Floats, run: Run, most_proposals: int = PROPOSALS) -> tuple[float, float]:
+    """The log evidence and its error, unchecked."""
+    random, size, work = np.random.default_rng([BRIDGE_STREAM, run.seed]), density.size, row_work(density)
+    if density.discrete.any():
+        chains = _spread_out(density, chains, random)
+    elif form := density.recentred(chains.reshape(-1, size)):
+        density, chains = form.density, form.from_written(chains.reshape(-1, size)).reshape(chains.shape)
+    shaping, crossing = np.array_split(chains, 2, axis=1)
+    gaussian = _nearest_gaussian(density, shaping)
+
+    def log_ratios(points: Floats) -> Floats:
+        run.check()
+        mirrored = np.logaddexp(density.log_density(points), density.log_density(2 * gaussian.mean - points))
+        return np.asarray(mirrored - math.log(2) - gaussian.log_density(points))
+
+    own, proposed, batch = np.array([log_ratios(chain) for chain in crossing]), np.empty(0), batch_size(density)
+    while True:
+        count = 3 * len(proposed) or PROPOSALS
+        fresh = (gaussian.draw(min(batch, count - done), random) for done in range(0, count, batch))
+        proposed = np.concatenate([proposed, *map(log_ratios, fresh)])
+        log_evidence, error = _cross(own, proposed)
+        if error <= WANTED_ERROR or 4 * len(proposed) > min(most_proposals, BUDGET / 4 / work):
+            return log_evidence, error
+
+
+def _problems(missed: Coordinate | None, error: float, count: int) -> Iterator[str]:
+    if missed:
+        yield (
+            f"The posterior has a mode in {missed} that may hold real weight and that no chain visited, so the "
+            "evidence may be too low. Fit with `smc`."
+        )
+    if error > WORST_ERROR:
+        yield (
+            f"The posterior is too far from any Gaussian for bridge sampling from {count:,} draws: the error of the "
+            f"log evidence is {error:.2f} (at most {WORST_ERROR} is wanted), and may be understated. Fit with more "
+            "`draws`, or with `smc`."
+        )
+
+
+def _spread_out(density: Density, chains: Floats, random: np.random.Generator) -> Floats:
+    """The density spreads each integer evenly up to the next, and a chain need not."""
+    spread = np.where(density.discrete, np.floor(chains) + random.random(chains.shape), chains)
+    if not np.allclose(density.log_density(spread[0]), density.log_density(chains[0]), rtol=1e-9):
+        message = "bridge sampling cannot weigh a discrete unknown that is drawn in only one branch of an `if`"
+        raise OptionError("no-evidence", message, hint="fit with `smc`")
+    return spread
 
 
 def _cross(own: Floats, proposed: Floats) -> tuple[float, float]:

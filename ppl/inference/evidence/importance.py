@@ -47,7 +47,7 @@ def fit(model: FromPrior, run: Run, *, draws: int | None = None) -> Posterior:
                 f"prior is seldom drawn. The evidence is likely to be too low, by more than its error. {cure}"
             ]
         else:
-            problems = weigher.rounding_problems(points, weights)
+            problems = weigher.edges.problems(points, weights)
     diagnostics = {"log_evidence_error": pool.error, "ess": ess, "tried": pool.tried}
     return Posterior(
         model.constrain(points[None]),

@@ -1,4 +1,8 @@
-"""Moves that keep a population of particles in a tempered posterior, and are tuned from that population."""
+"""Moves that keep a population of particles in a tempered posterior.
+
+Each half of the population takes the shape of its moves from the other, which shares no ancestors with it. A move that
+was fitted to the very particles that it moves would bias the evidence.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,9 +13,10 @@ from ppl.arrays import Bools, Floats, Ints
 from ppl.inference.evidence.weigher import Weigher
 
 MOST_SWEEPS, MOST_LEAPS = 32, 16
-FORGOTTEN = 0.7  # 1 less the correlation with where the particles began
-LEVELLED = 1.25  # that figure grew by less than this when the sweeps were doubled
-TARGET_ACCEPT = 0.75
+MOST_WORK = 1e6  # on one particle at one power, beyond the first two sweeps
+FORGOTTEN = 0.85  # 1 less the correlation with where the particles began
+LEVELLED = 1.2  # that figure grew by less than this in the second half of the sweeps
+TARGET_ACCEPT = 0.8
 DENSE_LIMIT = 300
 
 
@@ -36,21 +41,22 @@ class Mover:
         points, has_slopes = particles.points, not self._discrete.all()
         frame = _frame(self._features(particles))
         start = _squashed(self._features(particles), frame)
-        spread, before = 2 * start.var(axis=0) + 1e-12, np.full(start.shape[1], -1.0)
+        spread, limit = 2 * start.var(axis=0) + 1e-12, self._weigher.work + MOST_WORK * len(points)
+        moved = [np.zeros(len(spread))]
         if has_slopes:
             slopes = self._weigher.slopes(points, power)[2][:, self._continuous]
-            root = _metric(points[:, self._continuous], slopes)
+            roots = list(map(_metric, np.split(points[:, self._continuous], 2), np.split(slopes, 2)))[::-1]
         for sweep in range(1, MOST_SWEEPS + 1):
             self._by_differences(particles, power)
             for position in np.flatnonzero(self._discrete).tolist():
                 self._one_integer(particles, power, position, frame[1][position])
             if has_slopes:
-                self._hamiltonian(particles, power, root)
-            if sweep.bit_count() == 1:
-                moved = np.square(_squashed(self._features(particles), frame) - start).mean(axis=0) / spread
-                if ((moved > FORGOTTEN) | (moved <= LEVELLED * before) | (spread < 1e-9)).all():
-                    return
-                before = moved
+                self._hamiltonian(particles, power, roots)
+            moved.append(np.square(_squashed(self._features(particles), frame) - start).mean(axis=0) / spread)
+            has_levelled = (sweep >= 4) & (moved[-1] <= LEVELLED * moved[sweep // 2])
+            is_done = (moved[-1] > FORGOTTEN) | has_levelled | (spread < 1e-9)
+            if is_done.all() or (sweep >= 2 and self._weigher.work > limit):
+                return
 
     def _features(self, particles: Particles) -> Floats:
         # A likelihood that is constant but for its rounding errors has nothing to forget.
@@ -69,7 +75,7 @@ class Mover:
         """Steps along the difference of two others (ter Braak 2006). A whole difference leaps between modes."""
         count, size = particles.points.shape
         values = floored(particles.points, self._discrete)
-        first, second = (np.arange(count) + self._random.integers(1, count, (2, count))) % count
+        first, second = self._random.integers(count // 2, size=(2, count)) + np.repeat([count // 2, 0], count // 2)
         shares = np.where(self._random.random(count) < 0.5, 1, 2 * self._random.random(count) / math.sqrt(size))
         steps = shares[:, None] * (values[first] - values[second])
         trials = particles.points + np.where(self._discrete, steps.round(), steps)
@@ -83,23 +89,31 @@ class Mover:
         trials[:, position] = whole + self._random.random(count)
         self._judge(particles, power, Particles(trials, *self._weigher.weigh(trials)))
 
-    def _hamiltonian(self, particles: Particles, power: float, root: Floats) -> None:
+    def _hamiltonian(self, particles: Particles, power: float, roots: list[Floats]) -> None:
         """Each particle has its own step. A few are far shorter than the rest, for narrow modes and necks."""
         count, moving = len(particles.points), self._continuous
         is_short = self._random.random(count) < 0.1
         shares = np.where(is_short, 10 ** self._random.uniform(-2.5, 0, count), self._random.uniform(0.4, 1, count))
         steps, leaps = self._step * shares[:, None], min(MOST_LEAPS, math.ceil(2 / self._step))
-        times = np.multiply if root.ndim == 1 else np.matmul
-        trials, momenta = particles.points.copy(), self._random.standard_normal((count, len(root)))
+        is_leading = particles.log_likelihoods >= np.quantile(particles.log_likelihoods, 0.9)
+        transposes = [root.T for root in roots]
+        trials, momenta = particles.points.copy(), self._random.standard_normal((count, len(roots[0])))
         energies, slopes = np.square(momenta).sum(axis=1) / 2, self._weigher.slopes(trials, power)[2]
         for leap in range(leaps):
-            momenta += (steps if leap else steps / 2) * times(slopes[:, moving], root)
-            trials[:, moving] += steps * times(momenta, root.T)
+            momenta += (steps if leap else steps / 2) * _times(slopes[:, moving], roots)
+            trials[:, moving] += steps * _times(momenta, transposes)
             priors, likelihoods, slopes = self._weigher.slopes(trials, power)
-        momenta += steps / 2 * times(slopes[:, moving], root)
+        momenta += steps / 2 * _times(slopes[:, moving], roots)
         bonus = energies - np.square(momenta).sum(axis=1) / 2
         chances = self._judge(particles, power, Particles(trials, priors, likelihoods), bonus)
-        self._step = float(np.clip(self._step * math.exp(2 * (chances.mean() - TARGET_ACCEPT)), 1e-6, 4))
+        # The likeliest particles are the parents of the next population, and the first to meet a narrowing neck.
+        rate = min(chances.mean(), chances[is_leading].mean())
+        self._step = float(np.clip(self._step * math.exp(2 * (rate - TARGET_ACCEPT)), 1e-6, 4))
+
+
+def _times(rows: Floats, roots: list[Floats]) -> Floats:
+    halves = zip(np.split(rows, 2), roots, strict=True)
+    return np.vstack([half * root if root.ndim == 1 else half @ root for half, root in halves])
 
 
 def floored(points: Floats, discrete: Bools) -> Floats:
@@ -141,7 +155,7 @@ def _metric(points: Floats, slopes: Floats) -> Floats:
     widths = np.maximum(offsets.std(axis=0), 1e-14 * np.abs(points[0]) + 1e-100)
     offsets, slopes = offsets / widths, slopes * widths
     diagonal = (1 + slopes.var(axis=0)) / 2
-    if 1 < size <= min(DENSE_LIMIT, count / 10):
+    if 1 < size <= min(DENSE_LIMIT, count / 5):
         precision = (np.linalg.inv(offsets.T @ offsets / count + 1e-10 * np.eye(size)) + slopes.T @ slopes / count) / 2
         scales = np.sqrt(np.diag(precision))
         if np.isfinite(precision).all():

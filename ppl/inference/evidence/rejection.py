@@ -46,7 +46,7 @@ def fit(model: FromPrior, run: Run, *, draws: int | None = None) -> Posterior:
         points = _accepted(pool, bound if is_proved else max(bound, pool.highest))[:wanted]
         if not len(points):
             run.check()
-        problems = weigher.rounding_problems(points)
+        problems = weigher.edges.problems(points)
     if run.stop.is_set():
         problems = [f"The fit was interrupted after {len(points):,} draws, before its bound was checked."]
     diagnostics = {

@@ -2,21 +2,23 @@
 
 It is the sampler of Del Moral, Doucet and Jasra (2006). The particles live on islands, which share their powers and
 their tuning, but no ancestors. So each island gives an estimate of its own, and their scatter gives the errors.
+Where the posterior is near enough to a Gaussian, bridge sampling from the last particles gives a far better evidence,
+which no lag along the way can bias.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.errors import InferenceError
+from ppl.inference.evidence import bridge
+from ppl.inference.evidence.modes import missed_mode
 from ppl.inference.evidence.moves import Mover, Particles, floored, tamed
 from ppl.inference.evidence.weigher import BUDGET, LEAST_ESS, FromPrior, Weigher, log_sum, weighing
 from ppl.inference.importance import effective_size
-from ppl.inference.mcmc.problems import missed_peak
 from ppl.inference.protocols import Halted, Run
-from ppl.inference.start import find_starts
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
@@ -34,15 +36,22 @@ class Population:
     log_evidences: Floats  # (island,)
     powers: int
     start_error: float  # of the share of the prior that is possible
-    is_finished: bool
+    is_finished: bool = False
+    bridged: tuple[float, float] | None = None  # a log evidence and its error, if they are the better
 
     @property
     def shares(self) -> Floats:
         return np.exp(self.log_evidences - log_sum(self.log_evidences))
 
     @property
+    def log_evidence(self) -> float:
+        return self.bridged[0] if self.bridged else log_sum(self.log_evidences) - math.log(ISLANDS)
+
+    @property
     def error(self) -> float:
-        """By the jackknife, which grows as it should when one island outweighs the rest."""
+        """The islands' is by the jackknife, which grows as it should when one outweighs the rest."""
+        if self.bridged:
+            return self.bridged[1]
         without = np.log1p(-np.minimum(self.shares, 1 - 1e-15))
         return math.sqrt((ISLANDS - 1) * without.var() + self.start_error**2)
 
@@ -76,6 +85,7 @@ def fit(model: FromPrior, run: Run, *, draws: int | None = None) -> Posterior:
     diagnostics = {
         "log_evidence_error": population.error if population.is_finished else None,
         "ess": min(float(sizes.min()), len(points)),
+        "evidence_by": "bridge" if population.bridged else "tempering",
         "temperatures": population.powers,
         "evaluations": weigher.evaluations,
         "gradients": weigher.gradients,
@@ -85,7 +95,7 @@ def fit(model: FromPrior, run: Run, *, draws: int | None = None) -> Posterior:
         diagnostics,
         tuple(problems),
         weights / weights.sum(),
-        log_evidence=log_sum(population.log_evidences) - math.log(ISLANDS) if population.is_finished else None,
+        log_evidence=population.log_evidence if population.is_finished else None,
         interrupted=run.stop.is_set(),
     )
 
@@ -111,9 +121,18 @@ def _temper(weigher: Weigher, count: int) -> Population:
             particles = particles[picks.ravel()]
             weigher.run.progress(f"tempering {ISLANDS * length:,} particles, at power {power:.2g}", powers, None)
             mover.move(particles, power)
+        finished = Population(particles.points.reshape(ISLANDS, length, size), log_evidences, powers, start_error, True)
+        return _bridged(finished, weigher)
     except Halted:
-        pass
-    return Population(particles.points.reshape(ISLANDS, length, size), log_evidences, powers, start_error, power == 1)
+        return Population(particles.points.reshape(ISLANDS, length, size), log_evidences, powers, start_error)
+
+
+def _bridged(population: Population, weigher: Weigher) -> Population:
+    """Half of the islands shape the Gaussian, and the others cross."""
+    if weigher.model.discrete.any():
+        return population
+    found = bridge.estimate(weigher.model, np.hstack(np.split(population.points, 2)), weigher.run)
+    return replace(population, bridged=found) if found[1] < min(population.error / 3, WANTED_ERROR / 2) else population
 
 
 def _possible(weigher: Weigher, length: int) -> tuple[Particles, float, float]:
@@ -178,15 +197,15 @@ def _problems(population: Population, sizes: Floats, weigher: Weigher, more: str
         ]
     try:
         weigher.run.check()
-        peaks = () if model.discrete.any() else find_starts(model, weigher.run, 8, scatter=False).peaks
+        missed = missed_mode(model, rows, weigher.run)
     except Halted:
         return ["The fit was interrupted before it was checked."]
-    if (position := missed_peak(rows, peaks, model)) is not None:
+    if missed:
         return [
-            f"The posterior has a mode in {model.coordinate(position)} that may hold real weight, and no particle "
+            f"The posterior has a mode in {missed} that may hold real weight, and no particle "
             f"found it, so the evidence may be too low. {more}, or use priors that favour that region more."
         ]
-    return weigher.rounding_problems(rows)
+    return weigher.edges.problems(rows)
 
 
 def _stalled(weigher: Weigher, particles: Particles, power: float) -> InferenceError:

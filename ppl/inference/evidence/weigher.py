@@ -10,6 +10,7 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.blas import OneThread
 from ppl.errors import Error
+from ppl.inference.evidence.edges import Edges
 from ppl.inference.protocols import Density, Run
 
 # Work is counted in rough processor cycles, as it is for Markov chains.
@@ -18,7 +19,7 @@ BUDGET = 2e10  # past it, `draws` grows no further
 CHUNK_WORK = 5e6  # for one thread at a time
 BATCH_WORK, BATCH_VALUES = 2e8, 2**20  # the most for one batch of prior draws
 LEAST_ESS = 400
-RARE = 0.002  # a share of the draws that is too small to matter
+EDGE_DRAWS = 4000
 
 
 class FromPrior(Density, Protocol):
@@ -36,12 +37,10 @@ class FromPrior(Density, Protocol):
 class Weigher:
     def __init__(self, model: FromPrior, run: Run, threads: Executor) -> None:
         self.model, self.run, self.random = model, run, np.random.default_rng(run.seed)
-        self.row_work = model.cost / OPERATIONS_PER_CYCLE + EACH_ROW + EACH_VALUE * model.size
-        self.batch = max(1, int(min(BATCH_WORK / self.row_work, BATCH_VALUES / model.size)))
+        self.row_work, self.batch = row_work(model), batch_size(model)
         self.evaluations = self.gradients = 0
-        self._threads, self._drawn = threads, 0
-        # For the lower and the upper end of each coordinate: the draws that were rounded to it, and the nearest other.
-        self._lost, self._reach = np.zeros((2, model.size)), np.zeros((2, model.size))
+        self._threads = threads
+        self.edges = Edges(self._from_prior(min(self.batch, EDGE_DRAWS)), model)
 
     @property
     def work(self) -> float:
@@ -49,14 +48,7 @@ class Weigher:
 
     def draw(self, count: int) -> tuple[Floats, Floats, Floats]:
         """Points, and what `weigh` gives for them."""
-        self.run.check()
-        points = self.model.from_prior(count, int(self.random.integers(2**63)))
-        assert points is not None
-        self._drawn += count
-        if (is_lost := np.isinf(points)).any():
-            outward = np.stack([-points, points])
-            self._lost += (outward == np.inf).sum(axis=1)
-            self._reach = np.fmax(self._reach, np.fmax.reduce(np.where(is_lost, 0, outward), axis=1))
+        points = self._from_prior(count)
         return points, *self.weigh(points)
 
     def weigh(self, points: Floats) -> tuple[Floats, Floats]:
@@ -64,7 +56,8 @@ class Weigher:
 
         def both(rows: Floats) -> tuple[Floats, Floats]:
             prior, likelihood = self.model.prior.log_density(rows), np.full(len(rows), -np.inf)
-            inside = slice(None) if np.isfinite(prior).all() else np.isfinite(prior)
+            is_inside = np.isfinite(prior) & ~self.edges.is_beyond(rows)
+            inside = slice(None) if is_inside.all() else is_inside
             likelihood[inside] = self.model.log_density(rows[inside]) - prior[inside]
             return prior, likelihood
 
@@ -80,27 +73,21 @@ class Weigher:
             joint, joint_slopes = self.model.value_and_gradient(rows)
             slopes = (1 - power) * prior_slopes + power * joint_slopes
             slopes[~np.isfinite(slopes.sum(axis=1) + prior + joint)] = 0
-            return prior, np.where(np.isfinite(prior), joint - prior, -np.inf), slopes
+            return prior, np.where(np.isfinite(prior) & ~self.edges.is_beyond(rows), joint - prior, -np.inf), slopes
 
         self.gradients += len(points)
         prior, likelihood, slopes = self._in_chunks(all_three, points)
         return prior, likelihood, slopes
 
     def why_zero(self) -> Error:
-        points = self.draw(min(self.batch, 100))[0]
+        points = self._from_prior(min(self.batch, 100))
         return self.model.why_zero(np.nan_to_num(points, posinf=0, neginf=0))
 
-    def rounding_problems(self, points: Floats, weights: Floats | None = None) -> list[str]:
-        """Draws that were rounded to an end of their support have no weight. That is wrong if the posterior is near."""
-        for side, position in np.argwhere(self._lost > RARE * self._drawn).tolist():
-            is_near = (2 * side - 1) * points[:, position] > self._reach[side, position] / 2
-            if np.average(is_near, weights=weights) > RARE:
-                return [
-                    f"{self._lost[side, position] / self._drawn:.0%} of the prior of {self.model.coordinate(position)} "
-                    "lies too near a limit for floating-point numbers, and the data do not rule that part out. It "
-                    "is missing from the draws and the evidence. Use a less extreme prior."
-                ]
-        return []
+    def _from_prior(self, count: int) -> Floats:
+        self.run.check()
+        points = self.model.from_prior(count, int(self.random.integers(2**63)))
+        assert points is not None
+        return points
 
     def _in_chunks(self, function: Callable[[Floats], tuple[Floats, ...]], points: Floats) -> tuple[Floats, ...]:
         def chunk(rows: Floats) -> tuple[Floats, ...]:
@@ -120,6 +107,14 @@ def weighing(model: FromPrior, run: Run) -> Iterator[Weigher]:
     """Wild proposals overflow as a matter of course, and are then refused."""
     with ThreadPoolExecutor(run.cores) as threads, OneThread(), np.errstate(all="ignore"):
         yield Weigher(model, run, threads)
+
+
+def row_work(density: Density) -> float:
+    return density.cost / OPERATIONS_PER_CYCLE + EACH_ROW + EACH_VALUE * density.size
+
+
+def batch_size(density: Density) -> int:
+    return max(1, int(min(BATCH_WORK / row_work(density), BATCH_VALUES / density.size)))
 
 
 def log_sum(values: Floats) -> float:
