@@ -69,7 +69,7 @@ class MarginalView(ObjectiveView):
         whole = self._padded(points)
         for row, point in zip(whole, points, strict=True):
             found = self._marginal.conditional(self._probed, point)
-            row[~self._is_own] = found.solved.mean if found else np.nan
+            row[~self._is_own] = found.mean if found else np.nan
         return whole
 
     def _probed(self, point: Floats, weights: Floats, probes: Floats) -> tuple[Floats, Floats, Floats]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ppl.api.compiled import Compiled, compile_for, quickest_target, split
 from ppl.api.views.density import DensityView
+from ppl.api.views.guesses import near_data
 from ppl.api.views.vector import View
 from ppl.arrays import Bools, Floats
 from ppl.data.dataset import Dimension
@@ -108,7 +109,12 @@ class ObjectiveView:
         return self._density.cost * len(self._combinations)
 
     def coordinate(self, position: int) -> Coordinate:
-        return self._density.coordinate(int(np.flatnonzero(self._is_own)[position]))
+        """A hidden part, such as a cut of a stick, stands for no one element."""
+        position = int(np.flatnonzero(self._is_own)[position])
+        found = self._density.coordinate(position)
+        return (
+            found if self._plan.layout.locate(position)[0] == found.variable else replace(found, element=found.variable)
+        )
 
     def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]:
         values, gradients = self._density.value_and_gradient(self._completed(points))
@@ -119,24 +125,7 @@ class ObjectiveView:
         return None if draws is None else draws[:, self._is_own]
 
     def near_data(self, count: int, generator: np.random.Generator) -> Floats:
-        model, guesses = self._plan.model, generator.uniform(-0.5, 0.5, (count, self._density.size))
-        observed = [each for each in model.variables.values() if each.role == "observed" and each.shape]
-        if source := max(observed, key=lambda each: model.given[each.name].size, default=None):
-            data, start = model.given[source.name], 0
-            values, has_end = data[np.isfinite(data)], np.isfinite(self._limits(np.zeros(self._density.size)))
-            for name, free in self._plan.layout.arrays.items():
-                at = slice(start, start := start + len(free.discrete))
-                if owner(name) != name or not len(values):
-                    continue
-                # An array of vectors like the data's, such as the means of a mixture, takes whole rows.
-                rows = data.reshape(
-                    -1, data.shape[-1] if data.ndim > 1 and data.shape[-1:] == free.mask.shape[-1:] else 1
-                )
-                picks = generator.choice(rows, (count, free.mask.size // rows.shape[1])).reshape(count, -1)
-                picks = np.nan_to_num(picks[:, free.mask.ravel()], nan=values.mean())
-                scales = np.log(values.std() or 1) if source.kind == "real" else np.log(np.abs(picks) + 0.5)
-                guesses[:, at] = np.where(has_end[0, at], guesses[:, at] + scales * ~has_end[1, at], picks)
-        return guesses[:, self._is_own]
+        return near_data(self._plan, self._limits(np.zeros(self._density.size)), count, generator)[:, self._is_own]
 
     def why_zero(self, points: Floats) -> Error:
         return self._density.why_zero(self._padded(points))
@@ -144,8 +133,10 @@ class ObjectiveView:
     def limits(self, point: Floats) -> Floats:
         return self._limits(self._padded(point[None])[0])[:, self._is_own]
 
-    def constrain(self, points: Floats) -> dict[str, Floats]:
-        return self._density.constrain(self._completed(points)) if self._density.size else {}
+    def constrain(self, points: Floats, shown: Floats | None = None) -> dict[str, Floats]:
+        whole = self._completed(points).copy()
+        whole[:, self._is_own] = points if shown is None else shown
+        return self._density.constrain(whole) if self._density.size else {}
 
     def derived(self, points: Floats) -> dict[str, Floats]:
         return self._derived(self._completed(points))

@@ -12,9 +12,9 @@ from ppl.inference.vi.optimiser import Iterate, ascend
 FIRST_STAGE, LONGEST_STAGE = 20, 320  # steps
 PATIENCE = 5  # steps that together must gain something
 CREEP = 0.01  # nats in the longest stage. If that is hardly less than the stage before, more would not pay
-UNRESOLVED = 1e-13  # a width, relative to its entry, that rounding would swamp
 STEEP = 1e-3
 HUGE = 1e100
+STEEPEST, LENGTHS = 16, 10.0 ** np.arange(-5, 2)
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,17 @@ def climb(surface: Surface, here: Iterate, widths: Floats, tolerance: float, mos
     """An entry of width 0 is held."""
     length, gain, taken = FIRST_STAGE, np.inf, 0
     while True:
-        widths, is_hemmed = surface.widths(here, widths, probes=2 + length // 64)
-        if (runaway := _runaway(surface, here, widths, is_hemmed)) is not None:
-            return Climb(here, widths, gain, runaway)
+        widths = surface.widths(here, widths, probes=2 + length // 64)
         least = max(tolerance, surface.rounding(here))
         there, steps = stage(surface, here, widths, length, least)
+        fall = ((here.position - there.position) * surface.has_end[0]).max()
         before, gain, here, taken = gain, there.value - here.value, there, taken + steps + FIRST_STAGE
+        if (runaway := _runaway(surface, here, widths)) is not None:
+            return Climb(here, widths, gain, runaway)
         if gain <= least or taken >= most_steps or (steps == LONGEST_STAGE and before / 2 < gain < CREEP):
             return Climb(here, widths, gain)
+        # Where a scale has shrunk, the old widths could step right over the spike that it makes.
+        widths = widths * np.exp(-np.clip(fall, 0, 8))
         length = min(2 * length, LONGEST_STAGE) if steps == length else length
 
 
@@ -51,7 +54,7 @@ def stage(surface: Surface, here: Iterate, root: Floats, length: int, least: flo
     return surface.at(stepped(here.position, root, last.position)) if last else here, len(values) - 1
 
 
-def _runaway(surface: Surface, here: Iterate, widths: Floats, is_hemmed: bool) -> int | None:
+def _runaway(surface: Surface, here: Iterate, widths: Floats) -> int | None:
     point, slope = here.position, here.gradient
     is_past = np.abs(point) > HUGE
     if (surface.has_end[0] & (np.abs(point) > 10)).any():
@@ -60,16 +63,27 @@ def _runaway(surface: Surface, here: Iterate, widths: Floats, is_hemmed: bool) -
         is_past |= ((point < lowest) & (slope < -STEEP)) | ((point > highest) & (slope > STEEP))
     if is_past.any():
         return int(is_past.argmax())
-    is_lost = (widths > 0) & (widths < UNRESOLVED * np.abs(point))
-    return vanishing(surface, here, widths) if is_lost.any() and not is_hemmed else None
+    return vanishing(surface, here, widths) if surface.is_unresolved(here) else None
 
 
 def vanishing(surface: Surface, here: Iterate, widths: Floats) -> int | None:
-    """The logarithm that has gone furthest towards a scale of zero, among those that the objective depends on."""
+    """The logarithm that has gone furthest towards a scale of zero. Best, one that is bounded and still pulls."""
     depths = np.where(surface.has_end[1], np.abs(here.position), -here.position)
-    depths = np.where((widths > 1e-5) & ~surface.slack(here, widths), depths, 0)
-    depths = depths * surface.has_end[0] if (depths * surface.has_end[0]).max() > 5 else depths
-    return int(depths.argmax()) if depths.max() > 5 else None
+    pulls = (widths > 0) & ~surface.slack(here, widths)
+    for suspects in pulls & surface.has_end[0], surface.has_end[0], pulls:
+        if (depths * suspects).max() > 5:
+            return int((depths * suspects).argmax())
+    return None
+
+
+def along_axes(surface: Surface, here: Iterate, widths: Floats) -> Iterate:
+    """Moves the steepest entries one at a time, which gets past a crease in the others."""
+    for position in np.argsort(-np.abs(widths * here.gradient))[: min(STEEPEST, np.count_nonzero(widths))]:
+        points = np.tile(here.position, (len(LENGTHS), 1))
+        points[:, position] += np.sign(here.gradient[position]) * widths[position] * LENGTHS
+        values = surface(points)[0]
+        here = surface.at(points[values.argmax()]) if values.max() > here.value else here
+    return here
 
 
 def over_creases(surface: Surface, here: Iterate, widths: Floats) -> Iterate:
@@ -99,4 +113,4 @@ def over_creases(surface: Surface, here: Iterate, widths: Floats) -> Iterate:
         values.append(now.value)
         if len(values) > 20 and values[-1] - values[-21] < surface.rounding(here) / 10:
             break
-    return surface.at(stepped(here.position, widths, now.position))
+    return along_axes(surface, surface.at(stepped(here.position, widths, now.position)), widths)

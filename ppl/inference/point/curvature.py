@@ -40,8 +40,11 @@ def _step(surface: Surface, here: Iterate, widths: Floats) -> float:
 
 def dense(surface: Surface, here: Iterate, widths: Floats) -> Curvature:
     free, step = np.flatnonzero(widths), _step(surface, here, widths)
-    steps = (here.position + step * widths) - here.position  # as they will be once rounded
+    steps = (
+        here.position + np.maximum(step * widths, np.spacing(np.abs(here.position)))
+    ) - here.position  # as they will be once rounded
     matrix = surface.bend(here, np.diag(steps)[free])[:, free] * np.outer(widths[free] / steps[free], widths[free])
+    matrix = np.clip(np.nan_to_num(matrix), -1e100, 1e100)
     diagonal, scale = np.abs(matrix.diagonal()), widths.copy()
     factors = np.where(diagonal > WEAK, diagonal, 1) ** -0.5
     scale[free] *= factors
@@ -54,7 +57,7 @@ def dense(surface: Surface, here: Iterate, widths: Floats) -> Curvature:
             for h in step * np.array([10, 20, 40])
         ]
         fine, coarse = (4 * rough[0] - rough[1]) / 3, (4 * rough[1] - rough[2]) / 3
-        found, rotation = np.linalg.eigh((fine + fine.T) / 2)
+        found, rotation = np.linalg.eigh(np.nan_to_num((fine + fine.T) / 2, posinf=0, neginf=0))
         # A ridge that curves has as much curvature as the gradient has size.
         error = np.linalg.norm((fine - coarse) @ rotation, axis=0) + np.abs(here.gradient * scale).max(initial=0)
         values[weak], axes[weak] = np.where(np.abs(found) > LEAST + 4 * error, found, 0), rotation.T @ axes[weak]

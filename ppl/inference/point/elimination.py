@@ -4,7 +4,9 @@ Unknowns that share no entry are eliminated together, so a chain takes a few doz
 and a hierarchy takes one for each level. The way back is the recursion of Takahashi, Fagan and Chin (1973).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -20,8 +22,8 @@ LEAST_PIVOT = 1e-9  # of the entry that it began as. Below that it is mostly rou
 
 
 @dataclass(frozen=True)
-class Solved:
-    mean: Floats
+class Factored:
+    solve: Callable[[Floats], Floats]
     log_determinant: float
     covariance: Floats  # at the entries of the pattern
 
@@ -34,12 +36,15 @@ class _Level:
     first: Ints  # each pair of edges that leave one pivot
     second: Ints
 
+    def totals(self, of_edges: Floats) -> Floats:
+        return np.asarray(np.bincount(self.owners, of_edges, len(self.pivots)), dtype=float)
+
 
 class Elimination:
     """The order of elimination for one symmetric pattern, whose entries are taken in the order of its rows."""
 
     def __init__(self, pattern: sparse.csr_array) -> None:
-        self._size = size = pattern.shape[0]
+        size = pattern.shape[0]
         self._levels, self._top = _levels(pattern)
         if len(self._top) > MOST_DENSE:
             raise Unsuitable(f"{len(self._top):,} of the normal unknowns all depend on each other", None)
@@ -55,32 +60,36 @@ class Elimination:
         self._slots = [slots[first : first + 3] for first in range(0, len(slots), 3)]
         self.operations = 200.0 * sum(len(level.first) + 100 for level in self._levels) + len(self._top) ** 3
 
-    def solve(self, entries: Floats, right: Floats) -> Solved | None:
+    def factorise(self, entries: Floats) -> Factored | None:
         """None if the matrix is not clearly positive definite."""
-        matrix, mean, top = np.zeros(self._count), right.copy(), self._top
+        matrix, inverse = np.zeros((2, self._count))
         matrix[self._given] = entries
         before, ratios = matrix[self._diagonal], []
         for level, (edges, _, pairs) in zip(self._levels, self._slots, strict=True):
-            starts, values = level.pivots[level.owners], matrix[edges]
-            ratios.append(values / matrix[self._diagonal[starts]])
+            values = matrix[edges]
+            ratios.append(values / matrix[self._diagonal[level.pivots]][level.owners])
             np.subtract.at(matrix, pairs, ratios[-1][level.first] * values[level.second])
-            np.subtract.at(mean, level.ends, ratios[-1] * mean[starts])
-        pivots, inverse = matrix[self._diagonal], np.zeros(self._count)
+        pivots = matrix[self._diagonal]
         root, failed = lapack.dpotrf(matrix[self._dense], lower=True)
-        pivots[top] = root.diagonal() ** 2
+        pivots[self._top] = root.diagonal() ** 2
         if failed or not (pivots > LEAST_PIVOT * np.abs(before)).all():
             return None
         lower = lapack.dpotri(root, lower=True)[0]
-        mean[top], inverse[self._dense] = lapack.dpotrs(root, mean[top], lower=True)[0], lower + np.tril(lower, -1).T
-        for level, (edges, mirrored, pairs), ratio in zip(
-            self._levels[::-1], self._slots[::-1], ratios[::-1], strict=True
-        ):
-            own, count = level.pivots, len(level.pivots)
-            mean[own] = mean[own] / pivots[own] - np.bincount(level.owners, ratio * mean[level.ends], count)
+        inverse[self._dense] = lower + np.tril(lower, -1).T
+        for level, (edges, mirrored, pairs), ratio in [*zip(self._levels, self._slots, ratios, strict=True)][::-1]:
             across = -np.bincount(level.first, inverse[pairs] * ratio[level.second], len(ratio))
             inverse[edges] = inverse[mirrored] = across
-            inverse[self._diagonal[own]] = 1 / pivots[own] - np.bincount(level.owners, ratio * across, count)
-        return Solved(mean, float(np.log(pivots).sum()), inverse[self._given])
+            inverse[self._diagonal[level.pivots]] = 1 / pivots[level.pivots] - level.totals(ratio * across)
+        return Factored(partial(self._solve, ratios, pivots, root), float(np.log(pivots).sum()), inverse[self._given])
+
+    def _solve(self, ratios: list[Floats], pivots: Floats, root: Floats, right: Floats) -> Floats:
+        x, steps = right.copy(), list(zip(self._levels, ratios, strict=True))
+        for level, ratio in steps:
+            np.subtract.at(x, level.ends, ratio * x[level.pivots][level.owners])
+        x[self._top] = lapack.dpotrs(root, x[self._top], lower=True)[0]
+        for level, ratio in reversed(steps):
+            x[level.pivots] = x[level.pivots] / pivots[level.pivots] - level.totals(ratio * x[level.ends])
+        return x
 
 
 def unlinked(graph: sparse.csr_array, eligible: Bools) -> Bools:

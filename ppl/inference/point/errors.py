@@ -4,6 +4,7 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.inference.point.curvature import MOST_DENSE
+from ppl.inference.point.limits import NEAR_END, towards_ends
 from ppl.inference.point.protocols import Objective
 from ppl.inference.point.summit import Peak
 from ppl.inference.point.verdict import named
@@ -14,12 +15,14 @@ STEP = 1e-3
 
 def values_at(objective: Objective, peak: Peak) -> dict[str, Floats]:
     """Each unknown, (1, *shape). One at the edge of its support is exactly on it, if the density is valid there."""
-    point = peak.here.position
+    point = shown = peak.here.position
     if peak.at_edge.any():
-        ends = np.where(peak.at_edge, np.copysign(BEYOND, _outward(objective, point)), point)
-        [value], _ = objective.value_and_gradient(ends[None])
-        point = ends if abs(value - peak.here.value) < 1e-6 else point
-    return objective.constrain(point[None]) | objective.states(point[None])
+        signs = peak.at_edge * np.sign(_outward(objective, point))
+        [value], _ = objective.value_and_gradient(towards_ends(point, signs, BEYOND)[None])
+        shown = towards_ends(point, signs, BEYOND if abs(value - peak.here.value) < 1e-5 else NEAR_END)
+    values = objective.constrain(point[None], shown[None])
+    # A share is kept above zero while it is sampled.
+    return {name: each * (np.abs(each) > 1e-300) for name, each in values.items()} | objective.states(point[None])
 
 
 def _outward(objective: Objective, point: Floats) -> Floats:

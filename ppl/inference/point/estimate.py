@@ -59,9 +59,10 @@ def _estimate(
             notes.append("Each draw is the maximum from one start, so their spread is not a posterior's.")
         else:
             errors, reasons = standard_errors(objective, best)
-            if loose := verdict.loose(
-                objective, best
-            ):  # then the maximum that was passed over may be the only real one
+            loose = verdict.loose(objective, best)
+            if loose and found.failures and best.at_edge.any():  # as when a mixture escapes by losing a component
+                raise verdict.no_maximum(objective, found.failures[0], subject)
+            if loose:
                 problems, notes = [*problems, *loose, *notes], reasons
             else:
                 notes += [*verdict.other_peaks(search, best), *reasons]

@@ -12,6 +12,7 @@ from ppl.inference.vi.optimiser import Iterate
 
 FEW = 16  # suspects that are tried one at a time
 LEVEL, FALL = 1e-6, 1e-3  # nats
+NEAR_END = 30.0
 TOUCHING = 1e-5  # widths
 REACHES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 1, 2, 4])
 
@@ -19,6 +20,11 @@ REACHES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 1, 2, 4])
 def outwards(surface: Surface, point: Floats) -> Floats:
     """The sign of a move towards the nearer end of each support."""
     return np.where(surface.has_end[1] & (point > 0), 1.0, -1.0)
+
+
+def towards_ends(point: Floats, signs: Floats, depth: float) -> Floats:
+    """The entries that have a sign go at least that far."""
+    return np.where(signs, signs * np.maximum(signs * point, depth), point)
 
 
 def edges(surface: Surface, here: Iterate, widths: Floats) -> tuple[Iterate, Bools]:
@@ -34,11 +40,14 @@ def edges(surface: Surface, here: Iterate, widths: Floats) -> tuple[Iterate, Boo
         best, at_end = _drawn_in(surface, here, group, outward)
         if best.value > here.value + LEVEL + 10 * surface.rounding(here):
             return best, np.zeros_like(found)
-        nearer = surface.at(np.where(at_end, outward * np.maximum(outward * here.position, 30), here.position))
-        if nearer.value >= here.value - 10 * surface.rounding(here):
-            here, found = nearer, found | at_end
-        elif nearer.value == -np.inf:
-            found |= at_end
+        nearer = surface.at(towards_ends(here.position, at_end * outward, NEAR_END))
+        floor = here.value - LEVEL - 10 * surface.rounding(here)
+        if at_end.sum() > 1 and -np.inf < nearer.value < floor:  # some of the group have a broad peak inside
+            at_end &= outward * nearer.gradient >= 0
+            nearer = surface.at(towards_ends(here.position, at_end * outward, NEAR_END))
+        is_level = nearer.value >= floor
+        found |= at_end & (is_level or (nearer.value == -np.inf and surface.objective.noise > 0))
+        here = nearer if is_level and not surface.objective.noise else here
     return here, found
 
 

@@ -14,10 +14,12 @@ from scipy import sparse
 
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Unsuitable
-from ppl.inference.point.elimination import Elimination, Solved, unlinked
+from ppl.inference.point.elimination import Elimination, Factored, unlinked
 
 FAR = 2.0**80  # so far out, a quadratic has lost its other terms to rounding
 MOST_PROBES = 1000
+SHARP = 1e4  # a mean so many of its own widths from zero is rounded enough to show in the gradient
+MAGNIFIED = 2.0**40
 
 # (the other unknowns, weights, probes) -> the gradient of the weighted sum of the log-density in each of the three
 Probed = Callable[[Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
@@ -26,7 +28,8 @@ Probed = Callable[[Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
 @dataclass(frozen=True)
 class Conditional:
     precision: sparse.csr_array
-    solved: Solved
+    factored: Factored
+    mean: Floats
     variances: Floats
 
 
@@ -36,7 +39,7 @@ class Marginal:
         pattern.sort_indices()
         self._pattern, self.size = pattern, pattern.shape[0]
         self._colours, is_hub = _colours(pattern)
-        self.probes = int(self._colours.max()) + 2  # the first is at the centre
+        self.probes = max(3, int(self._colours.max()) + 2)  # the first is at the centre
         self.elimination = Elimination(pattern)
         rows, columns = pattern.nonzero()
         # A hub's row mixes all the columns of a colour, so its entries are read from its column.
@@ -48,25 +51,34 @@ class Marginal:
         """The posterior of the normal unknowns, given the others. None if it is improper."""
         slopes = probed(point, np.ones(self.probes), FAR * self._indicators(np.ones(self.size)))[2]
         entries = (slopes[0, self._rows] - slopes[1 + self._colours[self._columns], self._rows]) / FAR
-        if not np.isfinite(slopes).all() or not (solved := self.elimination.solve(entries, slopes[0])):
+        if not np.isfinite(slopes).all() or not (factored := self.elimination.factorise(entries)):
             return None
         precision = sparse.csr_array((entries, self._pattern.indices, self._pattern.indptr), self._pattern.shape)
-        return Conditional(precision, solved, solved.covariance[self._is_diagonal])
+        return Conditional(precision, factored, factored.solve(slopes[0]), factored.covariance[self._is_diagonal])
 
     def value_and_gradient(self, probed: Probed, point: Floats) -> tuple[float, Floats]:
         if not (found := self.conditional(probed, point)):
             return -math.inf, np.zeros_like(point)
-        sd, solved = np.sqrt(found.variances), found.solved
+        sd, factored = np.sqrt(found.variances), found.factored
         own, partners = self._indicators(sd), np.zeros((self.probes, self.size))
-        np.add.at(partners, (1 + self._colours[self._columns], self._rows), solved.covariance / sd[self._columns])
+        np.add.at(partners, (1 + self._colours[self._columns], self._rows), factored.covariance / sd[self._columns])
         # The outer products of each probe with its partner add up to the covariance, where the pattern has entries.
         sums, differences = FAR * (partners + own), FAR * (partners - own)
         weights = np.full(self.probes, 0.25 / FAR**2)
         weights[0] = 0.0
         gradient = -probed(point, weights, differences)[0]
-        sums[0], weights[0] = solved.mean, 1.0
-        slope, values, _ = probed(point, weights, sums)
-        return float(values[0] + (self.size * math.log(2 * math.pi) - solved.log_determinant) / 2), gradient + slope
+        sums[0], weights[0] = found.mean, 1.0
+        slope, values, residuals = probed(point, weights, sums)
+        if (np.square(found.mean) * found.precision.diagonal()).max() > SHARP**2:
+            gradient += self._correction(probed, point, found.mean, factored.solve(residuals[0]))
+        return float(values[0] + (self.size * math.log(2 * math.pi) - factored.log_determinant) / 2), gradient + slope
+
+    def _correction(self, probed: Probed, point: Floats, mean: Floats, error: Floats) -> Floats:
+        """What the gradient would gain if the mean could move by less than its last digit."""
+        probes, weights = np.tile(mean, (self.probes, 1)), np.zeros(self.probes)
+        probes[1:3] += np.outer([MAGNIFIED, -MAGNIFIED], error)
+        weights[1:3] = 0.5 / MAGNIFIED, -0.5 / MAGNIFIED
+        return probed(point, weights, probes)[0]
 
     def _indicators(self, heights: Floats) -> Floats:
         probes = np.zeros((self.probes, self.size))

@@ -50,8 +50,11 @@ class Objective(Protocol):
     def limits(self, point: Floats) -> Floats:
         """(2, size): past these, a value is as good as an end of its support. Infinite where it has no such end."""
 
-    def constrain(self, points: Floats) -> dict[str, Floats]:
-        """(n, size) -> each continuous unknown, (n, *shape). One that is integrated out is at its mean."""
+    def constrain(self, points: Floats, shown: Floats | None = None) -> dict[str, Floats]:
+        """(n, size) -> each unknown in the vector, (n, *shape). One that is integrated out is at its mean.
+
+        Once those are found, `shown` takes the place of the points.
+        """
 
     def derived(self, points: Floats) -> dict[str, Floats]:
         """The same, with the derived arrays of modest size."""

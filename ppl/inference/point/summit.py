@@ -13,6 +13,7 @@ from ppl.inference.point.surface import Surface
 from ppl.inference.vi.optimiser import Iterate
 
 MOST_STEPS, MOST_ROUNDS = 10_000, 20
+DEEP = 15.0
 SETTLED = 1e-6  # nats
 STATIONARY = 1e-3  # standard errors
 
@@ -59,7 +60,7 @@ def summit(surface: Surface, start: Climb) -> Peak | NoPeak:
         is_done = found is not peak and gain <= SETTLED + 10 * surface.rounding(here)
         if is_done or rounds == MOST_ROUNDS or surface.gradients > last_gradient:
             found = found if is_done else replace(found, shape="rising", gain=max(gain, ended.gain))
-            return found if found.shape == "smooth" else _unless_collapsing(surface, found)
+            return _unless_collapsing(surface, found)
         here = found.here
 
 
@@ -104,9 +105,12 @@ def _newton(surface: Surface, here: Iterate, curvature: Curvature) -> Iterate:
 
 def _unless_collapsing(surface: Surface, peak: Peak) -> Peak | NoPeak:
     """Rounding can stop a climb down a funnel, as when a covariance can no longer be factorised."""
-    position = vanishing(surface, peak.here, peak.widths + peak.at_wall)
-    is_deep = position is not None and surface.has_end[0, position] and abs(peak.here.position[position]) > 15
-    return _unbounded(peak.here, position) if position is not None and is_deep else peak
+    here = peak.here
+    if (peak.shape == "smooth" and peak.widths.all()) or (position := vanishing(surface, here, peak.widths)) is None:
+        return peak
+    is_stuck = peak.shape != "smooth" and peak.widths[position] > 0 and surface.has_end[0, position]
+    is_collapsing = (is_stuck and abs(here.position[position]) > DEEP) or surface.is_unresolved(here, probes=32)
+    return _unbounded(here, position) if is_collapsing else peak
 
 
 def _unbounded(here: Iterate, position: int) -> NoPeak:

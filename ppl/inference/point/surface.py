@@ -11,9 +11,10 @@ from ppl.inference.protocols import Run
 from ppl.inference.vi.optimiser import Iterate
 
 SLICE_WORK = 1e7  # in the units of `Objective.cost`: a few milliseconds, between two looks at `run.stop`
-ROUNDS = 8
+ROUNDS = 16
 WIDEST = 1e12  # times an entry's own size
-SLACK = 1e-4  # a curvature, in widths, so small that the entry is not held in place
+LAST_DIGITS = 1e-13
+SLACK = 1e-2  # a curvature, in widths, so small that the entry is not held in place
 
 
 class Surface:
@@ -72,28 +73,33 @@ class Surface:
         below, above = np.where(valid, gradients.reshape(2, *moves.shape), here.gradient)
         return np.asarray((below - above) / np.maximum(valid.sum(axis=0), 1))
 
-    def widths(self, here: Iterate, widths: Floats, probes: int = 2) -> tuple[Floats, bool]:
-        """Rescales them until a random move of one width changes each gradient by one over its width. A 0 stays.
-
-        It also tells whether they are hemmed in by regions of zero density.
-        """
-        widest, is_hemmed = np.where(self.has_end[0], 1, WIDEST * (1 + np.abs(here.position))), False
+    def widths(self, here: Iterate, widths: Floats, probes: int = 2) -> Floats:
+        """Rescales them until a random move of one width changes each gradient by one over its width. A 0 stays."""
+        widest = np.where(self.has_end[0], 1, WIDEST * (1 + np.abs(here.position)))
         for _ in range(ROUNDS):
             moves = widths * self._signs(probes)
             values, gradients = self(here.position + np.vstack([moves, -moves]))
-            if not (valid := np.isfinite(values)).any():
-                widths, is_hemmed = widths / 10, True
+            # A fall that the slopes do not account for means that a move has stepped right off a spike.
+            accounted = 10 + 2 * np.abs(np.vstack([moves, moves]) * gradients).sum(axis=1)
+            if not (valid := values > here.value - accounted - np.abs(widths * here.gradient).sum()).any():
+                widths = widths / 10
                 continue
             changes = np.abs(widths * (gradients[valid] - here.gradient)).mean(axis=0)
             before, widths = widths, np.minimum(widths * np.clip(changes, 1e-2, 1e4) ** -0.5, widest)
             if ((widths <= 2 * before) & (widths >= before / 2)).all():
                 break
-        return widths, is_hemmed
+        return widths
 
     def slack(self, here: Iterate, widths: Floats) -> Bools:
-        """The entries whose gradient ignores a small move."""
+        """The entries that have next to no gradient, even after a small move."""
         changes = widths * self.bend(here, 1e-3 * widths * self._signs(2)) / 1e-3
-        return np.asarray((np.abs(changes).max(axis=0) < SLACK + 1e3 * self.objective.noise) & (widths > 0))
+        pulls = np.abs([*changes, widths * here.gradient]).max(axis=0)
+        return np.asarray((pulls < SLACK) & (widths > 0))
+
+    def is_unresolved(self, here: Iterate, probes: int = 2) -> bool:
+        """Whether the value depends on the last digits of the point."""
+        values = self(here.position * (1 + LAST_DIGITS * self._signs(probes)))[0]
+        return bool((np.isfinite(values) & (np.abs(values - here.value) > 0.01)).any())
 
     def _signs(self, count: int) -> Floats:
         """Of uneven size, so that the moves of two correlated entries do not cancel."""

@@ -13,6 +13,7 @@ from ppl.inference.point.summit import NoPeak, Peak
 
 MATERIAL = 0.05  # nats. A climb that gains less in a long stage is within a fraction of a standard error
 APART = 3.0  # widths
+RARELY_FOUND = 0.75  # the share of starts that may end lower without remark
 MOST_NAMED = 3
 
 
@@ -25,7 +26,7 @@ class Outcome:
 def outcome(search: Search, subject: str, *, every: bool = False) -> Outcome:
     """A spike of infinite height is passed over for a proper peak. A plateau that outdoes the peak is not."""
     peaks, failures = list[Peak](), list[NoPeak]()
-    for each in search.summits():
+    for each in search.summits(every):
         if isinstance(each, NoPeak):
             failures.append(each)
             # All that follow are as high, so they would run away alike.
@@ -99,7 +100,8 @@ def loose(objective: Objective, peak: Peak) -> list[str]:
     verb = "tell apart" if which.sum() > 1 else "determine"
     return [
         f"The data cannot {verb} {named(objective, which)}: other values fit equally well, so these are arbitrary. "
-        "Drop or fix a term that repeats the others, or give it a prior that picks one."
+        "What does not depend on the choice, such as the product of two factors, is sound. To pick one, drop or fix a "
+        "term that repeats the others, or give it a prior."
     ]
 
 
@@ -121,7 +123,8 @@ def rivals(search: Search, peak: Peak, within: float) -> Floats:
 def other_peaks(search: Search, peak: Peak) -> list[str]:
     heights = np.array([each.here.value for each in search.climbs if each.runaway is None])
     notes, gaps = [], rivals(search, peak, ALIKE)
-    if (lower := heights < peak.here.value - MATERIAL).any():
+    lower = heights < peak.here.value - MATERIAL
+    if lower.mean() > RARELY_FOUND and peak.shape == "smooth" and not peak.at_wall.any():
         notes.append(f"{lower.sum()} of {len(search.climbs)} starts ended lower, so more `starts` may end higher.")
     if gaps.max() > APART:
         notes.append(
@@ -134,8 +137,8 @@ def other_peaks(search: Search, peak: Peak) -> list[str]:
 def named(objective: Objective, which: Bools) -> str:
     """One entry of each variable comes before a second of any."""
     positions = np.flatnonzero(which)
-    entries = [objective.coordinate(int(each)) for each in positions[:: 1 + len(positions) // 50]]
+    entries = list(dict.fromkeys(objective.coordinate(int(each)) for each in positions[:: 1 + len(positions) // 50]))
     firsts = {each.variable: each for each in reversed(entries)}
     shown = sorted(entries, key=lambda each: each is not firsts[each.variable])[:MOST_NAMED]
-    names = [*map(str, shown), *[f"{len(positions) - len(shown):,} more"] * (len(positions) > len(shown))]
+    names = [*map(str, shown), *[f"{len(positions) - len(shown):,} more"] * (len(entries) > len(shown))]
     return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
