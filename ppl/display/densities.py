@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from ppl.arrays import Bools, Floats
 from ppl.display.figures import BLUE, GREY, INK, RED, SMALL, WIDE, new_axes, short, svg_of
 
-TAIL = 0.002  # the share of draws at each end that a density leaves out, so that a heavy tail cannot flatten it
+TAIL = 0.002  # the share of draws at each end that may lie out of view, so that a heavy tail cannot flatten a plot
 FEWEST_PRIOR_DRAWS = 200
 REPLICATES = 20
 
@@ -21,7 +21,8 @@ REPLICATES = 20
 def prior_and_posterior(posterior: Floats, prior: Floats | None) -> str:
     """The view is the posterior's, widened towards the prior. A vague prior is then the low, flat line that it is."""
     low, high = np.quantile(posterior, [TAIL, 1 - TAIL])
-    body = posterior[(low <= posterior) & (posterior <= high)]
+    body = posterior[np.abs(posterior - (low + high) / 2) <= 0.7 * (high - low)]
+    low, high = body.min(), body.max()
     hidden = dict.fromkeys(
         ["title", "credible_interval", "point_estimate", "point_estimate_text", "remove_axis"], False
     )

@@ -4,6 +4,7 @@ import os
 from pathlib import PurePath
 
 from ppl.api.fit import Fit
+from ppl.api.program import TEXT
 from ppl.display.page import attempt, page
 from ppl.errors import OptionError
 from ppl.extras import extra
@@ -35,5 +36,6 @@ def report(fit: Fit, path: str | os.PathLike[str], *, title: str | None = None) 
             "The run": lambda: sampling.run(shown),
         }
         sections = [(heading, attempt("Not shown", make)) for heading, make in makers.items()]
-    name = PurePath(next(iter(fit.sources))).name
-    write_text([page(title or f"A fit of {name}", words.subtitle(fit), sections, words.footer(fit))], path)
+    name = next(iter(fit.sources))
+    title = title or ("A fit" if name == TEXT else f"A fit of {name}")
+    write_text([page(title, words.subtitle(fit), sections, words.footer(fit))], path)

@@ -16,7 +16,7 @@ from ppl.workflow.sensitivity import sensitivity
 FEWEST_REPLICATES = 40  # that the report can afford, for it to run a check that takes 200 or more
 MEANINGS = {
     ("exact",): "The posterior was computed exactly.",
-    ("nuts", "mh", "gibbs", "particle"): "The draws come from Markov chains, checked for agreement and for length.",
+    ("nuts", "mh", "gibbs", "particle"): "The draws come from Markov chains, which must agree and be long enough.",
     ("smc", "importance", "rejection"): "The draws began as draws from the prior, and were weighed by the data.",
     ("abc", "abc-rejection"): (
         "The posterior is approximate: it rests on simulations that came near the data, without matching them exactly."
@@ -39,22 +39,16 @@ def check_model(fit: Fit) -> dict[str, Findings | Markup]:
 def verdict(fit: Fit, found: Mapping[str, Findings | Markup]) -> Markup:
     meaning = next((text for methods, text in MEANINGS.items() if fit.method in methods), "")
     if fit.problems:
-        return joined(
-            [
-                _box("bad", "Do not rely on this fit.", "All that follows may be wrong:", fit.problems),
-                paragraph(meaning),
-            ]
-        )
-    boxes = [_box("good", "The computation reported no problems.", meaning, [])]
+        boxes = [_box("bad", "Do not rely on this fit.", meaning, fit.problems)]
+    else:
+        boxes = [_box("good", "The computation reported no problems.", meaning, [])]
     for each in found.values():
-        if isinstance(each, Findings):
-            boxes.append(
-                _box(
-                    "doubtful" if each.findings else "good" if each.rows else "neutral", each.verdict, "", each.findings
-                )
-            )
-        else:
+        if not isinstance(each, Findings):
             boxes.append(each)
+        elif each.findings:
+            boxes.append(_box("doubtful", each.verdict, "", each.findings))
+        elif each.rows and not fit.problems:  # a fit that cannot be trusted earns no reassurance
+            boxes.append(_box("good", each.verdict, "", []))
     return joined(boxes)
 
 
@@ -74,7 +68,7 @@ def details(found: Mapping[str, Findings | Markup]) -> Markup:
 
 def _predictive_check(fit: Fit) -> Findings:
     if (count := affordable_replicates(fit)) < FEWEST_REPLICATES:
-        raise OptionError("bad-option", "it would take too long here. `ppl.posterior_check(fit)` makes it")
+        raise OptionError("bad-option", "it would take too long here. `ppl criticise` makes it")
     return checks.posterior_check(fit, draws=max(count, checks.FEWEST_DRAWS))
 
 
