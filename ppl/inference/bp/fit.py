@@ -54,20 +54,27 @@ def fit(
             rounds, change = rounds + 1, messages.send(damping * is_loopy)
             run.progress("passing messages", rounds, None)
         marginals, log_total = messages.marginals(), messages.bethe()
-    run.check()
+    if not rounds:
+        run.check()
     if np.isnan(marginals).any():
         raise graph.contradiction(_node_at(np.isnan(marginals).argmax(), messages))
     if not np.isfinite(log_total):
         raise graph.contradiction(None)
     settled = change <= tolerance
-    if not settled and not is_loopy and iterations is None:
+    stopped = not settled and run.stop.is_set()
+    if not settled and not stopped and not is_loopy and iterations is None:
         message = f"`bp` sends messages one step in each round, and they had not settled after {rounds:,}"
         raise InferenceError("unsettled", message, hint="use `exact`, or allow more with `iterations`")
-    is_exact = settled and not is_loopy
+    is_exact, problems = settled and not is_loopy, []
+    if stopped:
+        problems.append(f"The run was stopped after {rounds:,} iterations, before the messages had settled.")
+    elif not settled:
+        problems.append(_unsettled(graph, messages, marginals, rounds))
     return Posterior(
         draws={},
         diagnostics={"iterations": rounds, "exact": is_exact, **({"note": APPROXIMATE} if is_loopy else {})},
-        problems=() if settled else (_unsettled(graph, messages, marginals, rounds),),
+        problems=tuple(problems),
+        interrupted=stopped,
         log_evidence=log_total if is_exact else None,
         probabilities=graph.outcomes(marginals, messages.starts),
         length=draws,

@@ -9,13 +9,16 @@ from ppl.inference.protocols import Run
 from ppl.results.convergence import convergence, normal_scores_by_rank
 
 BLOCK_VALUES = 2**16
-HURRIED_VALUES = 2**22  # once the run is stopped, draws that hold more are not judged
+HURRIED_DRAWS, HURRIED_VALUES = 2**18, 2**22  # once the run is stopped, more than either are not judged
 
 
 def mixing(draws: Floats, run: Run, *, native: bool = True) -> tuple[Floats, Floats, Floats]:
     """The `rhat`, `ess_bulk` and `ess_tail` of `convergence`, which still serves the columns that the kernel leaves."""
     chains, length, columns = draws.shape
     figures = np.full((columns, 5), np.nan)
+    unjudged = figures[:, 0].copy(), figures[:, 1].copy(), figures[:, 2].copy()
+    if run.stop.is_set() and chains * length > HURRIED_DRAWS:
+        return unjudged
     if native and length >= 8 and length % 2 == 0:
         halves, half, count = 2 * chains, length // 2, chains * length
         slot_of = (np.arange(halves, dtype=np.int64)[:, None] * (half + RANKING_GAP) + np.arange(half)).ravel()
@@ -23,7 +26,7 @@ def mixing(draws: Floats, run: Run, *, native: bool = True) -> tuple[Floats, Flo
         rows, width = draws.reshape(count, columns), max(8, BLOCK_VALUES // count)
         for first in range(0, columns, width):
             if run.stop.is_set() and draws.size > HURRIED_VALUES:
-                return np.full(columns, np.nan), np.full(columns, np.nan), np.full(columns, np.nan)
+                return unjudged
             block = np.ascontiguousarray(rows[:, first : first + width].T)
             arrays = (block, block.argsort(), table, slot_of, figures[first:], scratch)
             arguments = np.array([len(block), halves, half, *(array.ctypes.data for array in arrays)], np.int64)
