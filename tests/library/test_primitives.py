@@ -53,6 +53,7 @@ SMOOTH = {
     f.tan: (mp.tan, ANY),
     f.atan: (mp.atan, WIDE),
     f.tanh: (mp.tanh, [-25, *ANY, 25]),
+    f.fmod: (lambda a, b: mp.sign(a) * (abs(a) % abs(b)), [(0.7, 2.5), (-3, 0.7), (4, -1.5)]),
     f.minimum: (min, PAIRS),
     f.maximum: (max, PAIRS),
     f.power: (mp.power, [(0.7, 2.5), (3, -1.2), (2, 0)]),
