@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -12,6 +12,7 @@ from llvmlite.binding.newpassmanagers import NewPassManager
 # LLVM's contexts and its table of symbols are shared by the whole process.
 _LOCK = threading.RLock()
 LONGEST_UNROLLED = 500_000  # characters. Beyond, unrolling can take minutes, and the rest over a second
+KEPT_MODULES = 16  # data are passed by pointer, so a refit to data of the same sizes most often has the same text
 VERSION = llvmlite.__version__
 # All that the code may call without giving its address, and that LLVM may make of that. Any other name would crash.
 C_LIBRARY = {
@@ -45,10 +46,15 @@ def _machine(level: int) -> llvm.TargetMachine:
 
 def compile_object(text: str) -> bytes:
     if len(text) < LONGEST_UNROLLED:
-        return compile_here(text)
+        return _compiled_lately(text)
     from ppl.native.children import object_code_from
 
     return object_code_from(__name__, text)
+
+
+@lru_cache(maxsize=KEPT_MODULES)
+def _compiled_lately(text: str) -> bytes:
+    return compile_here(text)
 
 
 def compile_here(text: str, level: int = 2, vectorise: bool = False) -> bytes:
