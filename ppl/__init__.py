@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ppl.api.program import Program, load, parse
     from ppl.api.saved import open_fit
     from ppl.check.functions.extern_simulators import batched
+    from ppl.workflow.calibration import calibrate
     from ppl.workflow.checks import posterior_check, prior_check
     from ppl.workflow.compare import compare
     from ppl.workflow.evidence import evidence
@@ -30,6 +31,7 @@ __all__ = [
     "OptionError",
     "Program",
     "batched",
+    "calibrate",
     "compare",
     "entropy",
     "evidence",
@@ -51,6 +53,7 @@ _HOMES = {
     "Fit": "api.fit",
     "Interrupted": "api.interrupts",
     "open_fit": "api.saved",
+    "calibrate": "workflow.calibration",
     "compare": "workflow.compare",
     **dict.fromkeys(["prior_check", "posterior_check"], "workflow.checks"),
     "sensitivity": "workflow.sensitivity",

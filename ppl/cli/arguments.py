@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "Show a model's errors and shapes, and which methods apply.",
     "simulate": "Draw from a model's prior, observed data included.",
     "compare": "Rank saved fits of the same data, and average their predictions.",
+    "calibrate": "Test a model and a method on data that are simulated from the model.",
     "criticise": "Check a model or a saved fit against its data, and its sensitivity to the priors.",
     "predict": "Replicate, forecast or score new rows from a saved fit, under any change.",
     "update": "Fit again with more data after those of a saved fit.",
