@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ppl.api.compiled import compile_for, quickest_target, split
-from ppl.arrays import Floats
+from ppl.arrays import Bools, Floats
 from ppl.data.dataset import Dimension
 from ppl.evaluate.faults import FaultLog
 from ppl.ir.model import Equations
@@ -68,7 +68,7 @@ class Pointwise:
         return arrays
 
     def _block(self, functions: list["Function"], draws: Mapping[str, Floats], runs: int) -> Floats:
-        found = {}
+        found: dict[str, Floats] = {}
         for terms, function in zip(self._terms, functions, strict=True):
             routine = terms.routine
             columns = [draws[name].reshape(runs, routine.size([name])) for name in routine.inputs if name in draws]
@@ -87,7 +87,8 @@ class Pointwise:
 def log_likelihood(model: "Model", draws: Mapping[str, Floats], shape: tuple[int, ...] = (1, 1)) -> dict[str, Floats]:
     """Draws, each (chain, draw, *shape) -> the same for each observed name. `shape` serves where there are none."""
     shape = next((values.shape[:2] for values in draws.values()), shape)
-    length, function = shape[0] * shape[1], Pointwise(model._equations, draws)
+    model.program.need_functions("open_fit")
+    length, function = shape[0] * shape[1], Pointwise(model.equations, draws)
     reserve(8.0 * length * sum(2 * each.mask.size for each in function.observed.values()), "the log-likelihoods")
     columns = np.empty((length, function.count))
     for rows, block in function.blocks(flattened(draws), length):
@@ -100,7 +101,7 @@ def flattened(draws: Mapping[str, Floats]) -> dict[str, Floats]:
     return {name: each.reshape(each.shape[0] * each.shape[1], *each.shape[2:]) for name, each in draws.items()}
 
 
-def _given_the_others(function: "Function", inputs: Floats, wanted: Floats) -> Floats:
+def _given_the_others(function: "Function", inputs: Floats, wanted: Bools) -> Floats:
     """The gradient in a floor is `sigmoid(floor - answer)`. Where it is too near 0 or 1 to tell, the floor moves."""
     floors = np.tile(np.where(wanted, FIRST_FLOOR, LOWEST_FLOOR), (len(inputs), 1))
     low, high = np.full(floors.shape, -np.inf), np.full(floors.shape, np.inf)

@@ -31,7 +31,7 @@ COLUMNS = {
     "median": ("50%", ".4g"),
     "q95": ("95%", ".4g"),
     "p": ("p", ".3f"),
-    "verdict": ("", ""),
+    "verdict": ("verdict", ""),
 }
 
 
@@ -40,9 +40,11 @@ def prior_check(
 ) -> Findings:
     """Statistics of data that the priors give, beside those of the real data if there are any."""
     if isinstance(model, Fit):
-        model, seed = model.model, model.seed if seed is None else seed
+        seed = model.seed if seed is None else seed
+        model = model.model
     if not isinstance(model, Model):
         raise OptionError("bad-option", "a prior check needs a model or a fit", hint="write `program.given(data)`")
+    model.program.need_functions("open_fit")
     width = sum(math.prod(each.shape) for each in model.variables.values() if each.role != "input")
     simulated = model.simulate(_count(model, statistics, draws, width), seed=seed)
     return _judged(model, simulated, statistics, None)
@@ -54,7 +56,7 @@ def posterior_check(
     """Statistics of replicates from the fit, beside those of the real data."""
     if not isinstance(fit, Fit):
         raise OptionError("bad-option", "a posterior check needs a fit", hint="write `model.fit()`")
-    names = routines.observed(fit.model._equations)
+    names = routines.observed(fit.model.equations)
     count = _count(fit.model, statistics, draws, sum(fit.model.given_values[name].size for name in names))
     replicates = fit.predict(seed=fit.seed if seed is None else seed, draws=count)
     sets = {name: replicates[name].reshape(-1, *fit.model.variables[name].shape) for name in names}
@@ -62,7 +64,7 @@ def posterior_check(
 
 
 def _count(model: Model, statistics: Statistics | None, draws: int | None, width: int) -> int:
-    if not routines.observed(model._equations):
+    if not routines.observed(model.equations):
         hint = "declare the outcome with `data`, and draw it with `~`"
         raise ModelError("nothing-observed", "the model has no observed data to check", hint=hint)
     if statistics is not None and not (
@@ -76,11 +78,13 @@ def _count(model: Model, statistics: Statistics | None, draws: int | None, width
 def _judged(
     model: Model, simulated: Mapping[str, AnyArray], statistics: Statistics | None, fit: Fit | None
 ) -> Findings:
-    equations, data, source = model._equations, outcomes(model), "fit" if fit else "priors"
+    equations, data, source = model.equations, outcomes(model), "fit" if fit else "priors"
     flagged = {site.first.array for site in pointwise.sites(equations) if not site.law.draws_as_observed}
-    notes = [
-        f"Unchecked, as values censored by a flag cannot be simulated as they were seen: {some_of(sorted(flagged))}."
-    ] * bool(flagged)
+    notes = [f"{some_of(sorted(flagged))} is censored by a flag, and cannot be simulated as it was seen."] * bool(
+        flagged
+    )
+    if flagged.issuperset(routines.observed(equations)):
+        raise ModelError("nothing-observed", notes[0][:-1], hint="`log_predictive` and `compare` take such data")
     values: dict[str, dict[str, Floats]] = {}
     findings, count = [], 0
     for name in (name for name in routines.observed(equations) if name not in flagged):
@@ -100,7 +104,11 @@ def _judged(
                     else known.usual(sets, present, quantity, dimensions, _is_series(model, name), bool(fit))
                 )
     level = FALSE_ALARMS / max(1, sum(map(len, values.values())))
-    rows = {key: _row(each, name in data, level) for name in values for key, each in values[name].items()}
+    rows = {
+        key: _row(each, name in data, level, is_one_sided=not statistics and key.endswith(known.ONE_SIDED))
+        for name in values
+        for key, each in values[name].items()
+    }
     for name in values:
         if missed := [key for key in values[name] if rows[key]["verdict"] not in ("ok", "")]:
             findings.append(_finding(model, name, {key: rows[key] for key in missed}, source))
@@ -114,7 +122,7 @@ def _judged(
     return Findings(title, verdict, findings, fit.problems if fit else [], notes, rows, COLUMNS)
 
 
-def _row(values: Floats, has_data: bool, level: float) -> dict[str, Any]:
+def _row(values: Floats, has_data: bool, level: float, is_one_sided: bool) -> dict[str, Any]:
     """The first value is that of the data. `p` is twice the share of all the values that are as far out."""
     data, simulated = values[0], values[1:][~np.isnan(values[1:])]
     low, median, high = (
@@ -131,7 +139,8 @@ def _row(values: Floats, has_data: bool, level: float) -> dict[str, Any]:
     if not has_data:
         return row
     is_tied = np.isclose(simulated, data, rtol=1e-9, atol=0)
-    beyond = min(np.count_nonzero(is_tied | (simulated > data)), np.count_nonzero(is_tied | (simulated < data)))
+    above, below = (np.count_nonzero(is_tied | side) for side in (simulated > data, simulated < data))
+    beyond = above if is_one_sided else min(above, below)
     p = min(1.0, 2 * (beyond + 1) / (len(simulated) + 1))
     # There may be too few simulations for so small a share, and then the data must lie well clear of them all.
     reach = (simulated.max() if data > median else simulated.min()) - median if len(simulated) > 1 else math.nan
@@ -146,7 +155,7 @@ def _finding(model: Model, name: str, rows: Mapping[str, Mapping[str, Any]], sou
         f"{key.removeprefix(f'{name}: ')} is {row['data']:.4g}, against {row['q5']:.4g} to {row['q95']:.4g}"
         for key, row in rows.items()
     ]
-    place = next(each.place for each in model._equations.equations if each.defines == name)
+    place = next(each.place for each in model.equations.equations if each.defines == name)
     cure = (
         "Check the units and the centres of the priors."
         if source == "priors"
@@ -158,5 +167,5 @@ def _finding(model: Model, name: str, rows: Mapping[str, Mapping[str, Any]], sou
 def _is_series(model: Model, name: str) -> bool:
     """The order of other rows is an accident of the file, which a model need not reproduce."""
     axes = model.variables[name].dimensions
-    own = [each for each in model._equations.equations if each.defines == name]
+    own = [each for each in model.equations.equations if each.defines == name]
     return bool(axes) and (bool(TIME.fullmatch(axes[0] or "")) or any(name in each.reads for each in own))

@@ -89,11 +89,9 @@ def compare(
         raise OptionError("bad-option", "`compare` takes two or more fits, each under a name", hint=hint)
     fits = {str(label): fit for label, fit in fits.items()}
     models = {label: fit.model for label, fit in fits.items()}
-    has_simulator = any(model._equations.comparisons for model in models.values())
+    has_simulator = any(model.equations.comparisons for model in models.values())
     chosen: By = checked("by", by, By) if by is not None else "evidence" if has_simulator else "loo"
-    is_abc = chosen == "evidence" and any(
-        METHODS[fit.method].view in ("simulator", "summaries") for fit in fits.values()
-    )
+    is_abc = chosen == "evidence" and any(map(_needs_abc, fits.values()))
     if not is_abc and (simulations, tolerance) != (None, None):
         raise OptionError("bad-option", "`simulations` and `tolerance` are for the evidence of fits by ABC")
     seed = next(iter(fits.values())).seed if seed is None else checked("seed", seed, int)
@@ -113,6 +111,10 @@ def compare(
     verdict = _loo_verdict(rows) if chosen == "loo" else _evidence_verdict(rows)
     verdict += " But see the problems." * bool(problems)
     return Comparison(chosen, fits, rows, verdict, problems, notes, found.pointwise, seed)
+
+
+def _needs_abc(fit: Fit) -> bool:
+    return fit.log_evidence is None and METHODS[fit.method].view in ("simulator", "summaries", "filter")
 
 
 def _rows(labels: list[str], found: scores.Scores, key: str) -> dict[str, dict[str, float]]:

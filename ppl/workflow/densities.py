@@ -94,7 +94,7 @@ class Estimate:
 
 
 def _parameters(points: Floats) -> int:
-    return (points.shape[1] + 1) * (points.shape[1] + 2) // 2
+    return math.comb(points.shape[1] + 2, 2)
 
 
 def _cells(values: Floats) -> dict[tuple[float, ...], Ints]:

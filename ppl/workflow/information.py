@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -12,21 +10,19 @@ from scipy import special
 from ppl.api.fit import Fit
 from ppl.api.model import Model
 from ppl.api.priors import prior_draws
-from ppl.arrays import Bools, Floats
-from ppl.errors import Error, OptionError, Unsuitable, did_you_mean
+from ppl.arrays import Floats
+from ppl.errors import OptionError, Unsuitable
 from ppl.ir.model import Equations
 from ppl.passes.priors import are_whole, before_data, priors
-from ppl.results.quantities import element_name
+from ppl.passes.summing.joint import Element, finite_part
 from ppl.results.table import Table
 from ppl.workflow import finite_information as finite
 from ppl.workflow.densities import BLOCKS, Estimate
-from ppl.workflow.sensitivity import columns_of, prior_densities
-from ppl.workflow.shown import Shown, some_of, too_few_draws
+from ppl.workflow.selection import Names, Selection, select, whole_columns
+from ppl.workflow.sensitivity import prior_densities
+from ppl.workflow.shown import Shown
 
-MOST_CONTINUOUS, FEW_VALUES = 50, 20
-MOST_BIAS, MOST_UNSEEN, MOST_TIED = 0.1, 0.1, 0.1
-
-Names = str | Iterable[str]
+MOST_BIAS, MOST_UNSEEN = 0.1, 0.1
 
 
 class Information(Shown, float):
@@ -54,59 +50,9 @@ class Information(Shown, float):
         return Table([f"{self.title}: {figure}"], [], [], [], self.problems)
 
 
-@dataclass(frozen=True)
-class _Selection:
-    """Some elements of a fit's arrays."""
-
-    fit: Fit
-    words: list[str]
-    positions: list[tuple[str, int]]
-
-    @property
-    def model(self) -> Equations:
-        return self.fit.model._equations
-
-    @property
-    def elements(self) -> list[finite.Element]:
-        shapes = {name: self.fit._quantity(name).shape for name, _ in self.positions}
-        return [(name, tuple(map(int, np.unravel_index(at, shapes[name])))) for name, at in self.positions]
-
-    @property
-    def labels(self) -> list[str]:
-        along = {name: self.fit._quantity(name).labels(self.fit.dataset.dimensions) for name, _ in self.positions}
-        return [element_name(name, along[name], at) for name, at in self.positions]
-
-    @cached_property
-    def points(self) -> Floats:
-        arrays = {name: columns_of(self.fit, name) for name in dict(self.positions)}
-        return np.column_stack([arrays[name][:, at] for name, at in self.positions])
-
-    def table(self) -> tuple[Floats, Floats]:
-        """Raises `Unsuitable` unless it can be exact."""
-        finite.joint.finite_part(self.model, dict(self.positions))
-        seen = np.empty((len(self.positions), 0))
-        with suppress(Error):  # a fit with marginal probabilities alone
-            seen = self.points.T
-        return finite.table(self.model, self.elements, [np.unique(each) for each in seen])
-
-    def free(self) -> "_Selection":
-        """Without the real elements that earlier ones of the same array fix, as they do the last of some shares."""
-        if error := too_few_draws(self.fit.posterior, "an estimate of information"):
-            raise error
-        kept: list[int] = []
-        for name in dict(self.positions):
-            own = [n for n, (other, _) in enumerate(self.positions) if other == name]
-            is_real = self.fit._quantity(name).kind == "real" and np.isfinite(self.points[:, own]).all()
-            kept += np.compress(_are_independent(self.points[:, own]), own).tolist() if is_real else own
-        return _Selection(self.fit, self.words, [self.positions[n] for n in kept] or self.positions)
-
-    def __str__(self) -> str:
-        return some_of(self.words)
-
-
 def entropy(fit: Fit, names: Names) -> Information:
     """Of these variables together. A name is that of a whole array, or of one element, as in `theta[Choate]`."""
-    chosen = _select(fit, names)
+    chosen = select(fit, names)
     title = f"Entropy of {chosen}"
     with suppress(Unsuitable):
         return Information.of(title, _exact_entropy(chosen), 0, fit.problems)
@@ -116,15 +62,15 @@ def entropy(fit: Fit, names: Names) -> Information:
 
 def mutual_information(fit: Fit, a: Names, b: Names) -> Information:
     """What learning `a` would tell about `b`, under the posterior."""
-    first, second = _select(fit, a), _select(fit, b)
-    both, title = _select(fit, [*first.words, *second.words]), f"Mutual information of {first} and {second}"
+    first, second = select(fit, a), select(fit, b)
+    both, title = select(fit, [*first.words, *second.words]), f"Mutual information of {first} and {second}"
     with suppress(Unsuitable):
         nats = -_exact_entropy(both) + _exact_entropy(first) + _exact_entropy(second)
         return Information.of(title, max(nats, 0), 0, fit.problems)
     first, second = first.free(), second.free()
-    both = _Selection(fit, both.words, list(dict.fromkeys([*first.positions, *second.positions])))
-    shared = _Selection(fit, [], [each for each in first.positions if each in second.positions])
-    if shared.positions and not _whole_columns(shared).all():
+    both = Selection(fit, both.words, list(dict.fromkeys([*first.positions, *second.positions])))
+    shared = Selection(fit, [], [each for each in first.positions if each in second.positions])
+    if shared.positions and not whole_columns(shared).all():
         return Information.of(title, math.inf, 0, fit.problems)
     logs, problems = zip(*map(_own_log_density, (both, first, second)), strict=True)
     return _averaged(title, logs[0] - logs[1] - logs[2], [*problems[0], *problems[1], *problems[2], *fit.problems], 0)
@@ -135,13 +81,13 @@ def kl_divergence(fit: Fit, other: Fit | Model | str | None = "prior", names: Na
     if not isinstance(other, Fit | Model | None) and other != "prior":
         hint = 'write `kl_divergence(fit, "prior", names)`'
         raise OptionError("bad-option", f"a divergence is from a fit, a model or the prior, not {other!r}", hint=hint)
-    own = _select(fit, names)
+    own = select(fit, names)
     if isinstance(other, Fit):
-        theirs = _select(other, own.labels if names is None else own.words)
+        theirs = select(other, own.labels if names is None else own.words)
         if sorted(theirs.labels) != sorted(own.labels):
             raise OptionError("bad-option", f"{own} has other elements in the second fit", hint="name those they share")
         places = dict(zip(theirs.labels, theirs.positions, strict=True))
-        return _from_fit(own, _Selection(other, own.words, [places[label] for label in own.labels]))
+        return _from_fit(own, Selection(other, own.words, [places[label] for label in own.labels]))
     model = other if isinstance(other, Model) else fit.model
     for name, _ in own.positions:
         if name not in model.variables or model.variables[name].shape != fit._quantity(name).shape:
@@ -149,19 +95,19 @@ def kl_divergence(fit: Fit, other: Fit | Model | str | None = "prior", names: Na
     return _from_prior(own, model)
 
 
-def _from_fit(own: _Selection, theirs: _Selection) -> Information:
+def _from_fit(own: Selection, theirs: Selection) -> Information:
     title, problems = f"KL divergence in {own} from the other fit", [*own.fit.problems, *theirs.fit.problems]
     with suppress(Unsuitable):
         return Information.of(title, _exact_divergence(own, theirs.model, theirs.elements), 0, problems)
     free, other = own.free(), theirs.free()
     if free.labels != other.labels:  # one lies on a surface that the other does not
         return Information.of(title, math.inf, 0, problems)
-    _whole_columns(other)
+    whole_columns(other)
     return _from_draws(title, free, other.points, problems)
 
 
-def _from_prior(own: _Selection, model: Model) -> Information:
-    title, fit, prior = f"KL divergence in {own} from the prior", own.fit, before_data(model._equations)
+def _from_prior(own: Selection, model: Model) -> Information:
+    title, fit, prior = f"KL divergence in {own} from the prior", own.fit, before_data(model.equations)
     with suppress(Unsuitable):
         if model is fit.model and not math.isnan(nats := finite.of_everything(own.model, own.elements)[1]):
             return Information.of(title, max(nats, 0), 0, fit.problems)
@@ -178,9 +124,9 @@ def _from_prior(own: _Selection, model: Model) -> Information:
     return _from_draws(title, own, points[np.isfinite(points).all(axis=1)].astype(float), fit.problems)
 
 
-def _from_draws(title: str, own: _Selection, others: Floats, problems: Sequence[str]) -> Information:
+def _from_draws(title: str, own: Selection, others: Floats, problems: Sequence[str]) -> Information:
     logs, found = _own_log_density(own)
-    is_whole = _whole_columns(own)
+    is_whole = whole_columns(own)
     if (np.ptp(others, axis=0)[~is_whole] == 0).any():
         return Information.of(title, math.inf, 0, problems)
     estimate = Estimate(others, is_whole, own.points)
@@ -195,56 +141,28 @@ def _from_draws(title: str, own: _Selection, others: Floats, problems: Sequence[
     return _averaged(title, logs - theirs.mean(axis=0), [*found, *problems], 0, noise)
 
 
-def _exact_entropy(chosen: _Selection) -> float:
+def _exact_entropy(chosen: Selection) -> float:
     with suppress(Unsuitable):
         return max(finite.of_everything(chosen.model, chosen.elements)[0], 0)
     return float(special.entr(np.exp(chosen.table()[1])).sum())
 
 
-def _exact_divergence(own: _Selection, other: Equations, elements: Sequence[finite.Element]) -> float:
-    finite.joint.finite_part(other, [name for name, _ in elements])
+def _exact_divergence(own: Selection, other: Equations, elements: Sequence[Element]) -> float:
+    finite_part(other, [name for name, _ in elements])
     rows, logs = own.table()
     others = finite.log_probabilities(other, elements, rows)
     return max(float(np.exp(logs) @ (logs - others)), 0) if np.isfinite(others).all() else math.inf
 
 
-def _own_log_density(chosen: _Selection) -> tuple[Floats, list[str]]:
+def _own_log_density(chosen: Selection) -> tuple[Floats, list[str]]:
     """At each draw, and why not to trust it."""
-    estimate = Estimate(chosen.points, _whole_columns(chosen))
+    estimate = Estimate(chosen.points, whole_columns(chosen))
     logs = estimate(chosen.points)
     flattery = np.where(estimate.half == 0, logs[0] - logs[1], logs[1] - logs[0]).mean() / 2
     if flattery > MOST_BIAS or not estimate.is_resolved:
         cure = "Ask about fewer variables, leave out any that the others determine, or fit with more `draws`."
         return logs.mean(axis=0), [f"The draws are too few to resolve the distribution of {chosen}. {cure}"]
     return logs.mean(axis=0), []
-
-
-def _whole_columns(chosen: _Selection) -> Bools:
-    """Which elements take few or whole values. The others must have a density together."""
-    points, is_whole = chosen.points, []
-    for (name, _), label, column in zip(chosen.positions, chosen.labels, points.T, strict=True):
-        quantity, counts = chosen.fit._quantity(name), np.unique(column, return_counts=True)[1]
-        is_whole.append(quantity.kind != "real" or len(counts) <= (FEW_VALUES if quantity.role == "derived" else 1))
-        if not np.isfinite(column).all() or (not is_whole[-1] and counts.max() > MOST_TIED * len(column)):
-            message = f"`{label}` has no density: its draws are not all finite, or many of them are equal"
-            raise OptionError("no-density", message, hint="ask about the unknowns that it is computed from")
-    real = points[:, ~np.array(is_whole)]
-    if real.shape[1] > min(MOST_CONTINUOUS, len(points) // 20):
-        message = f"{len(points):,} draws cannot tell the density of {real.shape[1]:,} continuous values"
-        raise OptionError("no-density", message, hint=f"ask about at most {MOST_CONTINUOUS}, with 20 draws for each")
-    if not _are_independent(real).all():
-        message = f"{chosen} have no joint density, since some of their elements determine another"
-        raise OptionError("no-density", message, hint="leave out those that are computed from the others")
-    return np.array(is_whole)
-
-
-def _are_independent(points: Floats) -> Bools:
-    """Which columns are not linear in those before them. Past as many columns as rows, it cannot be told."""
-    centred = points - points[0]
-    lengths = np.abs(np.diag(np.linalg.qr(centred, mode="r")))
-    found = np.ones(points.shape[1], dtype=bool)
-    found[: len(lengths)] = lengths > 1e-9 * np.linalg.norm(centred, axis=0)[: len(lengths)]
-    return found
 
 
 def _averaged(
@@ -255,36 +173,3 @@ def _averaged(
         return Information.of(title, math.inf, 0, problems)
     error = np.std([each.mean() for each in np.array_split(terms, BLOCKS)], ddof=1) / math.sqrt(BLOCKS)
     return Information.of(title, max(float(terms.mean()), least), math.hypot(error, noise, 1 / len(terms)), problems)
-
-
-def _parameters(fit: Fit) -> list[str]:
-    """The unknowns whose priors were chosen outright, or all of them if there are none, or if none is continuous."""
-    model = fit.model._equations
-    every = list(priors(model))
-    unknowns = [name for name, each in model.variables.items() if each.role == "unknown"]
-    assumed = {each.name for each in every if each.is_assumption}
-    chosen = [name for name in unknowns if name in assumed and are_whole(model, every, [name])]
-    return chosen if any(model.variables[name].kind == "real" for name in chosen) else unknowns
-
-
-def _select(fit: Fit, names: Names | None) -> _Selection:
-    if not isinstance(fit, Fit):
-        raise OptionError("bad-option", f"this needs a fit, not a {type(fit).__name__}", hint="write `model.fit()`")
-    if names is None:
-        names = _parameters(fit)
-    words = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    if not words:
-        raise OptionError("bad-option", "no variable is named", hint=f"the fit has {', '.join(fit.keys()[:20])}")
-    positions: list[tuple[str, int]] = []
-    for word in words:
-        quantity = fit._quantity(str(word).partition("[")[0])
-        name, along = quantity.name, quantity.labels(fit.dataset.dimensions)
-        if word == name:
-            positions += [(name, at) for at in range(quantity.size)]
-            continue
-        numbered = [range(size) for size in quantity.shape]
-        known = {element_name(name, axes, at): at for axes in (numbered, along) for at in range(quantity.size)}
-        if (at := known.get(word, known.get(word.replace(", ", ",")))) is None:
-            raise OptionError("not-in-fit", f"the fit has no `{word}`", hint=did_you_mean(word, known))
-        positions.append((name, at))
-    return _Selection(fit, words, list(dict.fromkeys(positions)))

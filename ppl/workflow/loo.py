@@ -16,6 +16,7 @@ from ppl.passes.pointwise import caveats
 from ppl.workflow.shown import some_of
 
 HIGHEST_K = 0.7
+WORKING_VALUES = 2**15
 EVEN_ENOUGH = 0.8  # ratios with this share of effective draws are sound, whatever the shape of their tail
 
 
@@ -36,13 +37,14 @@ def loo(fit: Fit) -> Loo:
     if weights is not None:
         draws, weights = {name: each[weights > 0] for name, each in draws.items()}, weights[weights > 0]
     log_weights = np.full(length, -math.log(length)) if weights is None else np.log(weights / weights.sum())
-    function = Pointwise(model._equations, draws)
-    names, problems = function.names(model.dataset.dimensions), list(caveats(model._equations, list(draws)))
+    model.program.need_functions("open_fit")
+    function = Pointwise(model.equations, draws)
+    names, problems = function.names(model.dataset.dimensions), list(caveats(model.equations, list(draws)))
     if not draws:  # every unknown is summed out, so there is nothing to reweight
         [(_, [exact])] = function.blocks({}, 1)
         return Loo(names, np.array(exact), np.full(len(exact), -np.inf), 0.0, tuple(problems))
-    reserve(8.0 * 12 * tail_length(len(log_weights)) * function.count, "leave-one-out")
-    elpd, k, fitted, evenness = leave_out(function.blocks(draws, len(log_weights)), log_weights)
+    reserve(8.0 * 8 * tail_length(len(log_weights)) * function.count, "leave-one-out")
+    elpd, k, fitted, evenness = leave_out(function.blocks(draws, len(log_weights)), log_weights, function.count)
     limit = min(HIGHEST_K, 1 - 1 / math.log10(max(len(log_weights), 10)))
     if unreliable := [i for i in np.argsort(-k, kind="stable") if k[i] > limit and not evenness[i] > EVEN_ENOUGH]:
         problems.append(
@@ -55,24 +57,28 @@ def loo(fit: Fit) -> Loo:
         return Loo(names, elpd, k, float(np.sum(fitted - elpd)), tuple(problems))
 
 
-def leave_out(blocks: Iterable[tuple[slice, Floats]], log_weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def leave_out(
+    blocks: Iterable[tuple[slice, Floats]], log_weights: Floats, count: int
+) -> tuple[Floats, Floats, Floats, Floats]:
     """From log-likelihoods, (draws, observations) a few draws at a time, four figures for each observation.
 
     They are its log-probability given the others, its Pareto k, its log-probability given all, and its share of
     effective draws. Only the tail of its ratios is smoothed, so the others are summed as they come.
     """
     kept = tail_length(len(log_weights)) + 1
-    tails = tail_weights = np.empty((0, 0))
-    sums = np.full((3, 1), -np.inf)  # of the weighted likelihoods, the squared ratios and the ratios below the tail
+    tails, tail_weights = np.full((2, count, kept), -np.inf)
+    sums = np.full((3, count), -np.inf)  # of the weighted likelihoods, the squared ratios and the ratios below the tail
     with np.errstate(all="ignore"):
         for rows, block in _at_least(blocks, kept):
-            ratios, weights = log_weights[rows] - block.T, np.broadcast_to(log_weights[rows], block.T.shape)
-            fitted, squares = _log_sums(weights + block.T), _log_sums(2 * ratios)
-            if tails.size:
-                ratios, weights = np.hstack([tails, ratios]), np.hstack([tail_weights, weights])
-            order = np.argpartition(ratios, -kept, axis=1)
-            tails, tail_weights = (np.take_along_axis(each, order[:, -kept:], axis=1) for each in (ratios, weights))
-            sums = np.logaddexp(sums, [fitted, squares, _log_sums(np.take_along_axis(ratios, order[:, :-kept], 1))])
+            step = max(1, WORKING_VALUES // len(block))
+            for some in (slice(first, first + step) for first in range(0, count, step)):
+                logs = np.ascontiguousarray(block[:, some].T)
+                ratios, weights = log_weights[rows] - logs, np.broadcast_to(log_weights[rows], logs.shape)
+                more = [_log_sums(weights + logs), _log_sums(2 * ratios)]
+                ratios, weights = np.hstack([tails[some], ratios]), np.hstack([tail_weights[some], weights])
+                rest, top = np.split(np.argpartition(ratios, -kept, axis=1), [-kept], axis=1)
+                tails[some], tail_weights[some] = (np.take_along_axis(each, top, axis=1) for each in (ratios, weights))
+                sums[:, some] = np.logaddexp(sums[:, some], [*more, _log_sums(np.take_along_axis(ratios, rest, 1))])
         order = np.argsort(tails, axis=1)
         tails, tail_weights = (np.take_along_axis(each, order, axis=1) for each in (tails, tail_weights))
         fitted, squares, below = sums
@@ -89,7 +95,7 @@ def leave_out(blocks: Iterable[tuple[slice, Floats]], log_weights: Floats) -> tu
 
 def _at_least(blocks: Iterable[tuple[slice, Floats]], length: int) -> Iterator[tuple[slice, Floats]]:
     """Short blocks are joined, so that the tails are not searched once for each draw."""
-    start, stop, waiting = 0, 0, []
+    start, stop, waiting = 0, 0, list[Floats]()
     for rows, block in blocks:
         stop, waiting = rows.stop, [*waiting, block]
         if stop - start >= length:
@@ -100,7 +106,7 @@ def _at_least(blocks: Iterable[tuple[slice, Floats]], length: int) -> Iterator[t
 
 
 def _log_sums(logs: Floats) -> Floats:
-    """Of each row, in a quarter of SciPy's time."""
+    """Of each row. SciPy's has too much overhead for so many small calls."""
     peaks = np.nan_to_num(logs.max(axis=1, initial=-np.inf), posinf=0, neginf=0)
     return np.asarray(peaks + np.log(np.exp(logs - peaks[:, None]).sum(axis=1)))
 

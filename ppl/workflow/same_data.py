@@ -12,7 +12,7 @@ from ppl.passes import pointwise, routines
 
 def outcomes(model: Model) -> dict[str, Floats]:
     """The observed arrays, with NaN for each element that is empty or that no statement draws."""
-    equations = model._equations
+    equations = model.equations
     arrays = {
         name: np.where(routines.drawn_elements(equations, name), equations.given[name], np.nan)
         for name in routines.observed(equations)
@@ -36,7 +36,7 @@ def matched(models: Mapping[str, Model]) -> dict[str, list[str]]:
 def unlike_measures(models: Mapping[str, Model], names: Mapping[str, list[str]]) -> list[str]:
     """A problem for each array to which one model gives a probability and another a density."""
     kinds = {
-        label: {site.first.array: site.law.kind == "real" for site in pointwise.sites(model._equations)}
+        label: {site.first.array: site.law.kind == "real" for site in pointwise.sites(model.equations)}
         for label, model in models.items()
     }
     problems = []

@@ -47,7 +47,7 @@ class Scores:
 def by_loo(fits: Mapping[str, Fit], names: Names) -> Scores:
     units = {}
     for label, fit in fits.items():
-        observed = naming(label, pointwise.observations, fit.model._equations)
+        observed = naming(label, pointwise.observations, fit.model.equations)
         if error := too_few_draws(fit.posterior, "leave-one-out", f"`{label}`"):
             raise error
         units[label] = {name: int(each.mask.sum()) for name, each in observed.items()}
@@ -134,7 +134,8 @@ def _abc_problems(labels: list[str], choice: model_choice.Choice, is_given: bool
 def _candidate(fit: Fit, names: list[str], is_whole: bool) -> model_choice.Candidate:
     """If `is_whole`, its features are all the observed data, whatever summaries and distances its program names."""
     model = fit.model
-    equations = replace(model._equations, comparisons=()) if is_whole else model._equations
+    model.program.need_functions("open_fit")
+    equations = replace(model.equations, comparisons=()) if is_whole else model.equations
     simulator = cast(Simulator, Views(equations, model.dataset.dimensions).view("simulator", "native"))
     sizes = {name: int(np.count_nonzero(~np.isnan(each))) for name, each in outcomes(model).items()}
     columns = _columns(sizes, names) if is_whole else np.arange(simulator.observed.size)

@@ -35,7 +35,7 @@ COLUMNS = {
     "moves": ("moves most", ""),
     "shift": ("shift (sd)", "+.2f"),
     "width": ("width", "+.0%"),
-    "verdict": ("", ""),
+    "verdict": ("verdict", ""),
 }
 
 
@@ -50,7 +50,7 @@ def sensitivity(fit: Fit, names: str | Iterable[str] | None = None) -> Findings:
     """What doubling the power of each prior does to these names, or else to the parameters and short derived values."""
     if error := too_few_draws(fit.posterior, "a check of sensitivity"):
         raise error
-    every = list(priors(fit.model._equations))
+    every = list(priors(fit.model.equations))
     held = fit.options.get("point", ())
     chosen = [each for each in every if each.is_assumption and each.name not in held]
     rows: dict[str, dict[str, Any]] = {}
@@ -77,7 +77,7 @@ def prior_densities(fit: Fit, chosen: Sequence[Prior], model: Model | None = Non
     """(draw, prior): the log-densities at a fit's draws."""
     if not chosen:
         return np.empty((0, 0))
-    routine = log_priors((model or fit.model)._equations, chosen)
+    routine = log_priors((model or fit.model).equations, chosen)
     inputs = np.hstack([columns_of(fit, name) for name in routine.inputs])
     logs = compile_for(quickest_target(routine, len(inputs)), routine)(inputs, FaultLog())
     return np.where(np.isnan(logs), -np.inf, logs)

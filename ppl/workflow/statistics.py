@@ -11,6 +11,8 @@ from ppl.errors import OptionError
 from ppl.results.quantities import Quantity, element_name, in_own_type
 
 FEW_VALUES, MOST_CATEGORIES = 5, 12
+# Fitting shrinks the data's own residuals and makes neighbours' opposite, so only high values of these count.
+ONE_SIDED = (": rms residual", ": largest residual", ": residual autocorrelation")
 
 Statistics = Mapping[str, Callable[[Any], float]]
 
@@ -41,7 +43,7 @@ def usual(
         found["rms residual"] = np.sqrt(np.square(residuals[:, present]).mean(axis=1))
         found["largest residual"] = np.abs(residuals[:, present]).max(axis=1)
     if is_series and len(present) >= 2 * FEW_VALUES:
-        found["autocorrelation"] = _autocorrelation(residuals, present)
+        found["residual autocorrelation" if is_fitted else "autocorrelation"] = _autocorrelation(residuals, present)
     return {f"{name}: {key}": each for key, each in found.items()}
 
 

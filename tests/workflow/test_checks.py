@@ -51,7 +51,7 @@ def test_overdispersion_is_found_from_a_saved_fit_and_from_a_point_estimate(tmp_
         assert missed(ppl.posterior_check(fit)) >= {"y: sd", "y: share of zeros", "y: rms residual"}
 
 
-@pytest.mark.parametrize(("axis", "expected"), [("Day", {"y: autocorrelation"}), ("N", set())])
+@pytest.mark.parametrize(("axis", "expected"), [("Day", {"y: residual autocorrelation"}), ("N", set())])
 def test_the_order_of_rows_counts_only_in_a_series(axis, expected):
     y = 2**0.5 * np.cos(20 * X) * 0.8 + 0.6 * NOISE
     y[40] = np.nan
@@ -98,6 +98,14 @@ y ~ f(mu, N) with summary=centre"""
 
 def test_values_censored_by_a_flag_are_not_held_to_uncensored_ones():
     source = "data t: real[N]\ndata c: bool[N]\nr ~ Gamma(2, 2)\nt ~ Censored(Exponential(r), right=c)"
-    found = ppl.prior_check(ppl.parse(source).given(t=np.full(50, 0.01), c=[True] * 50), seed=1)
+    with pytest.raises(ppl.Error, match="`t` is censored by a flag"):
+        ppl.prior_check(ppl.parse(source).given(t=np.full(50, 0.01), c=[True] * 50), seed=1)
+
+
+def test_a_hidden_path_that_follows_the_data_closely_is_no_finding():
+    source = "data y: real[T]\nx[0] ~ Normal(0, 3)\n"
+    source += "for t in range(1, T) { x[t] ~ Normal(x[t - 1], 1) }\ny ~ Normal(x, 0.5)"
+    y = ppl.parse(source).given(T=100).simulate(1, seed=1)["y"][0]
+    found = ppl.posterior_check(ppl.parse(source).given(y=y).fit(seed=1))
+    assert found.rows["y: rms residual"]["data"] < found.rows["y: rms residual"]["q5"]
     assert not found.findings
-    assert "`t`" in found.notes[0]

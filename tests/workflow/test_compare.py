@@ -54,7 +54,7 @@ def test_smoothing_agrees_with_arviz_in_any_size_of_block(step):
     means = np.random.default_rng(2).normal(size=(2000, 1))
     logs = stats.norm.logpdf([0.2, 1, 2.5, 4], means, [3, 2, 1.5, 1.2])
     blocks = ((slice(at, min(at + step, 2000)), logs[at : at + step]) for at in range(0, 2000, step))
-    elpd, k, *_ = leave_out(blocks, np.full(2000, -np.log(2000)))
+    elpd, k, *_ = leave_out(blocks, np.full(2000, -np.log(2000)), 4)
     weights, their_k = array_stats.psislw(logs.T.copy(), r_eff=1, axis=-1)
     np.testing.assert_allclose(k, their_k, atol=1e-6)
     np.testing.assert_allclose(elpd, special.logsumexp(weights + logs.T, axis=1), atol=1e-6)
@@ -199,6 +199,18 @@ def test_abc_is_exact_where_the_data_can_be_matched_and_takes_a_model_with_a_den
     found = ppl.compare(fits, simulations=20_000)
     for name, truth in log_evidences(COUNTS[:2]).items():
         assert abs(found[name]["log_evidence"] - truth) < 4 * found[name]["se"] < 0.3
+
+
+def test_python_simulators_are_compared_once_they_are_bound(tmp_path):
+    source = "extern simulator f(p) -> int\ndata y: int\np ~ Uniform(0, {})\ny ~ f(p)"
+    functions, fits = {"f": lambda p, rng: rng.binomial(1, p)}, {}
+    for top in 1, 0.5:
+        fits[top] = ppl.parse(source.format(top), functions).given(y=1).fit("abc-rejection", seed=1, simulations=1000)
+    found = ppl.compare(fits, simulations=3000)
+    assert found["0.5"]["difference"] == pytest.approx(-np.log(2), abs=4 * found["0.5"]["difference_se"])
+    fits[1].save(tmp_path / "fit.nc")
+    with pytest.raises(ppl.Error, match="`b`: no Python function is bound to `f`"):
+        ppl.compare({"a": fits[0.5], "b": ppl.open_fit(tmp_path / "fit.nc")})
 
 
 def test_the_averaged_prediction_is_the_mixture_of_the_models():

@@ -103,7 +103,8 @@ def _simulate(candidate: Candidate, mixture: Mixture | None, seed: int, numbers:
         is_near = generator.random(len(points)) >= mixture.prior_share
         points[is_near] = mixture.draw(int(is_near.sum()), generator)
     log_priors = simulator.log_prior(points)
-    points, numbers, log_priors = (each[np.isfinite(log_priors)] for each in (points, numbers, log_priors))
+    inside = np.isfinite(log_priors)
+    points, numbers, log_priors = points[inside], numbers[inside], log_priors[inside]
     log_weights = log_priors - mixture.log_density(points, log_priors) if mixture else np.zeros(len(points))
     rows, width = simulator.simulate(points, seed, numbers), simulator.observed.size
     if simulator.external:
