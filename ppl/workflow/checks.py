@@ -2,7 +2,9 @@
 
 import math
 import re
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -46,8 +48,11 @@ def prior_check(
         raise OptionError("bad-option", "a prior check needs a model or a fit", hint="write `program.given(data)`")
     model.program.need_functions("open_fit")
     width = sum(math.prod(each.shape) for each in model.variables.values() if each.role != "input")
-    simulated = model.simulate(_count(model, statistics, draws, width), seed=seed)
-    return _judged(model, simulated, statistics, None)
+    with warnings.catch_warnings(record=True) as rejections:  # they tell of the priors, so they go with the result
+        warnings.simplefilter("always", UserWarning)
+        simulated = model.simulate(_count(model, statistics, draws, width), seed=seed)
+    found = _judged(model, simulated, statistics, None)
+    return replace(found, notes=[*found.notes, *dict.fromkeys(f"{each.message}." for each in rejections)])
 
 
 def posterior_check(

@@ -62,6 +62,9 @@ class Selection:
         """Without the real elements that earlier ones of the same array fix, as they do the last of some shares."""
         if error := too_few_draws(self.fit.posterior, "an estimate of information"):
             raise error
+        for name in dict(self.positions).keys() & self.fit.options.get("point", ()):
+            message = f"`{name}` has no density, since the fit has a point estimate of it"
+            raise OptionError("no-density", message, hint="fit again without `point`")
         kept: list[int] = []
         for name in dict(self.positions):
             own = [n for n, (other, _) in enumerate(self.positions) if other == name]
@@ -129,6 +132,7 @@ def _parameters(fit: Fit) -> list[str]:
     model = fit.model.equations
     every = list(priors(model))
     unknowns = [name for name, each in model.variables.items() if each.role == "unknown"]
+    unknowns = [name for name in unknowns if name not in fit.options.get("point", ())]
     assumed = {each.name for each in every if each.is_assumption}
     chosen = [name for name in unknowns if name in assumed and are_whole(model, every, [name])]
     return chosen if any(model.variables[name].kind == "real" for name in chosen) else unknowns

@@ -67,6 +67,11 @@ def test_priors_in_the_wrong_units_are_found_even_by_few_simulations():
         assert found.verdict == "The priors do not allow for the data."
 
 
+def test_simulations_that_the_priors_break_are_told_of():
+    model = ppl.parse("data y: int[N]\nm ~ Normal(0, 1000)\ny[N] ~ Poisson(exp(m))").given(y=[1, 2, 0])
+    assert "simulations were rejected" in ppl.prior_check(model, seed=1, draws=200).notes[0]
+
+
 def test_with_no_data_a_prior_check_gives_the_ranges():
     found = ppl.prior_check(ppl.parse(LINE).given(x=X), seed=1)
     assert found.rows["y: mean"]["q95"] == pytest.approx(2 * 1.645, abs=0.3)

@@ -139,5 +139,7 @@ def test_what_cannot_be_estimated_says_so():
             ppl.entropy(fit, names)
     with pytest.raises(ppl.Error, match="point estimate"):
         ppl.entropy(normal("map"), "a")
+    with pytest.raises(ppl.Error, match="point estimate of it"):
+        ppl.kl_divergence(ppl.parse(NORMAL).given(y=2).fit("vi", seed=1, point=["a"]), "prior", ["a", "b"])
     assert f"{ppl.entropy(fit, 'a'):.0f}" == "1"
     assert "± 0.0" in str(ppl.entropy(fit, "a"))
