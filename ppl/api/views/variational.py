@@ -26,6 +26,15 @@ if TYPE_CHECKING:
 
 
 class VariationalView(ConditionalsView):
+    @cached_property
+    def origin(self) -> Floats:
+        """At zero, each cut of a `Dirichlet`'s stick would take half of what is left."""
+        parts = [np.zeros(0)]
+        for name, free in self._layout.arrays.items():
+            later = np.arange(free.mask.shape[-1])[::-1] if name.endswith("@cut") else np.ones(())
+            parts.append(-np.log(np.broadcast_to(later, free.mask.shape)[free.mask]))
+        return np.concatenate(parts)
+
     def plate(self, batch: int | None) -> "PlateView":
         """The first axis of the data that can be subsampled. One that is longer than the batch comes first."""
         obstacles: list[Obstacle] = []
@@ -79,7 +88,7 @@ class PlateView:
 
     @property
     def name(self) -> str:
-        return self.rows.dimension or self.rows.data
+        return self.rows.name
 
     @cached_property
     def cost(self) -> float:

@@ -68,6 +68,9 @@ class Gaussian(Protocol):
 
     def times_covariance(self, rows: Floats) -> Floats: ...
 
+    def falls(self, standard: Floats) -> Floats:
+        """Minus the gradient of its log-density at `place(standard)`."""
+
 
 @dataclass(frozen=True)
 class MeanField:
@@ -117,6 +120,9 @@ class MeanField:
 
     def times_covariance(self, rows: Floats) -> Floats:
         return rows * self.sd**2
+
+    def falls(self, standard: Floats) -> Floats:
+        return standard / self.sd
 
 
 @dataclass(frozen=True)
@@ -182,6 +188,10 @@ class LowRank:
         inward = replace(self.shape, scale=self.inner**2).stretch(rows * self.shape.scale)
         return np.asarray(self.shape.stretch(inward))
 
+    def falls(self, standard: Floats) -> Floats:
+        shape = self.shape
+        return np.asarray(Shape(1 / shape.scale, shape.directions, 1 / shape.widths).stretch(standard / self.inner))
+
 
 @dataclass(frozen=True)
 class FullRank:
@@ -215,6 +225,11 @@ class FullRank:
     def conditional_sd(self) -> Floats:
         return np.asarray(1 / np.linalg.norm(np.linalg.inv(self.root), axis=1))
 
+    @property
+    def shape(self) -> Shape:
+        _, widths, directions = np.linalg.svd(self.root / self.conditional_sd)
+        return Shape(self.conditional_sd, directions, widths)
+
     def reshaped(self, shape: Shape) -> Self:
         return self.near(self.mean, shape)
 
@@ -234,6 +249,9 @@ class FullRank:
 
     def times_covariance(self, rows: Floats) -> Floats:
         return rows @ self.root.T @ self.root
+
+    def falls(self, standard: Floats) -> Floats:
+        return np.asarray(np.linalg.solve(self.root, standard.T).T)
 
 
 FAMILIES: dict[FamilyName, type[Gaussian]] = {"mean-field": MeanField, "low-rank": LowRank, "full-rank": FullRank}

@@ -2,11 +2,13 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 
 from ppl.blas import OneThread
+from ppl.errors import InferenceError
 from ppl.inference.options import Names, check_names
 from ppl.inference.protocols import Halted, Run
 from ppl.inference.start import find_starts
@@ -27,12 +29,14 @@ BATCH = 128  # by default, for an encoder
 MOST_FROZEN_WORK = 3e8  # for one value of the objective, in the units of `Density.cost`, where unknowns are many
 FIGURES = ("elbo", "pareto_k", "ess", "misfit")
 
+Family = Literal[FamilyName, "amortized"]
+
 
 def fit(
     view: Variational,
     run: Run,
     *,
-    family: Literal[FamilyName, "amortized"] | None = None,
+    family: Family | None = None,
     batch: int | None = None,
     point: Names | None = None,
     draws: int | None = None,
@@ -46,14 +50,14 @@ def fit(
     with ThreadPoolExecutor(run.cores) as threads, OneThread(), np.errstate(all="ignore"):
         joint = Joint(view, run, threads)
         if family == "amortized" or batch or point or view.discrete.any() or _is_too_large_to_freeze(view):
-            from ppl.inference.vi.stochastic import fit as stochastic
-            from ppl.inference.vi.stochastic.starts import Division
-
-            is_amortized = family == "amortized"
-            division = Division.of(view, batch or (BATCH if is_amortized else None), point or [], is_amortized)
-            outcome = stochastic.fit(joint, division, None if family == "amortized" else family, count)
+            outcome = _on_fresh_draws(joint, view, family, batch, point or [], count)
         else:
-            outcome = _on_frozen_draws(joint, choose_family(size, view.cost, family), count)
+            chosen = choose_family(size, view.cost, family)
+            outcome, has_settled = _on_frozen_draws(joint, chosen, count)
+            # Frozen draws can be overfitted, most of all by a network. Fresh ones cannot.
+            with suppress(InferenceError):
+                if not has_settled:
+                    outcome = max(outcome, _on_fresh_draws(joint, view, chosen, None, [], count), key=_height)
         constrained = view.constrain(outcome.points[None])
     figures = {name: outcome.diagnostics.get(name, math.nan) for name in FIGURES}
     diagnostics = {**outcome.diagnostics, **{name: x if math.isfinite(x) else None for name, x in figures.items()}}
@@ -65,7 +69,23 @@ def _is_too_large_to_freeze(view: Variational) -> bool:
     return view.size > MOST_DENSE and 2 * LEAST_PAIRS * (view.cost + 100 * view.size) > MOST_FROZEN_WORK
 
 
-def _on_frozen_draws(joint: Joint, family: FamilyName, count: int) -> Outcome:
+def _height(outcome: Outcome) -> float:
+    return float(np.nan_to_num(outcome.diagnostics.get("elbo", math.nan), nan=-math.inf))
+
+
+def _on_fresh_draws(
+    joint: Joint, view: Variational, family: Family | None, batch: int | None, point: Names, count: int
+) -> Outcome:
+    from ppl.inference.vi.stochastic import fit as stochastic
+    from ppl.inference.vi.stochastic.starts import Division
+
+    is_amortized = family == "amortized"
+    division = Division.of(view, batch or (BATCH if is_amortized else None), point, is_amortized)
+    return stochastic.fit(joint, division, None if family == "amortized" else family, count)
+
+
+def _on_frozen_draws(joint: Joint, family: FamilyName, count: int) -> tuple[Outcome, bool]:
+    """And whether there is no more to be had from optimising."""
     starts, size = find_starts(joint.density, joint.run, STARTS, scatter=False), joint.density.size
     searching, drawing, judging = np.random.default_rng(joint.run.seed).spawn(3)
     search = Search(joint, FAMILIES[family], starts, searching)
@@ -74,12 +94,12 @@ def _on_frozen_draws(joint: Joint, family: FamilyName, count: int) -> Outcome:
         optimum = search.run()
         drawn = sample(joint, optimum.gaussian, count, drawing)
         verdict = judge(joint, optimum, drawn, judging)
-        points, problems = drawn.points, verdict.problems
+        points, problems, has_settled = drawn.points, verdict.problems, optimum.state in ("converged", "runaway")
         figures.update(elbo=drawn.elbo, pareto_k=verdict.pareto_k, ess=verdict.ess, misfit=verdict.misfit)
     except Halted:
         if search.latest is None:
             raise
         points = search.latest.place(drawing.standard_normal((min(count, 1 + HURRIED_VALUES // size), size)))
-        problems = (INTERRUPTED,)
+        problems, has_settled = (INTERRUPTED,), True
     figures.update(elbo_trace=search.trace, gradients=starts.gradients + joint.gradients, iterations=search.iterations)
-    return Outcome(points, figures, problems)
+    return Outcome(points, figures, problems), has_settled

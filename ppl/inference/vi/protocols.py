@@ -49,6 +49,10 @@ class Blankets(Protocol):
 
 
 class Variational(Conditionals, Protocol):
+    @property
+    def origin(self) -> Floats:
+        """The point that favours nothing: zero, but that shares of a whole are equal."""
+
     def plate(self, batch: int | None) -> Plate:
         """Raises an error that says why, if the model has no such rows."""
 

@@ -1,5 +1,6 @@
 """An approximation at rest: a product of Gaussians, tables and points."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +10,9 @@ import numpy as np
 from ppl.arrays import Floats, Ints
 from ppl.inference.vi.curvature import Shape
 from ppl.inference.vi.families import Gaussian, MeanField
-from ppl.inference.vi.stochastic.factors import UNIT_ENTROPY
 from ppl.inference.vi.stochastic.tables import Table
 
+UNIT_ENTROPY = math.log(2 * math.pi * math.e) / 2
 WATCHED_ROWS, BLOCK_ROWS = 256, 2**14
 LEAST_DISCRETE_SD = 0.25  # so that a value that is all but certain does not seem to move far
 
@@ -23,7 +24,7 @@ class Approximation:
     gaussian: Gaussian | None
     points: Ints  # the positions of `values`
     values: Floats
-    units: Floats
+    basis: Floats  # as in `Points`
     own: Ints  # (row, entry), the positions of `moments`
     moments: Callable[[Ints], tuple[Floats, Floats]] | None  # rows -> means and log standard deviations
     tables: tuple[Table, ...]
@@ -38,6 +39,11 @@ class Approximation:
             mean, log_sd = (np.vstack(each)[self.own >= 0] for each in zip(*map(self.moments, blocks), strict=True))
             found.append((self.own[self.own >= 0], MeanField(mean, np.exp(log_sd), Shape.diagonal(np.exp(log_sd)))))
         return found
+
+    @property
+    def units(self) -> Floats:
+        """What the standard deviations of the points would be, if the rest were known."""
+        return np.asarray(np.linalg.norm(np.atleast_2d(self.basis), axis=0))
 
     @property
     def entropy(self) -> float:

@@ -34,8 +34,9 @@ MOST_ROUNDS, MOST_DOUBLINGS = 60, 5
 LEAST_GAIN = 0.002  # nats for each unknown, in a round
 SETTLED = 0.04
 # In the units of `Density.cost`: after the first no more starts are tried, and after the second no more is averaged.
-PILOT_WORK, AMPLE_WORK, SHAPE_WORK = 1.5e9, 2e10, 3e9
-MOST_PILOTS = 4
+PILOT_WORK, AMPLE_WORK, SHAPE_WORK = 1.5e9, 2e10, 1e9
+MOST_PILOTS, MOST_SHAPE_PAIRS = 4, 4
+MOST_FULL_RANK = 50  # unknowns, unless it is asked for: each correlation is learnt from noise
 RUNAWAY = 1e15
 TRACED_STEPS = 20  # in each figure of the trace
 
@@ -67,6 +68,9 @@ class Ascent:
 
     def run(self) -> Course:
         course = self._best_pilot()
+        if isinstance(found := course.latest.gaussian, FullRank) and course.state != "runaway":
+            course.climber.start_from(self._family.near(found.mean, found.shape))
+            course.latest = course.climber.average()
         for stage in MIDDLE, FINE:
             if course.state != "runaway" and (stage is MIDDLE or self.shape):
                 self._reshape(course)
@@ -83,11 +87,12 @@ class Ascent:
         return course
 
     def _best_pilot(self) -> Course:
-        """Several starts, while they are cheap, each to its first plateau."""
+        """Several starts, while they are cheap, each to its first plateau. Full rank finds its way along ridges."""
+        family = FullRank if len(self._division.spread) <= MOST_FULL_RANK else self._family
         courses: list[tuple[float, Course]] = []
         seed = int(self._generator.integers(2**63))
         while not courses or (len(courses) < MOST_PILOTS and self._work < PILOT_WORK):
-            climber = self._division.climber(self._joint, self.estimator, self._family, len(courses), self._generator)
+            climber = self._division.climber(self._joint, self.estimator, family, len(courses), self._generator)
             course = Course(climber, climber.average())
             self.best = self.best or course
             self._plateau(course, ROUGH)
@@ -114,6 +119,8 @@ class Ascent:
                 course.state = "converged"
                 return
             highest = course.height
+            if stage is ROUGH and self._shape_pairs(course.latest) == MOST_SHAPE_PAIRS and course.state != "runaway":
+                self._reshape(course)
         course.state = "unconverged" if course.state != "runaway" else course.state
 
     def _round(self, course: Course, stage: Stage) -> None:
@@ -147,11 +154,10 @@ class Ascent:
 
     def _reshape(self, course: Course) -> None:
         """Take directions from the curvature, if the Gaussian that it implies is better. In a network it is not."""
-        here, generator, cost = course.latest, self._generator, self._joint.density.cost
+        here, generator, pairs = course.latest, self._generator, self._shape_pairs(course.latest)
         if not (gaussian := here.gaussian) or isinstance(gaussian, FullRank):
             return
         point, size = here.draw(1, generator)[0], len(here.spread)
-        pairs = int(np.clip(SHAPE_WORK / (4 * size * (cost + 100 * size)), 0, 4))
         standard = generator.standard_normal((pairs, size))
         centres = gaussian.place(np.vstack([standard, -standard])) if pairs else gaussian.mean[None]
         held = self._joint.holding(point, here.spread)
@@ -164,6 +170,11 @@ class Ascent:
         self.shape = shape if gains.mean() > -1 else None
         if self.shape:
             course.climber.start_from(gaussian.reshaped(shape))
+
+    def _shape_pairs(self, here: Approximation) -> int:
+        """Of draws at which it is affordable to measure the whole of the curvature."""
+        work = 4 * max(1, len(here.spread)) * (self._joint.density.cost + 100 * here.size)
+        return int(min(SHAPE_WORK / work, MOST_SHAPE_PAIRS))
 
     def _elbo(self, approximation: Approximation, seed: int) -> float:
         """On all the rows, and with the same random numbers for every start."""

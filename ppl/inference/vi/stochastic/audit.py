@@ -11,6 +11,7 @@ from ppl.inference.vi.joint import Joint
 from ppl.inference.vi.protocols import Variational
 from ppl.inference.vi.sampling import BLOCK_VALUES
 from ppl.inference.vi.stochastic.approximation import LEAST_DISCRETE_SD, Approximation
+from ppl.inference.vi.stochastic.points import MOST_ROTATED, along
 
 WORK = 3e9  # in the units of `Density.cost`
 LEAST_PAIRS, MOST_PAIRS = 8, 1000
@@ -27,14 +28,14 @@ class Audit:
 
 
 def audit(joint: Joint, approximation: Approximation, generator: np.random.Generator) -> Audit:
-    size, own = approximation.size, approximation.own
+    size, own, optimised, basis = approximation.size, approximation.own, approximation.points, approximation.basis
     pairs = int(np.clip(WORK / (2 * (joint.density.cost + 300 * size)), LEAST_PAIRS, MOST_PAIRS))
     block, heights, sums = max(1, BLOCK_VALUES // (2 * size)), [], np.zeros((4, size))
     for first in range(0, pairs, block):
         points = approximation.draw(2 * min(block, pairs - first), generator, antithetic=True)
         values, gradients = joint.value_and_gradient(points)
         gaps = np.zeros_like(points)
-        gaps[:, approximation.points] = gradients[:, approximation.points] * approximation.units
+        gaps[:, optimised] = along(along(gradients[:, optimised], basis.T), basis) / approximation.units
         for positions, gaussian in approximation.gaussians:
             gaps[:, positions] = slope_gaps(gaussian, points[:, positions], gradients[:, positions])
         paired = gaps.reshape(-1, 2, size)[np.isfinite(values).reshape(-1, 2).all(axis=1)]
@@ -52,7 +53,7 @@ def audit(joint: Joint, approximation: Approximation, generator: np.random.Gener
     for entry in own.T:
         lowered[entry[entry >= 0]] = misfits[entry[entry >= 0]].sum() / max(1, (entry >= 0).sum())
         residuals[entry[entry >= 0]] = 0  # an encoder need not be at its best in every row
-    lowered[approximation.points] = 0
+    lowered[optimised] = 0
     elbo = values[valid].sum() / valid.sum() + approximation.entropy
     return Audit(float(elbo), float(1 - valid.mean()), residuals, np.maximum(lowered, 0))
 
@@ -66,6 +67,23 @@ def unsettled(density: Density, found: Audit, is_rising: bool) -> list[str]:
         f"The optimiser did not converge, most of all for {worst}: {sign}. "
         "Take a larger `batch`, standardise the predictors, narrow the priors, or use the method `nuts`."
     ]
+
+
+def without_maximum(joint: Joint, approximation: Approximation) -> list[str]:
+    """Whether the points can grow without bound, together or singly, at no cost. An end of a support is no fault."""
+    centre, optimised, density = approximation.centre, approximation.points, joint.density
+    moves = np.zeros((1 + len(optimised) * (len(optimised) <= MOST_ROTATED), len(centre)))
+    moves[:, optimised] = centre[optimised] * np.vstack(
+        [np.ones(len(optimised)), np.eye(len(moves) - 1, len(optimised))]
+    )
+    for move in moves[joint.stays_level(centre, moves, [1e3, 1e6])]:
+        values = density.constrain(np.array([centre, centre + 1e6 * move])).values()
+        if any((np.abs(far) > 1e3 * (1 + np.abs(near))).any() for near, far in values):
+            return [
+                f"There seems to be no maximum: {density.coordinate(int(np.abs(move).argmax()))} can grow without "
+                "bound, as it does when classes are separable. Give it a proper prior."
+            ]
+    return []
 
 
 def rough(density: Density, found: Audit) -> list[str]:

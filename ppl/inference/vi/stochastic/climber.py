@@ -16,7 +16,8 @@ from ppl.inference.vi.stochastic.adam import Adam
 from ppl.inference.vi.stochastic.approximation import Approximation
 from ppl.inference.vi.stochastic.encoder import Encoder
 from ppl.inference.vi.stochastic.estimates import Estimator
-from ppl.inference.vi.stochastic.factors import Factor, Listed, Points, Spread
+from ppl.inference.vi.stochastic.factors import Factor, Listed, Spread
+from ppl.inference.vi.stochastic.points import Points
 from ppl.inference.vi.stochastic.tables import Tabled
 
 OVERHEAD = 2e6  # of a step in Python, in the units of `Density.cost`
@@ -96,8 +97,7 @@ class Climber:
         for factor, optimiser, at, here, gradient in zip(
             self._factors, self._optimisers, places, parameters, gradients, strict=True
         ):
-            units, weight = factor.units(here), self._estimator.epoch if here.ndim > 1 else 1
-            move = rate * units * optimiser.step(gradient * units / weight, at, memory)
+            move = rate * factor.move(here, gradient, partial(optimiser.step, at=at, memory=memory))
             factor.parameters[at] = here + move
             self._last.append((factor, at, move))
             self._record(factor, at)
@@ -123,7 +123,7 @@ class Climber:
             gaussian=spread.anchor.moved(self._averaged(spread)) if spread else None,
             points=shared[points.columns] if points else none,
             values=self._averaged(points) if points else np.zeros(0),
-            units=points.scale if points else np.zeros(0),
+            basis=points.basis if points else np.zeros(0),
             own=self._estimator.own,
             moments=partial(_moments, by_row, own) if by_row else None,
             tables=tuple(each.table(self._averaged(each)) for each in self._tables),
@@ -137,15 +137,14 @@ class Climber:
             half = self._generator.standard_normal((len(points) // 2, width))
             return np.vstack([half, -half])
 
-        draws, entropies = zip(
-            *(factor.draw(parameters[number], rows, noise) for number, factor in enumerate(self._factors)), strict=True
-        )
-        drawn = anp.concatenate(draws, axis=1) if draws[1:] else draws[0]
-        points[:, self._columns] = getval(drawn)
+        drawn = [factor.draw(parameters[number], rows, noise) for number, factor in enumerate(self._factors)]
+        entries = anp.concatenate([each.points for each in drawn], axis=1) if drawn[1:] else drawn[0].points
+        points[:, self._columns] = getval(entries)
         values, gradients = self._estimator(points, rows)
         valid = np.isfinite(values)
-        heights = traced(drawn, np.where(valid, values, 0), gradients[:, self._columns])
-        return sum(entropies, anp.dot(heights, valid / valid.sum()))
+        log_ratios = np.where(valid, values - sum(each.log_density for each in drawn), 0)
+        slopes = gradients[:, self._columns] + np.hstack([each.falls for each in drawn])
+        return anp.sum(traced(entries, log_ratios, slopes) * (valid / valid.sum()))
 
     def _retreat(self) -> None:
         """Halfway back along the last step."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.inference.vi.joint import Traced
-from ppl.inference.vi.stochastic.factors import FIRST_OWN_SD, ByRow
+from ppl.inference.vi.stochastic.factors import FIRST_OWN_SD, ByRow, Optimiser
 
 HIDDEN = 64
 WEIGHT_UNIT, OUTPUT_UNIT = 0.2, 0.3  # the first is over the root of a layer's inputs
@@ -65,9 +65,9 @@ class Encoder(ByRow):
     def moments(self, parameters: Traced, rows: Ints) -> tuple[Traced, Traced]:
         return _network(self._weights(parameters), self._inputs[rows])
 
-    def units(self, parameters: Floats) -> Floats:
+    def move(self, parameters: Floats, gradient: Floats, optimiser: Optimiser) -> Floats:
         self._units[self.travels] = OUTPUT_UNIT * np.exp(self._weights(parameters)["log_gain"])
-        return self._units
+        return self._units * optimiser(gradient * self._units)
 
     def arrays(self, parameters: Floats) -> dict[str, Floats]:
         """All that `encoded` needs."""

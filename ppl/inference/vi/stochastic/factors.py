@@ -2,20 +2,30 @@
 
 import math
 from collections.abc import Callable
-from typing import Protocol
+from dataclasses import replace
+from typing import NamedTuple, Protocol
 
 import autograd.numpy as anp
 import numpy as np
+from autograd.tracer import getval
 
 from ppl.arrays import Bools, Floats, Ints
-from ppl.inference.vi.families import LOG_SCALE_UNIT, Gaussian
+from ppl.inference.vi.families import LOG_SCALE_UNIT, Gaussian, MeanField, log_density
 from ppl.inference.vi.joint import Traced
 
-UNIT_ENTROPY = math.log(2 * math.pi * math.e) / 2
 STALE = 1.0  # a parameter of the spread that has moved so far has outgrown its units
-FIRST_UNIT, FIRST_OWN_SD = 0.1, 0.3
+FIRST_OWN_SD = 0.3
 
 Noise = Callable[[int], Floats]  # a width -> standard normal rows, one for each draw of a step
+Optimiser = Callable[[Floats], Floats]  # a gradient -> a step
+
+
+class Drawn(NamedTuple):
+    """Only the points carry a gradient, so that its noise vanishes where the fit is exact (Roeder and others 2017)."""
+
+    points: Traced  # (draw, column)
+    log_density: Floats  # (draw,)
+    falls: Floats  # minus its gradient in the points
 
 
 class Factor(Protocol):
@@ -31,11 +41,10 @@ class Factor(Protocol):
     def travels(self) -> Bools:
         """Which parameters are locations."""
 
-    def units(self, parameters: Floats) -> Floats:
-        """Roughly how far each can move before the approximation is a different one."""
+    def move(self, parameters: Floats, gradient: Floats, optimiser: Optimiser) -> Floats:
+        """The optimiser works in units of how far each can go before the approximation is a different one."""
 
-    def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> tuple[Traced, Traced]:
-        """Its entries of some points, and its entropy."""
+    def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> Drawn: ...
 
 
 class Spread:
@@ -53,39 +62,20 @@ class Spread:
     def renew(self) -> bool:
         """Whether it took new units, so that its parameters mean something else."""
         if is_stale := bool(np.abs(self.parameters[len(self.columns) :]).max() > STALE):
-            self.start_from(self.anchor.moved(self.parameters))
+            anchor, moved = self.anchor, self.anchor.moved(self.parameters)
+            if isinstance(anchor, MeanField) and len(anchor.guide.directions):
+                # Noise in each spread would turn the guide away from a narrow ridge.
+                growth = np.median(moved.sd / anchor.sd)
+                moved = moved.reshaped(replace(anchor.guide, scale=anchor.guide.scale * growth))
+            self.start_from(moved)
         return is_stale
 
-    def units(self, parameters: Floats) -> Floats:
-        return self._paces
+    def move(self, parameters: Floats, gradient: Floats, optimiser: Optimiser) -> Floats:
+        return self._paces * optimiser(gradient)
 
-    def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> tuple[Traced, Traced]:
-        gaussian, size = self.anchor.moved(parameters), len(self.columns)
-        return gaussian.place(noise(size)), gaussian.log_volume + size * UNIT_ENTROPY
-
-
-class Points:
-    """Unknowns that are optimised. They have no spread to give them units, so the curvature does."""
-
-    def __init__(self, values: Floats, columns: Ints) -> None:
-        self.parameters, self.columns = values.copy(), columns
-        self.travels = np.ones(len(columns), dtype=bool)
-        self.scale = np.full(len(columns), FIRST_UNIT)
-
-    def rescale(self, slopes: Callable[[Floats], Floats], point: Floats, generator: np.random.Generator) -> None:
-        """Toward the units in which each row of the Hessian has unit length (Dauphin and others 2015)."""
-        probes, step = 2, 0.1
-        moves = np.zeros((1 + probes, len(point)))
-        moves[1:, self.columns] = step * self.scale * generator.choice([-1.0, 1.0], (probes, len(self.columns)))
-        gradients = slopes(point + moves)[:, self.columns]
-        bends = np.sqrt((((gradients[1:] - gradients[0]) * self.scale / step) ** 2).mean(axis=0))
-        self.scale = np.minimum(self.scale * np.clip(bends**-0.25, 0.3, 1.5), np.maximum(1, np.abs(self.parameters)))
-
-    def units(self, parameters: Floats) -> Floats:
-        return self.scale
-
-    def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> tuple[Traced, Traced]:
-        return parameters + noise(0).sum(axis=1, keepdims=True), 0.0
+    def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> Drawn:
+        standard, plain = noise(len(self.columns)), self.anchor.moved(getval(parameters))
+        return Drawn(self.anchor.moved(parameters).place(standard), log_density(plain, standard), plain.falls(standard))
 
 
 class ByRow:
@@ -100,10 +90,12 @@ class ByRow:
         """The means and the logs of the standard deviations, each (row, entry)."""
         raise NotImplementedError
 
-    def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> tuple[Traced, Traced]:
-        (mean, log_sd), present = self.moments(parameters, rows), self._present[rows]
-        entropy = anp.sum((log_sd + UNIT_ENTROPY) * present) * (len(self._present) / len(rows))
-        return anp.ravel(mean.T) + noise(present.size) * anp.ravel(anp.exp(log_sd).T), entropy
+    def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> Drawn:
+        mean, log_sd = (anp.ravel(each, order="F") for each in self.moments(parameters, rows))
+        weights = self._present[rows].ravel(order="F") * (len(self._present) / len(rows))
+        standard, sd = noise(len(weights)), anp.exp(log_sd)
+        heights = -((standard**2 + math.log(2 * math.pi)) / 2 + getval(log_sd)) @ weights
+        return Drawn(mean + standard * sd, heights, standard * (weights / getval(sd)))
 
 
 class Listed(ByRow):
@@ -118,6 +110,7 @@ class Listed(ByRow):
     def moments(self, parameters: Traced, rows: Ints) -> tuple[Traced, Traced]:
         return parameters[:, : self._width], parameters[:, self._width :]
 
-    def units(self, parameters: Floats) -> Floats:
+    def move(self, parameters: Floats, gradient: Floats, optimiser: Optimiser) -> Floats:
         sd = np.exp(parameters[:, self._width :])
-        return np.hstack([sd, np.full_like(sd, LOG_SCALE_UNIT)])
+        units = np.hstack([sd, np.full_like(sd, LOG_SCALE_UNIT)])
+        return units * optimiser(gradient * units * (len(parameters) / len(self.parameters)))

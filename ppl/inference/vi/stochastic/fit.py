@@ -14,17 +14,17 @@ from ppl.inference.vi.outcome import HURRIED_VALUES, INTERRUPTED, Outcome
 from ppl.inference.vi.sampling import BLOCK_VALUES, JUDGED, LEAST_VALID, sample
 from ppl.inference.vi.search import Optimum
 from ppl.inference.vi.stochastic.approximation import Approximation
-from ppl.inference.vi.stochastic.ascent import Ascent, Course, extents
-from ppl.inference.vi.stochastic.audit import audit, overconfident, rough, unsettled
+from ppl.inference.vi.stochastic.ascent import MOST_FULL_RANK, Ascent, Course, extents
+from ppl.inference.vi.stochastic.audit import audit, overconfident, rough, unsettled, without_maximum
 from ppl.inference.vi.stochastic.starts import Division
 
-MOST_FULL_RANK = 50  # unknowns, by default: each correlation is learnt from noise
 JUDGING_WORK = 1e10  # in the units of `Density.cost`: the most for the checks by importance ratios
 
 
 def fit(joint: Joint, division: Division, asked: FamilyName | None, count: int) -> Outcome:
     size = len(division.spread)
-    family = choose_family(size, 0, asked or ("full-rank" if size <= MOST_FULL_RANK else "low-rank"))
+    beyond: FamilyName = "mean-field" if division.is_amortized else "low-rank"
+    family = choose_family(size, 0, asked or ("full-rank" if size <= MOST_FULL_RANK else beyond))
     climbing, drawing = np.random.default_rng(joint.run.seed).spawn(2)
     ascent = Ascent(joint, division, FAMILIES[family], climbing)
     figures: dict[str, Any] = {}
@@ -65,7 +65,8 @@ def _judged(
         return result.draw(count, generator), [improper(view.coordinate(int(worst)))]
     found = audit(joint, result, generator)
     figures.update(elbo=found.elbo, misfit=float(found.misfits.max()))
-    problems = unsettled(view, found, course.state == "unconverged")
+    problems = without_maximum(joint, result) if len(result.points) else []
+    problems = problems or unsettled(view, found, course.state == "unconverged")
     held = joint.holding(result.centre, result.spread)
     is_gaussian = len(result.spread) + len(result.points) == view.size
     if gaussian and is_gaussian and JUDGED * (view.cost + 100 * view.size) < JUDGING_WORK:

@@ -14,11 +14,12 @@ from ppl.inference.vi.protocols import Plate, Variational
 from ppl.inference.vi.stochastic.climber import Climber
 from ppl.inference.vi.stochastic.encoder import Encoder
 from ppl.inference.vi.stochastic.estimates import Estimator
-from ppl.inference.vi.stochastic.factors import Listed, Points, Spread
+from ppl.inference.vi.stochastic.factors import Listed, Spread
+from ppl.inference.vi.stochastic.points import Points
 from ppl.inference.vi.stochastic.tables import Tabled
 
 FIRST_SD = 0.1
-NEAR, FAR = 0.5, 2.0  # from the origin: the first start, which suits a network's weights, and the others
+NEAR, FAR = 0.5, 2.0  # from the model's origin: the first start, which suits a network's weights, and the others
 SWEEPS = 20
 
 
@@ -71,7 +72,7 @@ class Division:
     def _start(self, joint: Joint, number: int, generator: np.random.Generator) -> Floats:
         """A point of positive density."""
         view, seed = self.view, int(generator.integers(2**63))
-        guess = generator.uniform(-1, 1, view.size) * (FAR if number else NEAR)
+        guess = view.origin + generator.uniform(-1, 1, view.size) * (FAR if number else NEAR)
         if not view.discrete.any() and np.isfinite(joint.value_and_gradient(guess[None])[0][0]):
             return guess
         if not view.discrete.any():
