@@ -25,6 +25,7 @@ class Axis:
     values: AnyArray  # numbers or dates, one for each element. With `labels`, positions among those
     labels: Sequence[Label] | None = None
     is_position: bool = False
+    is_clock: bool = False  # an input that rises from row to row, as times do
 
     @property
     def is_dates(self) -> bool:
@@ -54,8 +55,9 @@ def natural_axis(own: Axis, predictors: Iterable[Axis], means: Floats, rows: Int
     scores = [(explained(each[rows], means), each) for each in predictors]
     score, best = max(scores, key=lambda pair: pair[0] * (LABEL_WORTH if pair[1].labels else 1), default=(0, own))
     rival = 0 if own.labels else explained(own[rows], means) - POSITION_HANDICAP * own.is_position
-    is_clock = own.is_position and not best.labels and bool((best.values[1:] > best.values[:-1]).all())
-    return best if is_clock or score > max(0, rival) else own
+    if best is not own and own.is_position and not best.labels and (best.values[1:] > best.values[:-1]).all():
+        return replace(best, is_clock=True)
+    return best if score > max(0, rival) else own
 
 
 def explained(axis: Axis, values: Floats) -> float:

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ppl.arrays import Floats, Ints
+from ppl.arrays import AnyArray, Floats, Ints
 from ppl.display.axes import Axis, group_means, groups_along, spread_out
-from ppl.display.figures import BLUE, INK, WIDE, new_axes, short, svg_of
+from ppl.display.figures import BLUE, INK, WIDE, make_room, new_axes, short, svg_of
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 MOST_LABELS, MOST_BARS, MOST_IN_BAND, MOST_POINTS = 30, 150, 1000, 2000
@@ -33,7 +33,7 @@ def over_data(axis: Axis, replicates: Floats, observed: Floats, name: str) -> tu
     if axis.labels and len(np.unique(axis.values)) > MOST_LABELS:
         groups = groups_along(axis, size)
         ranks = group_means(groups, replicates.mean(axis=0)).argsort().argsort()
-        axis = Axis(f"{short(axis.name)}, by rank of prediction", 1 + ranks[groups])
+        axis = Axis(f"{short(axis.name)}, by rank", 1 + ranks[groups])
     is_crowded = size > MOST_IN_BAND or 2 * len(np.unique(axis.values)) <= size
     if not is_crowded:
         along, levels = _in_order(axis, _quantiles(replicates))
@@ -47,13 +47,15 @@ def over_data(axis: Axis, replicates: Floats, observed: Floats, name: str) -> tu
     axes = _draw(along, levels, name, _is_smooth(along, levels), widest=14 if is_crowded else 6)
     shown = spread_out(size, MOST_POINTS)
     remarks.append(f"{len(shown):,} of {size:,} points drawn" if len(shown) < size else "")
-    points = (axis.values[shown], observed[shown])
+    points: tuple[AnyArray, AnyArray] = (axis.values[shown], observed[shown])
     if axis.labels:
         points = (observed[shown], np.searchsorted(along.values, axis.values[shown]))
     is_few = size <= MOST_BARS
     axes.scatter(
         *points, s=14 if is_few else 4, color=INK, alpha=1 if is_few else 0.45, lw=0, zorder=4, rasterized=not is_few
     )
+    if make_room(axes, "x" if axis.labels else "y", levels, observed):
+        remarks.append("the scale turns logarithmic beyond the intervals")
     return svg_of(axes), "; ".join(filter(None, remarks))
 
 
@@ -103,7 +105,7 @@ def _is_smooth(axis: Axis, levels: Floats) -> bool:
     middle = (levels[0] + levels[2] + levels[4]) / 3
     roughness, width = np.nanmean(np.diff(middle) ** 2), np.nanmean(levels[4] - levels[0])
     is_trend = roughness < (0.7 if axis.is_position else 0.25) * np.nanvar(middle)
-    return bool(axis.is_dates or is_trend or roughness < (0.08 * width) ** 2)
+    return bool(axis.is_dates or axis.is_clock or is_trend or roughness < (0.08 * width) ** 2)
 
 
 def _draw(axis: Axis, levels: Floats, name: str, is_band: bool, widest: float = 6) -> Axes:

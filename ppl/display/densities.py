@@ -1,4 +1,4 @@
-"""Plots of draws, by ArviZ: densities, traces and pairs."""
+"""Plots of draws. The densities, traces and pairs are ArviZ's."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,16 +6,17 @@ from typing import Any
 import arviz_plots
 import numpy as np
 import xarray
-from arviz_stats.base import array_stats
+from arviz_stats.base.array import array_stats
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ppl.arrays import Bools, Floats
-from ppl.display.figures import BLUE, GREY, INK, RED, SMALL, WIDE, new_axes, short, svg_of
+from ppl.display.axes import spread_out
+from ppl.display.figures import BLUE, GREY, INK, RED, SMALL, make_room, new_axes, short, svg_of
 
 TAIL = 0.002  # the share of draws at each end that may lie out of view, so that a heavy tail cannot flatten a plot
 FEWEST_PRIOR_DRAWS = 200
-REPLICATES = 20
+REPLICATES, MOST_STEPS = 20, 300
 
 
 def prior_and_posterior(posterior: Floats, prior: Floats | None) -> str:
@@ -36,11 +37,11 @@ def prior_and_posterior(posterior: Floats, prior: Floats | None) -> str:
         low, high = min(low, start), max(high, end)
         distances = np.abs(prior - (low + high) / 2)
         near = prior[distances <= max(high - low, np.sort(distances)[:FEWEST_PRIOR_DRAWS][-1])]
-        grid, density, _ = array_stats.kde(near, bw="scott")
+        grid, density, _ = array_stats.kde(near, bw="scott")  # type: ignore[no-untyped-call]
         density = density * len(near) / len(prior)
         axes.plot(grid, density, color=GREY, linestyle="--", zorder=1)
         axes.fill_between(grid, density, color=GREY, alpha=0.15, linewidth=0, zorder=0)
-    axes.set_xlim(low - 0.03 * (high - low), high + 0.03 * (high - low))
+    _show_range(axes, low, high)
     return _bare(axes)
 
 
@@ -96,25 +97,20 @@ def pairs(draws: Mapping[str, Floats], diverging: Bools | None) -> str:
 
 
 def replicated(replicates: Floats, observed: Floats, name: str) -> str:
-    """The cumulative distribution of the data, among those of (replicate, element)."""
-    tree = xarray.DataTree.from_dict(
-        {
-            "posterior_predictive": _dataset({"x": replicates[None, :REPLICATES]}),
-            "observed_data": xarray.Dataset({"x": ("element", observed)}),
-        }
-    )
-    visuals = {
-        "title": False,
-        "predictive_dist": {"color": BLUE, "alpha": 0.25, "width": 1},
-        "observed_dist": {"color": INK, "width": 1.6},
-    }
-    count = min(REPLICATES, len(replicates))
-    axes = _plot(arviz_plots.plot_ppc_dist, tree, WIDE, kind="ecdf", num_samples=count, visuals=visuals)[0]
-    low, high = np.quantile(replicates, [TAIL, 1 - TAIL])
-    low, high = min(low, observed.min()), max(high, observed.max())
-    axes.set(
-        xlim=(low - 0.03 * (high - low), high + 0.03 * (high - low)), xlabel=short(name), ylabel="share at or below"
-    )
+    """The cumulative distribution of the data, among those of (replicate, element).
+
+    ArviZ's is on an even grid, which one outlier makes so coarse that a true model seems to miss.
+    """
+    axes, ranks = new_axes(), spread_out(len(observed), MOST_STEPS)
+    shares = np.r_[0, (ranks + 1) / len(observed)]
+    for values in (*replicates, observed):
+        steps = np.sort(values)[np.r_[0, ranks]]
+        [line] = axes.step(steps, shares, where="post", color=BLUE, alpha=0.25, linewidth=1)
+    line.set(color=INK, alpha=1, linewidth=1.6)
+    if not make_room(axes, "x", np.quantile(observed, [0.05, 0.95]), observed):
+        low, high = np.quantile(replicates, [TAIL, 1 - TAIL])
+        _show_range(axes, min(low, observed.min()), max(high, observed.max()))
+    axes.set(xlabel=short(name), ylabel="share at or below")
     return svg_of(axes)
 
 
@@ -132,8 +128,8 @@ def path(values: Floats, step: str, name: str) -> str:
 
 
 def _dataset(arrays: Mapping[str, Any], step: int = 1) -> xarray.Dataset:
-    chains, length = next(iter(arrays.values())).shape[:2]
-    variables = {name: (("chain", "draw", "element")[: each.ndim], each) for name, each in arrays.items()}
+    chains, length = next(iter(arrays.values())).shape
+    variables = {name: (("chain", "draw"), each) for name, each in arrays.items()}
     return xarray.Dataset(variables, {"chain": np.arange(chains), "draw": step * np.arange(length)})
 
 
@@ -151,6 +147,10 @@ def _plot(function: Any, tree: xarray.DataTree, size: tuple[float, float], **opt
         tree, backend="matplotlib", sample_dims=["chain", "draw"], figure_kwargs=figure_kwargs, **options
     )
     return list(collection.viz["figure"].item().axes)
+
+
+def _show_range(axes: Axes, low: float, high: float) -> None:
+    axes.set_xlim(low - 0.03 * (high - low), high + 0.03 * (high - low))
 
 
 def _bare(axes: Axes) -> str:

@@ -11,12 +11,15 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.scale import SymmetricalLogScale
 
+from ppl.arrays import Floats
 from ppl.errors import printable
 
 BLUE, RED, GREY, INK = "#2a6fb0", "#c8452f", "#9aa3af", "#1f2630"
 SMALL, WIDE = (3.7, 2.2), (5.2, 3.0)  # inches
 LONGEST_LABEL = 28
+FAR = 8  # times the size of the bulk
 STYLE = {
     "text.parse_math": False,  # `$x$` in a label is text
     "svg.fonttype": "none",  # the browser draws the text, in any script
@@ -57,6 +60,16 @@ def styled() -> Iterator[None]:
 
 def new_axes(size: tuple[float, float] = WIDE) -> Axes:
     return Figure(figsize=size).add_subplot()
+
+
+def make_room(axes: Axes, side: str, bulk: Floats, data: Floats) -> bool:
+    """Where outliers would flatten the bulk to a line, the scale turns logarithmic beyond it. Says whether it did."""
+    reach = float(np.nanmax(np.abs(bulk)))
+    if is_needed := bool(0 < FAR * reach < np.abs(data).max()):
+        axes.set(**{f"{side}scale": SymmetricalLogScale(None, linthresh=reach, linscale=2)})
+        getattr(axes, f"{side}axis").set_major_formatter("{x:g}")
+        axes.autoscale_view()
+    return is_needed
 
 
 def svg_of(axes: Axes) -> str:

@@ -36,6 +36,25 @@ def test_a_band_holds_nine_tenths(rows, replicates):
     assert np.abs(outline[:, 1] - outline[:, 0]) == pytest.approx(stats.norm.ppf(0.95), abs=0.2)
 
 
+def test_an_outlier_stays_in_view_without_flattening_the_band():
+    x, draws = np.arange(50.0), np.random.default_rng(1).normal(size=(500, 50))
+    axes, remark = bands.over_data(Axis("x", x), draws, np.r_[draws[0, 1:], 1e4], "y")
+    bottom, low, high, outlier, top = axes.transData.transform(
+        [[0, y] for y in np.insert(axes.get_ylim(), 1, [-1.6, 1.6, 1e4])]
+    )[:, 1]
+    assert outlier < top
+    assert (high - low) / (top - bottom) > 0.15
+    assert "logarithmic" in remark
+
+
+def test_a_heavy_tail_does_not_coarsen_a_distribution():
+    draws = stats.cauchy.rvs(size=(6, 2000), random_state=1)
+    for line in densities.replicated(draws[1:], draws[0], "y").lines:
+        values, shares = line.get_data()
+        assert len(values) > 100
+        assert stats.cauchy.cdf(values) == pytest.approx(shares, abs=0.05)
+
+
 def test_points_lie_beside_their_own_labels():
     axis = Axis("town", np.array([3, 0, 3, 2]), ["a", "b", "c", "d"])
     values = np.array([30.0, 0, 30, 20])
@@ -51,4 +70,4 @@ def test_the_axis_is_what_the_predictions_follow():
     own, time = axis_of("N", range(200)), Axis("time", rows**2)
     assert natural_axis(own, [noise, dose], dose.values**2, rows) is dose
     assert natural_axis(own, [noise], np.sin(rows / 30), rows) is own
-    assert natural_axis(own, [time, noise], np.sin(rows / 30), rows) is time
+    assert natural_axis(own, [time, noise], np.sin(rows / 30), rows).name == "time"

@@ -181,11 +181,20 @@ def test_vi_has_its_bound(page):
 
 
 def test_dates_are_the_axis(page):
-    text = "data y: real[Day]\nx[0] ~ Normal(0, 5)\nfor t in range(1, Day) { x[t] ~ Normal(x[t - 1], 1) }\ny ~ Normal(x, 1)"
+    text = """data y: real[Day]
+    x[0] ~ Normal(0, 5)
+    for t in range(1, Day) { x[t] ~ Normal(x[t - 1], 1) }
+    y ~ Normal(x, 1)"""
     y = pd.Series([np.nan, *np.sin(np.arange(119) / 9)], pd.date_range("2024-01-01", periods=120))
     made = page(ppl.parse(text).given(y=y).fit(seed=1))
     for plot in "The posterior of x", "The data and the predictive intervals of y":
         assert {"Feb", "Mar"} < set(made.plots[plot])
+
+
+def test_values_that_cannot_be_drawn_are_told_of(page):
+    made = page(ppl.parse("a ~ Normal(0, 1)\nnil = 0 * a\nhalf = log(a)\nhuge = exp(1000 * a)").given().fit(seed=1))
+    words = made.words["prior-and-posterior"]
+    assert all(each in words for each in ("nil has too few", "draws are not finite", "huge is too large"))
 
 
 def test_many_rows_make_a_small_page(page):

@@ -1,7 +1,6 @@
 """A fit as one page of HTML, for a reader who did not make it."""
 
 import os
-from pathlib import PurePath
 
 from ppl.api.fit import Fit
 from ppl.api.program import TEXT

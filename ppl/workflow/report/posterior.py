@@ -28,6 +28,7 @@ from ppl.workflow.report.selection import (
 )
 
 MOST_DENSITIES, MOST_ARRAYS = 9, 6
+WIDEST = 1e100
 FEW_VALUES = 30  # that a whole number may take, to be drawn as bars
 
 
@@ -83,7 +84,11 @@ def _density(shown: Selection, element: Element, priors: AnyArray | str) -> Mark
         values = section.values.values
         shares = section.values.table.reshape(len(values), -1)[:, element.position]
     else:
-        draws = _finite(shown.draws(element))
+        draws = _finite(every := shown.draws(element))
+        if lost := every.size - draws.size:
+            remark = "; ".join(filter(None, [f"{lost:,} of {every.size:,} draws are not finite", remark]))
+        if len(draws) and np.quantile(np.abs(draws), 0.99) > WIDEST:
+            return absent(f"`{element.name}` is too large to draw.")
         if not len(draws) or (not section.is_whole_number and not varies(draws)):
             return absent(f"`{element.name}` has too few distinct values to draw.")
         if not section.is_whole_number or (np.ptp(draws) > FEW_VALUES and not section.categories):
@@ -142,6 +147,7 @@ def _array(shown: Selection, section: Section) -> Markup:
 
 def _intervals(title: str, axis: Axis, draws: Floats, name: str) -> Markup:
     drawn, remark = bands.intervals(axis, draws, name)
+    remark = "; ".join(filter(None, [remark, "draws that are NaN are left out" * bool(np.isnan(draws).any())]))
     return figure(title, drawn, "The posterior of", remark)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ppl.workflow.report.selection import series
 
 MOST_REPLICATES, FEWEST_REPLICATES, MOST_VALUES = 1000, 4, 2**22
 MOST_VARIABLES, MOST_PANELS, MOST_PREDICTORS = 4, 6, 20
+MOST_LINES = 50  # of an array, among which to find some with an order
 MOST_JUDGED = 5000  # elements, from which to choose an axis or to draw a distribution
 FEWEST_FOR_SHAPE = 30  # observations, for their distribution to be worth a plot
 FEW_VALUES = 12
@@ -63,11 +64,11 @@ def _variable(fit: Fit, quantity: Quantity, predicted: Mapping[str, AnyArray]) -
     figures = []
     if not quantity.labels_of and (quantity.kind != "bool" or is_drawn.sum() >= FEWEST_FOR_SHAPE):
         axes = [axis_of(*each) for each in zip(quantity.dimensions, labels, strict=True)]
-        lines = series(name, axes, labels) if axes else [(name, Axis("", np.zeros(1, int), [""]), np.zeros(1, int))]
-        panels = (
-            each
-            for line in lines
-            for each in _panels(fit, quantity, *line, replicates, np.where(is_drawn, data, np.nan))
+        alone = np.zeros(1, dtype=np.int64)
+        lines = list(islice(series(name, axes, labels), MOST_LINES)) if axes else [(name, Axis("", alone, [""]), alone)]
+        seen = np.where(is_drawn, data, np.nan)
+        panels = chain.from_iterable(
+            _panels(fit, quantity, title, own, at, replicates, seen) for title, own, at in lines
         )
         chosen = list(islice(panels, MOST_PANELS + 1))
         figures += [
@@ -89,7 +90,8 @@ def _panels(
     if not len(rows):
         return
     sample = rows[spread_out(len(rows), MOST_JUDGED)]
-    means = np.nanmean(replicates[:, positions[sample]], axis=0)
+    centre = np.nanmedian if quantity.kind == "real" else np.nanmean  # a real may have no mean
+    means = centre(replicates[:, positions[sample]], axis=0)
     predictors = list(islice(_predictors(fit, own), MOST_PREDICTORS))
     few = [each for each in predictors if each.labels and len(each.labels) <= MOST_PANELS]
     split = max(few, key=lambda each: explained(each[sample], means), default=None)
