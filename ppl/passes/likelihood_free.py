@@ -1,5 +1,6 @@
 """A model split as ABC needs it: parameters with a prior, and a simulation that takes them."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -35,8 +36,10 @@ def _obstacles(model: Equations) -> Iterator[tuple[str, Place | None]]:
                 yield f"`{name}` has an improper prior, which cannot be drawn from", equation.place
     if len({comparison.has_distance for comparison in model.comparisons}) > 1:
         yield "some observed simulators name a distance and others do not", model.comparisons[-1].place
-    if not observed(model):
+    if not any(model.given[name].size for name in observed(model)):
         yield "no data are observed", None
+    elif model.comparisons and not any(math.prod(model.variables[each.real].shape) for each in model.comparisons):
+        yield "there is nothing to compare, since the data or their summaries are empty", model.comparisons[0].place
     if not parameters(model).size:
         yield "no unknown is drawn outside the simulators", None
 

@@ -19,3 +19,17 @@ def test_every_input_gives_a_result_or_an_error(fuzzer, cases, deep):
 
 def test_a_program_with_no_variables_simulates_nothing():
     assert ppl.parse("fn f(a) { return a }").given().simulate(2) == {}
+
+
+@pytest.mark.parametrize(
+    ("observation", "y"),
+    [("y ~ Normal(mu, 1)", []), ("y ~ s(mu, N)", []), ("y ~ s(mu, N) with summary=nothing", [1.0])],
+)
+def test_abc_refuses_where_there_is_nothing_to_compare(observation, y):
+    text = """simulator s(mu, n) { x ~ Normal(mu * ones(n), 1); return x }
+    fn nothing(x) { return x[:0] }
+    data y: real[N]
+    mu ~ Normal(0, 1)
+    """
+    with pytest.raises(ppl.Error):
+        ppl.parse(text + observation).given(y=y).fit("abc", seed=1)
