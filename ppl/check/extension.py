@@ -44,10 +44,12 @@ class Extension:
         """`fitted` has the size that each dimension had in the fit."""
         self._fitted, self._changed, self._feeding = fitted, changed, _feeding(body)
         self._is_feeding = False
+        self.real: Collection[str] = ()  # ints that a change may make fractions, as it may `cut = 1`
         self.start(Builder({}))
 
     def start(self, builder: Builder) -> None:
         self._builder, builder.extension = builder, self
+        builder.widened.update(dict.fromkeys(self.real, "real"))
         self._unchanged: dict[str, str] = {}  # changed data, and what follows from them -> their values as given
         self._changed_rows: set[str | None] = set()
 

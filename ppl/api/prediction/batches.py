@@ -37,21 +37,22 @@ def another_batch(fit: Fit, joined: Joined) -> tuple[Program, Joined, dict[str, 
     """The longer program, its data, and the new name of each array that was copied."""
     program = fit.model.program
     main, text = program.main, program.main.source.text
-    first_batch = text.partition(HEADING)[0].count("\n") + 1
+    own = text.partition(HEADING)[0]
+    starts = [*(start for node in main.body if (start := _offset(node.place)) < len(own)), len(own)]
     taken = {node.name for node in walk(main) if isinstance(node, nodes.Name)}
     number = next(
         n for n in itertools.count(text.count(HEADING) + 2) if not any(f"{name}_{n}" in taken for name in taken)
     )
     names = {name: f"{name}_{number}" for name in joined.given}
     lines = [HEADING]
-    for node in (node for node in main.body if node.place.line <= first_batch):
+    for node, (start, stop) in zip(main.body, itertools.pairwise(starts), strict=False):
         if isinstance(node, nodes.Data):
             lines += [f"data {names[node.name.name]}: {node.type.place.text}"] if node.name.name in names else []
         elif not isinstance(node, nodes.Function | nodes.Extern) and any(each.name in names for each in _values(node)):
             _refuse_uncopyable(node, joined)
             defined = (each.name.name for each in walk(node) if isinstance(each, nodes.Target | nodes.DerivedData))
             names |= {name: f"{name}_{number}" for name in defined}
-            lines.append(_renamed(node, names))
+            lines.append(_renamed(node, own[start:stop].rstrip(), names))
     sources = program.sources | {main.source.name: "\n".join([text.rstrip(), "", *lines, ""])}
     arrays = {**fit.dataset.arrays, **{names[name]: values for name, values in joined.given.items()}}
     return (
@@ -78,9 +79,8 @@ def _values(statement: nodes.Statement) -> list[nodes.Name]:
     return [each for each in inside if isinstance(each, nodes.Name) and each not in others]
 
 
-def _renamed(statement: nodes.Statement, names: Mapping[str, str]) -> str:
+def _renamed(statement: nodes.Statement, text: str, names: Mapping[str, str]) -> str:
     start = _offset(statement.place)
-    text = statement.place.source.text[start : start + statement.place.length]
     for at, name in sorted(
         ((_offset(each.place) - start, each) for each in _values(statement)), key=lambda pair: -pair[0]
     ):

@@ -1,6 +1,6 @@
 """A fitted model with more data after its own, and which of its elements the fit holds."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,27 +8,25 @@ import numpy as np
 
 from ppl.api.fit import Fit
 from ppl.api.model import Model
-from ppl.api.prediction.sources import Draws
+from ppl.api.prediction.consistency import refuse_other_laws
 from ppl.api.prediction.steps import Step
 from ppl.api.program import Program
-from ppl.arrays import Bools, Ints
+from ppl.arrays import Bools, Floats, Ints
 from ppl.check.extension import Extension, needed_in_new_rows
 from ppl.check.program import requests_of
 from ppl.data.dataset import Dimension
 from ppl.data.joining import Grown, Joined, Roles, corner, join
-from ppl.errors import DataError, ModelError, OptionError, Place
+from ppl.errors import DataError, ModelError, Place
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS
 from ppl.ir.statements import Equation
-from ppl.passes.draft import Draft
 from ppl.passes.prediction import forms
-from ppl.passes.prediction.continuation import continuation, is_draw
+from ppl.passes.prediction.continuation import continuation
 from ppl.passes.prediction.influence import Influence
 from ppl.results.quantities import Quantity, element_name
 from ppl.syntax import nodes
 
 RANDOM_ROLES = ("unknown", "simulated", "observed")
-COMPARED_DRAWS = 4
 
 
 def joined_with(fit: Fit, sources: Sequence[object], values: Mapping[str, object]) -> Joined:
@@ -55,21 +53,22 @@ class Extended:
         self.fit, self.joined, self.faults = fit, joined, FaultLog()
         program, old = program or fit.model.program, fit.dataset.dimensions
         self.place = Place(program.main.source, 1, 1)
-        self._refuse_absent(program, joined.dataset.arrays)
+        self._refuse_absent(program, joined.dataset.arrays, with_defaults(program))
         extension = Extension([*program.main.body, *statements], {name: old[name].size for name in old}, changed)
         self.model = fit.model
         self.has_grown = any(each.size > old[name].size for name, each in joined.dataset.dimensions.items())
         if joined.given or self.has_grown or changed:
-            try:
-                self.model = program.extended(Grown(joined, fit.dataset), extension, statements)
-            except ModelError as error:
-                raise _explained(error) from None
+            variables = [fit.model.variables[name] for name in changed]
+            extension.real = [
+                each.name for each in variables if (each.role, each.kind, each.labels_of) == ("derived", "int", None)
+            ]
+            self.model = _checked(program, Grown(joined, fit.dataset), extension, statements)
             self._refuse_absent(program, self.model.given_values)
         self.axes = extension.axes()
         self.draft = forms.folded(self.model.equations, changed)
         self.holdable = [name for name in self.model.variables if self._is_holdable(name)]
         if self.has_grown:
-            self._refuse_other_laws()
+            refuse_other_laws(self)
 
     @cached_property
     def fitted(self) -> dict[str, Bools]:
@@ -160,74 +159,42 @@ class Extended:
         is_lost = only_simulates and role != "observed" and name not in self.fit.posterior.draws
         return role in RANDOM_ROLES and name in self.draft.shapes and not is_lost
 
-    def _refuse_absent(self, program: Program, arrays: Mapping[str, np.ndarray]) -> None:
-        requests = {each.name: each for each in requests_of(program.main)}
-        inputs = [name for name, each in self.fit.model.variables.items() if each.role == "input" and name in arrays]
-        has_default = {node.name.name for node in program.main.body if isinstance(node, nodes.Data) and node.default}
-        is_checked = arrays is not self.joined.dataset.arrays
-        lacking = [name for name in inputs if np.isnan(arrays[name]).any() and (is_checked or name not in has_default)]
-        for name in (name for name in lacking if name in needed_in_new_rows(program.main.body)):
+    def _refuse_absent(self, program: Program, arrays: Mapping[str, Floats], excused: Collection[str] = ()) -> None:
+        requests, variables = {each.name: each for each in requests_of(program.main)}, self.fit.model.variables
+        inputs = (name for name in arrays if name in variables and variables[name].role == "input")
+        lacking = [name for name in inputs if name not in excused and np.isnan(arrays[name]).any()]
+        for name in filter(needed_in_new_rows(program.main.body).__contains__, lacking):
             for source in (each for each in (name, *lacking) if each in requests and each not in self.joined.given):
                 error = self.joined.absence(requests[source])
-                message = f"the new rows need `{source}`, and none was given"
-                raise DataError(error.code, message, error.place, error.hint)
-            variable = self.fit.model.variables[name]
-            labels = replace(Quantity.of(variable), shape=arrays[name].shape).labels(self.joined.dataset.dimensions)
-            element = element_name(name, labels, int(np.isnan(arrays[name]).argmax()))
-            message = f"`{element}` is missing, counting the new rows after the fitted ones"
-            raise DataError("missing-value", message, variable.place, "only observed data may be left out")
-
-    def _refuse_other_laws(self) -> None:
-        """The fit is a posterior of the larger model only if that draws the fitted elements as the smaller one did."""
-        old, draws = self.fit.model, Draws(self.fit, COMPARED_DRAWS)
-        names = [name for name in self.holdable if name in old.variables and not self._is_plain_prior(name)]
-        before = self._fingerprints(old, forms.folded(old.equations), names, draws)
-        after = self._fingerprints(self.model, self.draft, names, draws)
-        for name in (name for name in names if name in before and name in after):
-            first, second = before[name], after[name][:, *corner(old.variables[name].shape)]
-            both = np.isfinite(first) & np.isfinite(second)
-            slack = 1e-4 * np.ptp(first[both]) + 1e-6 * np.abs(first[both]) + 1e-12 if both.any() else 0
-            if (np.abs(first - second)[both] > slack).any():
-                message = f"with the new data, the fitted part of `{name}` would come from another distribution"
-                hint = (
-                    "it rests on the size of a dimension, or on later rows: give that size as data of its own, "
-                    "write `mean(x)` for `sum(x) / N`, or fit again with the new rows' outcomes left empty"
+                raise DataError(
+                    error.code, f"the new rows need `{source}`, and none was given", error.place, error.hint
                 )
-                raise OptionError("cannot-predict", message, self._place_of(name), hint)
-
-    def _is_plain_prior(self, name: str) -> bool:
-        """Such as that of a change point among the fitted days, which stays as it was fitted."""
-        own = [each for each in self.draft.equations if each.defines == name]
-        is_fixed = all(each.reads.isdisjoint(self.draft.shapes) for each in own)
-        return is_fixed and self.model.variables[name].role == "unknown" and not self.grew(name)
-
-    def _place_of(self, name: str) -> Place:
-        return [each.place for each in self.draft.equations if each.defines == name][-1]
-
-    def _fingerprints(self, model: Model, draft: Draft, names: Sequence[str], draws: Draws) -> dict[str, np.ndarray]:
-        graph = Influence(forms.probed(forms.sequential(draft), names, {"law": forms.fingerprint}))
-        fitted = {name: self.fitted[name][corner(draft.shapes[name])] for name in self.holdable if name in draft.shapes}
-        held = graph.nodes(fitted)
-        unrecorded = graph.runs_of(lambda each: is_draw(each) and each.defines not in self.holdable)
-        wanted = graph.nodes({f"{name}@law": mask for name, mask in fitted.items()}) & graph.defined
-        wanted &= ~graph.descendants(unrecorded, held)
-        if not wanted.any():
-            return {}
-        made = continuation(graph, held, wanted, self.holdable, self.place, lambda _: False, is_probe=True)
-        found = Step(made, COMPARED_DRAWS, FaultLog())(draws.within(model), draws.rows, np.random.default_rng(0))
-        arrays = {}
-        for probe, elements in found.patches.items():
-            name = probe.removesuffix("@law")
-            arrays[name] = np.full((COMPARED_DRAWS, *draft.shapes[name]), np.nan)
-            arrays[name].reshape(COMPARED_DRAWS, -1)[:, elements.offsets] = elements.values
-        return arrays
+            quantity = replace(Quantity.of(variables[name]), shape=arrays[name].shape)
+            element = element_name(
+                name, quantity.labels(self.joined.dataset.dimensions), int(np.isnan(arrays[name]).argmax())
+            )
+            message = f"`{element}` is missing, counting the new rows after the fitted ones"
+            raise DataError("missing-value", message, variables[name].place, "only observed data may be left out")
 
 
-def _explained(error: ModelError) -> ModelError:
-    """The program passed with the fitted data, so these two can only come of the request."""
-    if error.code == "unordered-labels":
-        message = "a new label falls among the fitted ones, and the model steps from each label to the next"
-        return ModelError(error.code, message, error.place, "fit again, with a row of empty cells for that label")
-    if error.code == "not-known":
-        return ModelError(error.code, f"a changed value is used here, but {error.message}", error.place)
-    return error
+def with_defaults(program: Program) -> set[str]:
+    return {node.name.name for node in program.main.body if isinstance(node, nodes.Data) and node.default}
+
+
+def _checked(program: Program, supply: Grown, extension: Extension, statements: Sequence[nodes.Statement]) -> Model:
+    """The program passed with the fitted data, so some errors can only come of the request."""
+    try:
+        return program.extended(supply, extension, statements)
+    except ModelError as error:
+        if error.code == "wrong-type" and extension.real:
+            extension.real = ()
+            return _checked(program, supply, extension, statements)
+        if error.code == "unordered-labels" and not statements:
+            message = "a new label falls among the fitted ones, and the model steps from each label to the next"
+            hint = "fit again, with a row of empty cells for that label"
+        elif error.code == "not-known":
+            message = f"a changed value is used here, but {error.message}"
+            hint = "to change a size, make it a `dim` and give a larger one; otherwise fit again"
+        else:
+            raise
+        raise ModelError(error.code, message, error.place, hint) from None

@@ -1,13 +1,14 @@
 """Sets some elements of a prediction, and draws again what lies downstream of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ppl.api.fit import UnknownName
-from ppl.api.prediction.changes import Change, differing, set_elements, starts_of
+from ppl.api.prediction.changes import differing, set_elements, starts_of
 from ppl.api.prediction.extended import Extended
+from ppl.api.prediction.shown import Question
 from ppl.api.prediction.sources import Draws, Elements, Patched, Source
 from ppl.api.prediction.steps import Step, streams
 from ppl.arrays import AnyArray, Bools, Floats, Ints
@@ -28,12 +29,12 @@ class Intervention:
         self,
         extended: Extended,
         graph: Influence,
-        changes: Sequence[Change],
-        since: object,
+        question: Question,
         draws: Draws,
-        baseline: Source,
+        baselines: Callable[[int], Source],
     ) -> None:
-        self._extended, self._changes, self._draws, self._unchanged = extended, changes, draws, graph
+        self._baselines, baseline = baselines, baselines(0)
+        self._extended, self._changes, self._draws, self._unchanged = extended, question.changes, draws, graph
         self._readers: dict[str, Step] = {}
         self._meant: dict[int, Bools | slice] = {}  # for each change, as the first baseline decides
         self._first = baseline, self._values(baseline)
@@ -42,12 +43,13 @@ class Intervention:
         for name, elements in self._first[1].items():
             masks[name] = np.zeros(shapes[name], dtype=bool)
             masks[name].flat[elements.offsets] = True
-        onset = self._onset(since, is_whole=all(mask.all() for mask in masks.values()))
+        onset = self._onset(question.since, keeps_past=not question.afresh and all(map(np.all, masks.values())))
         self._draft = with_onset(extended.draft, onset, masks, extended.holdable) if onset.starts else extended.draft
         self._set = {name: mask & ~onset.past(name, shapes[name]) for name, mask in masks.items()}
         self.moved = self._downstream({name: onset.past(name, shapes[name]) for name in extended.holdable}, onset)
 
-    def compile(self, wanted: Masks, seed: int) -> None:
+    def compile(self, wanted: Masks, seed: int) -> float:
+        """Returns the cost of a run."""
         extended, graph = self._extended, Influence(sequential(self._draft))
         kept = {name: ~self.moved[name] for name in extended.holdable}
         held = graph.nodes(kept) | graph.nodes(self._set) | graph.whole(name + BEFORE for name in extended.holdable)
@@ -58,10 +60,12 @@ class Intervention:
             return any("." in name or variables[name].mutable for name in condition.reads & variables.keys())
 
         self._step = extended.step(graph, held, graph.nodes(wanted), len(self._draws.rows), is_binding)
-        self._streams, self.cost = streams(seed, REDRAWN), self._step.cost
+        self._streams = streams(seed, REDRAWN)
+        return self._step.cost
 
-    def __call__(self, baseline: Source, repeat: int) -> Source:
-        changed = Patched(baseline, self._first[1] if baseline is self._first[0] else self._values(baseline))
+    def __call__(self, repeat: int) -> Source:
+        baseline = self._baselines(repeat) if repeat else self._first[0]
+        changed = Patched(baseline, self._values(baseline) if repeat else self._first[1])
 
         def source(name: str, offsets: Ints, rows: Ints) -> Floats:
             if name.endswith(BEFORE):
@@ -101,12 +105,12 @@ class Intervention:
             found[change.name] = Elements(offsets, np.hstack([each.values for each in parts])[:, first])
         return found
 
-    def _onset(self, since: object, is_whole: bool) -> Onset:
+    def _onset(self, since: object, keeps_past: bool) -> Onset:
         """Unless it says where it starts, a change in a forecast starts where the fitted data end."""
         extended, joined = self._extended, self._extended.joined
         dimensions = extended.model.dataset.dimensions
         starts = dict(starts_of(since, extended.model)) if since is not None else {}
-        if since is None and is_whole:
+        if since is None and keeps_past:
             starts = {name: extended.fit.dataset.dimensions[name].size for name in (*joined.rows, *joined.longer)}
         for name, start in starts.items():
             if start and name not in joined.rows:
@@ -117,7 +121,7 @@ class Intervention:
 
     def _downstream(self, past: Masks, onset: Onset) -> dict[str, Bools]:
         """What is set or must be made again."""
-        extended, graph = self._extended, Influence(self._draft)
+        extended, graph = self._extended, Influence(self._draft, skipping_zeros=True)
         changed = graph.nodes(self._set)
         fixed = changed | graph.nodes(past)
         for name in self._set:

@@ -1,8 +1,7 @@
 """`fit.predict`: from a request to the elements that are held, drawn and shown."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.prediction.forward import Forward, lasting_unknowns
 from ppl.api.prediction.intervention import Intervention
 from ppl.api.prediction.result import Prediction
+from ppl.api.prediction.shown import Question, Shown
 from ppl.api.prediction.sources import Draws, Source
 from ppl.api.prediction.steps import affordable, streams
 from ppl.api.prediction.tally import Tally
@@ -24,19 +24,10 @@ from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence, Masks
 
-SPLIT_REPEATS, WEIGHED_REPEATS = (2, 16), (8, 64)  # the fewest and the most
+SPLIT_REPEATS, WEIGHED_REPEATS = (3, 16), (8, 64)  # the fewest and the most
 FEWEST_EFFECTIVE = 200
-MOST_DERIVED = 2**24  # values of one derived array, over all draws
+SPLIT_VALUES = 2**22  # a larger answer has its variance split on fewer draws
 TALLIES = 3
-
-
-@dataclass(frozen=True)
-class Question:
-    changes: Sequence[Change]
-    since: object
-    afresh: Sequence[str]
-    count: int | None
-    seed: int
 
 
 def predict(
@@ -125,31 +116,29 @@ def _nothing_left() -> OptionError:
 def _drawn(
     extended: Extended, graph: Influence, held: Bools, moved: Masks, draws: Draws, question: Question, notes: list[str]
 ) -> Prediction:
+    run: Callable[[int], Source]
     if question.changes:
-        baseline = Forward(extended, graph, held, graph.whole(extended.holdable) & graph.defined, draws, question.seed)
-        first = baseline(0)
-        intervention = Intervention(extended, graph, question.changes, question.since, draws, first)
-        moved = {name: moved[name] | intervention.moved[name] for name in extended.fitted}
-        shown = _Shown(extended, moved, draws, question, notes + intervention.notes)
-        intervention.compile(shown.masks, question.seed)
-        forward, cost = baseline, baseline.cost + intervention.cost
-
-        def run(repeat: int) -> Source:
-            return intervention(baseline(repeat) if repeat else first, repeat)
+        forward = Forward(extended, graph, held, graph.whole(extended.holdable) & graph.defined, draws, question.seed)
+        run = intervention = Intervention(extended, graph, question, draws, forward)
+        both = {name: moved[name] | intervention.moved[name] for name in extended.fitted}
+        shown = Shown(extended, both, draws, question, notes + intervention.notes)
+        cost = forward.cost + intervention.compile(shown.masks, question.seed)
     else:
-        shown = _Shown(extended, moved, draws, question, notes)
-        forward = Forward(extended, graph, held, graph.nodes(shown.masks), draws, question.seed)
-        run, cost = forward, forward.cost  # type: ignore[assignment]
+        shown = Shown(extended, moved, draws, question, notes)
+        run = forward = Forward(extended, graph, held, graph.nodes(shown.masks), draws, question.seed)
+        cost = forward.cost
     values = shown.columns(run(0))
+    count, width = values.shape
 
     def share_of_chance() -> Floats:
         if draws.is_point and not forward.has_lasting:
-            return np.ones(values.shape[1])
-        tally = Tally(values, np.zeros(values.shape[1], dtype=int), 1)
-        for repeat in range(affordable(cost + 20 * values.shape[1], len(values), *SPLIT_REPEATS)):
-            tally.add(
-                shown.columns(run(repeat)) if repeat else values, np.zeros((len(values), 1)), np.random.default_rng(0)
-            )
+            return np.ones(width)
+        if count > (fewer := max(FEWEST_EFFECTIVE, SPLIT_VALUES // width)):
+            same = replace(question, names=list(shown.offsets))
+            return _drawn(extended, graph, held, moved, Draws(draws.fit, fewer), same, []).share_of_chance()
+        tally, random = Tally(values, np.zeros(width, dtype=int), 1), np.random.default_rng(0)
+        for repeat in range(affordable(cost + 20 * width, count, *SPLIT_REPEATS)):
+            tally.add(shown.columns(run(repeat)) if repeat else values, np.zeros((count, 1)), random)
         return tally.share_of_chance()
 
     return shown.prediction(values, share_of_chance)
@@ -161,7 +150,7 @@ def _weighed(
     """Importance resampling, apart for each set of rows that nothing new links. Raises `Unsuitable` if it is poor."""
     evidence = {name: mask for name, mask in evidence.items() if mask.any()}
     graph = Influence(forms.probed(forms.sequential(extended.draft), evidence, {"density": forms.log_density}))
-    shown = _Shown(extended, moved, draws, question, [], hidden=evidence)
+    shown = Shown(extended, moved, draws, question, [], evidence)
     fixed, terms = graph.nodes(held), graph.nodes({f"{name}@density": mask for name, mask in evidence.items()})
     terms &= graph.defined
     wanted = graph.nodes(shown.masks) | terms
@@ -192,70 +181,3 @@ def _weighed(
     if tally.effective_size() < min(FEWEST_EFFECTIVE, count):
         raise Unsuitable("the weights are too uneven", None)
     return shown.prediction(tally.resampled(random), tally.share_of_chance)
-
-
-class _Shown:
-    """The arrays of the answer, side by side as columns."""
-
-    def __init__(
-        self,
-        extended: Extended,
-        moved: Masks,
-        draws: Draws,
-        question: Question,
-        notes: list[str],
-        hidden: Masks | None = None,
-    ) -> None:
-        self._extended, self._draws, self._question, self._notes = extended, draws, question, notes
-        changed, model = {each.name for each in question.changes}, extended.model
-        self.offsets: dict[str, Ints] = {}
-        for name, variable in model.variables.items():
-            if name not in extended.fitted or "'" in name or (name in model.constants and name not in changed):
-                continue
-            offsets = extended.offsets(name)
-            is_asked = extended.grew(name) or name in changed or not extended.joined.rows
-            is_given = hidden is not None and name in hidden and hidden[name].ravel()[offsets].all()
-            if not is_asked or is_given or not moved[name].ravel()[offsets].any():
-                continue
-            is_square = len(set(variable.dimensions)) < len(variable.shape) and offsets.size > 2500
-            if variable.role == "derived" and (is_square or offsets.size * len(draws.rows) > MOST_DERIVED):
-                notes.append(f"`{name}` is left out for its size.")
-            else:
-                self.offsets[name] = offsets
-        if not self.offsets:
-            hint = "give new rows, a larger size or a `change`; the unknowns' own draws are in the fit"
-            raise OptionError("cannot-predict", "nothing is observed or new, so there is nothing to predict", hint=hint)
-        self.masks = {name: np.zeros(model.variables[name].shape, dtype=bool) for name in self.offsets}
-        for name, offsets in self.offsets.items():
-            self.masks[name].flat[offsets.ravel()] = True
-
-    def columns(self, source: Source) -> Floats:
-        return np.hstack([source(name, offsets.ravel(), self._draws.rows) for name, offsets in self.offsets.items()])
-
-    def prediction(self, values: Floats, share_of_chance: Callable[[], Floats]) -> Prediction:
-        extended, question, notes = self._extended, self._question, list(self._notes)
-        sizes = extended.model.dataset.dimensions
-        asked = [f"{len(rows):,} new along {name}" for name, rows in extended.joined.rows.items()]
-        asked += [f"{name} carried on to {sizes[name].size:,}" for name in extended.joined.longer]
-        title = ", ".join(asked or ["replicates"])
-        if question.changes:
-            title += f", with {', '.join(each.target for each in question.changes)} changed"
-        if self._draws.is_point:
-            notes.append("The fit is a point estimate, so this leaves out the uncertainty of its unknowns.")
-        for equation in filter(forms.is_elliptical, extended.draft.equations):
-            if (
-                (name := equation.defines or "") in extended.observed
-                and extended.grew(name)
-                and extended.fitted[name].any(axis=-1).all()
-            ):
-                notes.append(f"`{name}` has its signal and its noise in one covariance, so both count as chance.")
-        return Prediction(
-            [f"prediction: {title}", f"{math.prod(self._draws.shape):,} draws, seed {question.seed}"],
-            {name: extended.quantity(name) for name in self.offsets},
-            extended.dimensions,
-            values.reshape(*self._draws.shape, -1),
-            share_of_chance,
-            question.seed,
-            notes,
-            extended.problems,
-        )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -10,19 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppl.api.fit import SHORT_ARRAY, UnknownName
-from ppl.api.prediction.tables import Rows, Tidy, shown_positions
-from ppl.arrays import AnyArray, Floats
+from ppl.api.prediction.tables import Rows, Tidy
+from ppl.arrays import AnyArray, Floats, Ints
 from ppl.data.dataset import Dimension, Label
 from ppl.errors import OptionError, did_you_mean
 from ppl.results.estimates import estimates
 from ppl.results.posterior import Posterior
 from ppl.results.quantities import Quantity, element_name, in_own_type
+from ppl.results.summary import BLOCK_VALUES
 from ppl.results.table import Table, format_row
 from ppl.results.tidy import Row, csv_text, tidy_rows, write_text
 
 HEADINGS = ("mean", "sd", "5%", "50%", "95%", "learnable", "chance")
-KEY = "The sd has a learnable part, which more data would remove, and chance, which would stay. Their squares add."
-SHOWN_LABELS = 6
+KEY = "More data would remove the learnable part of the sd, and leave chance. Their squares add."
+SHOWN_LABELS, AT_EACH_END = 6, 6
 
 
 class Variance(NamedTuple):
@@ -44,6 +45,7 @@ class Prediction(Mapping[str, AnyArray], Tidy):
     seed: int
     notes: Sequence[str]
     problems: Sequence[str]
+    anew: Mapping[str, Ints] = field(default_factory=dict)  # where only some elements are not as fitted or given
 
     def __getitem__(self, name: str) -> AnyArray:
         quantity = self._quantity(name)
@@ -106,27 +108,43 @@ class Prediction(Mapping[str, AnyArray], Tidy):
                 figures = {"likeliest": likeliest, "probability": table.max(axis=0)}
             yield Rows(quantity, np.arange(quantity.size), figures)
 
-    def table(self, longest: int = SHORT_ARRAY) -> Table:
-        """An array with more elements than `longest` shows its first few and its last."""
+    def table(self) -> Table:
+        """Of what was drawn anew, but for simulators' own arrays. A long array shows its first few and its last."""
         rows: list[list[str]] = []
-        for name, quantity in self.quantities.items():
-            labels, figures = quantity.labels(self.dimensions), self._figures[name]
-            shares = self.probabilities(name) if quantity.labels_of else {}
-            for position in shown_positions(quantity.size, longest):
-                if position is None:
-                    rows.append([f"... of {quantity.size:,} in {name}"])
-                elif shares:
-                    rows.append([f"{element_name(name, labels, position)}: {_likeliest(shares, position)}"])
-                else:
-                    own = {key: float(each[position]) for key, each in figures.items()}
-                    parts = {**own, "q5": own["q5"], "mean": own["sd_learnable"]}, {**own, "mean": own["sd_chance"]}
-                    cells = [
-                        *format_row(own, quantity.kind != "real"),
-                        *(format_row(each, quantity.kind != "real")[0] for each in parts),
-                    ]
-                    rows.append([element_name(name, labels, position), *cells])
+        inner = [name for name, each in self.quantities.items() if each.role == "simulated"]
+        for name in (name for name in self if name not in inner):
+            positions = self.anew.get(name, np.arange(self.quantities[name].size))
+            if len(positions) <= SHORT_ARRAY:
+                rows += self._printed(name, positions)
+            else:
+                gap = [f"... and {len(positions) - 2 * AT_EACH_END:,} more of {name}"]
+                rows += [
+                    *self._printed(name, positions[:AT_EACH_END]),
+                    gap,
+                    *self._printed(name, positions[-AT_EACH_END:]),
+                ]
         has_figures = any(len(row) > 1 for row in rows)
-        return Table(self.title, HEADINGS * has_figures, rows, [*[KEY] * has_figures, *self.notes], self.problems)
+        notes = [
+            *[KEY] * has_figures,
+            *self.notes,
+            *[f"Not shown, but there by name: {', '.join(inner)}."] * bool(inner),
+        ]
+        return Table(self.title, HEADINGS * has_figures, rows, notes, self.problems)
+
+    def _printed(self, name: str, positions: Ints) -> Iterator[list[str]]:
+        quantity = self.quantities[name]
+        shares = self.probabilities(name) if quantity.labels_of else {}
+        for position in positions.tolist():
+            element = element_name(name, quantity.labels(self.dimensions), position)
+            if shares:
+                yield [f"{element}: {_likeliest(shares, position)}"]
+                continue
+            own, is_whole = (
+                {key: float(each[position]) for key, each in self._figures[name].items()},
+                quantity.kind != "real",
+            )
+            parts = (format_row({**own, "mean": own[key]}, is_whole)[0] for key in ("sd_learnable", "sd_chance"))
+            yield [element, *format_row(own, is_whole), *parts]
 
     def _quantity(self, name: str) -> Quantity:
         if name not in self.quantities:
@@ -145,7 +163,9 @@ class Prediction(Mapping[str, AnyArray], Tidy):
     def _figures(self) -> dict[str, dict[str, Floats]]:
         # One draw has no spread, and twice over it has one of zero.
         draws = np.repeat(self.columns, 2, axis=1) if self.columns[..., 0].size == 1 else self.columns
-        figures, share = estimates(draws, Posterior({}, {})), self.share_of_chance()
+        blocks = np.array_split(draws, 1 + draws.size // BLOCK_VALUES, axis=-1)
+        found, share = [estimates(each, Posterior({}, {})) for each in blocks], self.share_of_chance()
+        figures = {key: np.concatenate([each[key] for each in found]) for key in found[0]}
         figures |= {"sd_learnable": figures["sd"] * np.sqrt(1 - share), "sd_chance": figures["sd"] * np.sqrt(share)}
         return {name: {key: each[part] for key, each in figures.items()} for name, part in self._slices.items()}
 

@@ -19,15 +19,15 @@ from ppl.arrays import Floats
 from ppl.data.dataset import Dimension
 from ppl.errors import DataError, OptionError, Unsuitable
 from ppl.passes.prediction import forms
-from ppl.passes.prediction.influence import Influence
+from ppl.passes.prediction.influence import Influence, Masks
 from ppl.results.quantities import element_name
 from ppl.results.table import Table
 
 FALSE_ALARMS, LAXEST = 0.05, 0.01  # the chance that any sound observation is flagged, and the most for each
 AMPLE_EFFECTIVE, MOST_REPEATS = 2000, 64
 LARGE_ERROR = 0.2
-PROBES: dict[str, forms.Probe] = {
-    "density": forms.log_density,
+FEWEST_FOR_TAILS, TAIL_VALUES = 200, 200_000  # a tail costs far more than a density, and needs less precision
+TAILS: dict[str, forms.Probe] = {
     "below": partial(forms.log_tail, upper=False),
     "above": partial(forms.log_tail, upper=True),
 }
@@ -79,7 +79,7 @@ class Scores(Mapping[str, Floats], Tidy):
         rows = []
         for element in found if len(found) <= SHORT_ARRAY else worst[:SHORT_ARRAY]:
             value, score, tail, _, is_outlier = found[element].values()
-            cells = [f"{value:.5g}" if value == value and not isinstance(value, str) else "-", f"{score:.2f}"]
+            cells = [f"{value:.7g}" if isinstance(value, float) else str(value), f"{score:.2f}"]
             rows.append([element, *cells, f"{tail:.2g}" if tail == tail else "-", "outlier" * is_outlier])
         rows += [[f"... and {len(found) - len(rows):,} more"]] * (len(rows) < len(found))
         spread = (
@@ -103,17 +103,20 @@ def log_predictive(fit: Fit, sources: Sequence[object], values: Mapping[str, obj
         hint = f"give new rows that have {' or '.join(f'`{name}`' for name in extended.observed) or 'outcomes'}"
         raise DataError("data-not-given", "the new data have no outcome to score", hint=hint)
     try:
-        means = _log_means(extended, given, seed)
+        means, errors = _log_means(extended, given, {"density": forms.log_density}, draws := Draws(fit), seed)
     except Unsuitable as unsuitable:
         hint = "set the held-out data beside the quantiles of `predict`"
         raise OptionError("cannot-predict", unsuitable.obstacle.reason, unsuitable.obstacle.place, hint) from None
     count = sum(np.count_nonzero(~np.isnan(means[f"{name}@density"])) for name in given)
+    most = max(FEWEST_FOR_TAILS, TAIL_VALUES // max(count, 1))
+    means |= _log_means(extended, given, TAILS, Draws(fit, most) if most < len(draws.rows) else draws, seed)[0]
     parts, notes, doubtful = {}, [], []
     for name in given:
         offsets, own = extended.offsets(name).ravel(), {new: old for old, new in renamed.items()}.get(name, name)
         positions = np.flatnonzero(~np.isnan(means[f"{name}@density"][offsets]))
         at, quantity = offsets[positions], replace(extended.quantity(name), name=own)
-        score, error, below, above = (means[f"{name}@{stem}"][at] for stem in ("density", "error", "below", "above"))
+        score, below, above = (means[f"{name}@{stem}"][at] for stem in ("density", *TAILS))
+        error = errors[f"{name}@density"][at]
         tail = np.minimum(2 * np.exp(np.minimum(below, above)), 1)
         is_outlier = (tail < min(LAXEST, FALSE_ALARMS / max(count, 1))) | (score == -np.inf)
         value = extended.model.given_values[name].ravel()[at]
@@ -136,28 +139,27 @@ def log_predictive(fit: Fit, sources: Sequence[object], values: Mapping[str, obj
     return Scores(parts, extended.dimensions, seed, notes, problems)
 
 
-def _log_means(extended: Extended, given: Mapping[str, np.ndarray], seed: int) -> dict[str, Floats]:
-    """Of each probe, flat, over the fit's draws and over any new unknowns, which are drawn from the model."""
-    graph, draws = Influence(forms.probed(forms.sequential(extended.draft), given, PROBES)), Draws(extended.fit)
-    wanted = graph.nodes({f"{name}@{stem}": mask for name, mask in given.items() for stem in PROBES}) & graph.defined
+def _log_means(
+    extended: Extended, given: Masks, probes: Mapping[str, forms.Probe], draws: Draws, seed: int
+) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """Of each probe, flat, over the draws and over any new unknowns, which come from the model. Then their errors."""
+    graph = Influence(forms.probed(forms.sequential(extended.draft), given, probes))
+    masks = {f"{name}@{stem}": mask for name, mask in given.items() for stem in probes}
+    sums, squares, effective = ({key: np.full(mask.size, np.nan) for key, mask in masks.items()} for _ in range(3))
+    if not (wanted := graph.nodes(masks) & graph.defined).any():
+        return sums, effective
     step, source = extended.step(graph, extended.held(graph), wanted, len(draws.rows)), draws.within(extended.model)
-    sums = {f"{name}@{stem}": np.full(mask.size, np.nan) for name, mask in given.items() for stem in (*PROBES, "error")}
-    count = 0
     with np.errstate(all="ignore"):
         for repeat in range(affordable(step.cost, len(draws.rows), 1, MOST_REPEATS) if step.is_random else 1):
-            patches, count = step(source, draws.rows, streams(seed, 0)(repeat)).patches, count + len(draws.rows)
-            for key, each in patches.items():
-                pairs = [(key, each.values)] + [(key.replace("@density", "@error"), 2 * each.values)] * (
-                    "@density" in key
-                )
-                for name, values in pairs:
-                    before = sums[name][each.offsets] if repeat else -np.inf
-                    sums[name][each.offsets] = np.logaddexp(before, _log_sum(values))
-            effective = {name: np.exp(2 * sums[f"{name}@density"] - sums[f"{name}@error"]) for name in given}
+            for key, each in step(source, draws.rows, streams(seed, 0)(repeat)).patches.items():
+                for totals, values in (sums[key], each.values), (squares[key], 2 * each.values):
+                    totals[each.offsets] = np.logaddexp(totals[each.offsets] if repeat else -np.inf, _log_sum(values))
+                effective[key] = np.exp(2 * sums[key] - squares[key])
             if not any((each < AMPLE_EFFECTIVE).any() for each in effective.values()):
                 break
-        errors = {f"{name}@error": np.sqrt(np.maximum(1 / each - 1 / count, 0)) for name, each in effective.items()}
-    return {key: each - np.log(count) for key, each in sums.items()} | errors
+        count = (repeat + 1) * len(draws.rows)
+        errors = {key: np.sqrt(np.maximum(1 / each - 1 / count, 0)) for key, each in effective.items()}
+    return {key: each - np.log(count) for key, each in sums.items()}, errors
 
 
 def _log_sum(values: Floats) -> Floats:

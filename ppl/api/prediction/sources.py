@@ -34,6 +34,8 @@ class Patched:
     def __call__(self, name: str, offsets: Ints, rows: Ints) -> Floats:
         if not (patch := self.patches.get(name)):
             return self.base(name, offsets, rows)
+        if len(rows) == len(patch.values) and np.array_equal(offsets, patch.offsets):
+            return patch.values
         values, is_own = np.empty((len(rows), len(offsets))), np.isin(offsets, patch.offsets)
         values[:, is_own] = patch.values[np.ix_(rows, patch.offsets.searchsorted(offsets[is_own]))]
         if not is_own.all():
@@ -45,7 +47,7 @@ class Draws:
     """The equally weighted draws of a fit that a prediction uses, in one row."""
 
     def __init__(self, fit: Fit, count: int | None = None) -> None:
-        self._fit, posterior = fit, fit.posterior
+        self.fit, posterior = fit, fit.posterior
         chains, length = posterior.shape
         numbers = np.arange(chains * length) if posterior.weights is None else resample(posterior.weights, fit.seed)
         self.is_point = len(numbers) == 1
@@ -63,7 +65,7 @@ class Draws:
             data = model.given_values[name].ravel()[offsets] if name in model.given_values else np.nan + offsets
             values, is_drawn = np.tile(data, (len(rows), 1)), np.isnan(data)
             if is_drawn.any():
-                shape, fitted = model.variables[name].shape, self._fit.model.variables[name].shape
+                shape, fitted = model.variables[name].shape, self.fit.model.variables[name].shape
                 index = np.unravel_index(offsets[is_drawn], shape) if shape else ()
                 values[:, is_drawn] = self._elements(
                     name, np.ravel_multi_index(index, fitted) if shape else offsets, rows
@@ -73,7 +75,7 @@ class Draws:
         return source
 
     def _elements(self, name: str, offsets: Ints, rows: Ints) -> Floats:
-        size = math.prod(self._fit.model.variables[name].shape)
+        size = math.prod(self.fit.model.variables[name].shape)
         if name not in self._kept and len(self.rows) * size <= MODEST_VALUES:
             self._kept[name] = self._derived(name, self.rows)
         if name in self._kept:
@@ -82,7 +84,7 @@ class Draws:
         return np.vstack([self._derived(name, block)[:, offsets] for block in blocks])
 
     def _derived(self, name: str, rows: Ints) -> Floats:
-        fit, numbers = self._fit, self._numbers[rows][None]
+        fit, numbers = self.fit, self._numbers[rows][None]
         at, held = np.divmod(numbers, fit.posterior.shape[1]), fit.posterior.draws
         draws = {key: held[key][at] for key in ([name] if name in held else held)}
         return fit.model.derive(name, draws, seed=fit.seed, numbers=numbers).reshape(len(rows), -1)

@@ -1,7 +1,7 @@
 """Figures for labelled elements, as a tidy table: printed, as CSV, as a data frame or by element."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,6 @@ from ppl.data.dataset import Dimension
 from ppl.results.quantities import Quantity, element_name
 from ppl.results.table import Table
 from ppl.results.tidy import Row, axis_columns, csv_text, write_text
-
-AT_EACH_END = 6
 
 
 @dataclass(frozen=True)
@@ -75,11 +73,6 @@ class Tidy:
 
     def _repr_html_(self) -> str:
         return self.table().html()
-
-
-def shown_positions(count: int, longest: int) -> Sequence[int | None]:
-    """None stands for those that are left out."""
-    return range(count) if count <= longest else [*range(AT_EACH_END), None, *range(count - AT_EACH_END, count)]
 
 
 def _each(part: Rows) -> Iterator[tuple[int, dict[str, Any]]]:

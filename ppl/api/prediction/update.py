@@ -9,7 +9,7 @@ import numpy as np
 from ppl.api.fit import Fit
 from ppl.api.model import Model
 from ppl.api.prediction.batches import another_batch, is_another_batch
-from ppl.api.prediction.extended import joined_with
+from ppl.api.prediction.extended import joined_with, with_defaults
 from ppl.check.program import requests_of
 from ppl.data.joining import Grown, Joined, corner, in_order
 from ppl.errors import DataError, OptionError
@@ -93,7 +93,6 @@ def _refuse_incomplete(fit: Fit, joined: Joined) -> None:
         if joined.dataset.dimensions[name := node.name.name].size != fit.dataset.dimensions[name].size:
             hint = "drop its `dim`, so that the data size it, and fit again"
             raise DataError("data-shape", f"the program fixes `{name}`, so it cannot take more rows", node.place, hint)
-    has_default = {node.name.name for node in main.body if isinstance(node, nodes.Data) and node.default}
     grown = [
         each
         for each in requests_of(main)
@@ -106,5 +105,5 @@ def _refuse_incomplete(fit: Fit, joined: Joined) -> None:
         if request.name in joined.given:
             message = f"`{request.name}` has an empty cell, or no value for a new label"
             raise DataError("missing-value", message, request.place, "only observed data may be left out")
-        if request.name not in has_default:
+        if request.name not in with_defaults(fit.model.program):
             raise joined.absence(request)

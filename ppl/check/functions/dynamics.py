@@ -12,7 +12,7 @@ from ppl.check.laws import Evaluate
 from ppl.check.tensors import Axis, Tensor, build, common_axes, loops_over, number, of_rank, same_axis, widest
 from ppl.errors import ModelError, Place, did_you_mean
 from ppl.evaluate.ode import procedure_of
-from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, select
+from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, Read, select
 from ppl.ir.model import Equations, Kind
 from ppl.ir.rewriting import substitute, table
 from ppl.ir.statements import Draw, Let, Routine, When, While, map_equations
@@ -23,6 +23,7 @@ from ppl.library.positive import Exponential
 from ppl.syntax import nodes
 
 Apply = Callable[[nodes.Name, Sequence[Tensor], Context], Tensor]
+PATH = "path'"
 ODE_OPTIONS = {"rtol": 1e-6, "atol": 1e-8, "max_steps": 10_000}
 
 
@@ -143,12 +144,24 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
         array.mutable = array.is_var = True
         return array
 
-    state = variable("state", Tensor(start.element, kind, (species,)))
-    path = variable("path", Tensor(ZERO, kind, (*times.axes, species)))
-    now = variable("now", Tensor(begin.element, "real")).element()
-    steps = variable("steps", Tensor(ZERO, "int")).element()
+    def starting(at: Expr, time: Expr) -> tuple[Array, Read, Read]:
+        state = variable("state", Tensor(at, kind, (species,)))
+        return state, variable("now", Tensor(time, "real")).element(), variable("steps", Tensor(ZERO, "int")).element()
+
     [rows] = loops_over(times.axes)
-    until = times.at(rows.symbol)
+    until, before = times.at(rows.symbol), f.maximum(rows.symbol - 1, 0)
+    if builder.extension:  # each row starts from the one before, so that a forecast can carry on from any
+        path = builder.array(
+            PATH, kind, "hidden", place, [builder.side(each, place) for each in (*times.axes, species)]
+        )
+        if along := times.axes[0].dimension:
+            builder.loop_dimensions[rows.symbol] = builder.dimensions[along]
+        with builder.within(rows):
+            reached = build(kind, [species], lambda k: select(rows.symbol > 0, path.element(before, k), start.at(k)))
+            state, now, steps = starting(reached.element, select(rows.symbol > 0, times.at(before), begin.element))
+    else:
+        state, now, steps = starting(start.element, begin.element)
+        path = variable("path", Tensor(ZERO, kind, (*times.axes, species)))
     # A wait has no memory, so one that passes a time is drawn afresh there. A particle filter can then stop at each.
     with builder.within(rows):
         with builder.within(While(within_step_limit("gillespie", now < until, steps, place))):

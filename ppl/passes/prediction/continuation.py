@@ -7,9 +7,9 @@ import numpy as np
 
 from ppl.arrays import Bools, Ints
 from ppl.errors import OptionError, Place, Unsuitable
-from ppl.ir.expressions import ONE, Read
+from ppl.ir.expressions import ONE, Expr, Read
 from ppl.ir.model import Equations, Variable
-from ppl.ir.statements import Check, Draw, Equation, Factor, Let, Routine, When, loop_to
+from ppl.ir.statements import Check, Draw, Equation, Factor, For, Let, Routine, Scope, When, loop_to
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.prediction.forms import copied
@@ -96,11 +96,26 @@ def _offsets(graph: Influence, nodes: Bools) -> dict[str, Ints]:
 
 
 def _guarded(graph: Influence, needed: Bools, draft: Draft) -> Iterator[Equation]:
-    for runs in graph.runs:
-        equation, mask = runs.equation, graph.part(needed, runs.name)
-        if mask.any():
-            guard = [] if mask.all() else [When(Read(draft.known.add("needed", mask), runs.index))]
-            yield replace(equation, scopes=(*equation.scopes[: runs.depth], *guard, *equation.scopes[runs.depth :]))
+    """Each equation runs only where it is needed. A random branch or loop is entered only where one inside it is."""
+
+    def guard(mask: Bools, index: tuple[Expr, ...]) -> list[When]:
+        return [] if mask.all() else [When(Read(draft.known.add("needed", mask), index[: mask.ndim]))]
+
+    live = [(runs, mask) for runs in graph.runs if (mask := graph.part(needed, runs.name)).any()]
+    entered: dict[Scope, tuple[Bools, tuple[Expr, ...]]] = {}
+    for runs, mask in live:
+        known, loops = draft.known.scopes(runs.equation.scopes), 0
+        for scope in runs.equation.scopes[: runs.depth]:
+            if scope in known:
+                loops += isinstance(scope, For)
+            else:
+                own = np.asarray(mask.any(axis=tuple(range(loops, mask.ndim))))
+                entered[scope] = np.asarray(own | entered.get(scope, (own,))[0]), runs.index
+    guards = {scope: guard(*each) for scope, each in entered.items()}
+    for runs, mask in live:
+        outer, inner = runs.equation.scopes[: runs.depth], runs.equation.scopes[runs.depth :]
+        around = (each for scope in outer for each in (*guards.get(scope, ()), scope))
+        yield replace(runs.equation, scopes=(*around, *guard(mask, runs.index), *inner))
 
 
 def _unpacking(draft: Draft, name: str, offsets: Ints, packed: str, place: Place) -> Equation:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 
+from ppl.check.functions.dynamics import PATH
 from ppl.errors import Unsuitable
 from ppl.evaluate.known import Known
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, Table, add, as_expr, both, equal, select
 from ppl.ir.model import Equations
-from ppl.ir.rewriting import item, substitute
-from ppl.ir.statements import Draw, Equation, For, Let, When, loop_symbols
+from ppl.ir.rewriting import item, rewrite, substitute
+from ppl.ir.statements import Draw, Equation, For, Let, When, loop_symbols, map_equations
 from ppl.library.distribution import Joint
 from ppl.library.functions import is_finite, log, sin, sqrt, square, total
 from ppl.library.laws import distribution, kind_of, log_density_anywhere, tabulated
@@ -28,14 +29,14 @@ def folded(model: Equations, kept: Collection[str] = ()) -> Draft:
     """Its observed data are drawn like anything else. The `kept` arrays do not become constants."""
     variables, data = model.variables, observed(model)
     draft = Draft(
-        model.equations,
+        _with_named_paths(model),
         {name: each.shape for name, each in variables.items() if each.role != "input"},
         Known({name: values for name, values in model.given.items() if name not in data}),
         {name for name, each in variables.items() if each.mutable},
         outputs=(*kept, *data),
     )
     for name in data:
-        own = [each for each in model.equations if each.defines == name]
+        own = [each for each in draft.equations if each.defines == name]
         is_certain = all(draft.known.is_certain(each.scopes) for each in own)
         if not is_certain and not always_defined(own, draft)[drawn_elements(model, name)].all():
             # Where a random branch skips its draw, a datum stays as it was given.
@@ -44,6 +45,29 @@ def folded(model: Equations, kept: Collection[str] = ()) -> Draft:
             draft = draft.with_equations([Equation(loops, given, variables[name].place), *draft.equations])
             draft.mutable.add(name)
     return replace(fold(draft), outputs=())
+
+
+def _with_named_paths(model: Equations) -> tuple[Equation, ...]:
+    """`gillespie` writes straight into the array that it is drawn into, which a fit holds."""
+    names, copies = {}, set()
+    for equation in model.equations:
+        match equation.action:
+            case Let(target, Read(source, index)) if source.startswith(PATH) and index == target.index:
+                path, named = model.variables[source], model.variables[target.array]
+                if path.shape == named.shape and not (path.mutable or named.mutable):
+                    names[source] = target.array
+                    copies.add(equation)
+
+    def renamed(node: Expr) -> Expr:
+        return Read(names[node.array], node.index) if isinstance(node, Read) and node.array in names else node
+
+    rest = [each for each in model.equations if each not in copies]
+    return tuple(
+        replace(each, action=Let(Read(names[each.action.target.array], each.action.target.index), each.action.value))
+        if isinstance(each.action, Let) and each.defines in names
+        else each
+        for each in (map_equations(rest, lambda expression, _: rewrite(expression, renamed)) if names else rest)
+    )
 
 
 def copied(draft: Draft) -> Draft:

@@ -12,8 +12,8 @@ from scipy.sparse import csgraph, csr_array
 
 from ppl.arrays import Bools, Ints
 from ppl.evaluate.footprints import footprint
-from ppl.ir.expressions import Apply, Const, Expr, Read, equal, multiply, select
-from ppl.ir.rewriting import rewrite, unchecked
+from ppl.ir.expressions import Apply, Const, Expr, Read, Require, equal, multiply, select
+from ppl.ir.rewriting import rewrite
 from ppl.ir.statements import Call, Draw, Equation, For, Scope, loop_to, map_equations, scoped_nodes, target_of
 from ppl.library.laws import distribution
 from ppl.passes.draft import Draft
@@ -36,13 +36,14 @@ class Runs:
 class Influence:
     """A set of nodes is one vector of bools."""
 
-    def __init__(self, draft: Draft) -> None:
-        self.draft = draft
+    def __init__(self, draft: Draft, skipping_zeros: bool = False) -> None:
+        """With `skipping_zeros`, `1 - cut * (t >= 6)` rests on `cut` only from 6 on, though a run always reads it."""
+        self.draft, self._skipping_zeros = draft, skipping_zeros
         self.runs = [_runs_of(each, f"#{number}", draft) for number, each in enumerate(draft.equations)]
         self._shapes = {**draft.shapes, **{each.name: each.shape for each in self.runs}}
         starts = list(accumulate(map(math.prod, self._shapes.values()), initial=0))
         self._starts, self._size = dict(zip(self._shapes, starts, strict=False)), starts[-1]
-        plain = map_equations(draft.equations, lambda each, _: rewrite(unchecked(each), self._skipping_zeros))
+        plain = map_equations(draft.equations, lambda each, _: rewrite(each, self._plain))
         edges = [pair for runs, each in zip(self.runs, plain, strict=True) for pair in self._edges(runs, each)]
         self._from, self._to = np.concatenate([np.empty((2, 0), dtype=int), *map(np.array, edges)], axis=1)
         self.defined = self.below(self.runs_of(lambda _: True))  # the elements that some equation may write
@@ -92,9 +93,12 @@ class Influence:
         graph = _graph(self._from[live], self._to[live], self._size)
         return np.asarray(csgraph.connected_components(graph, directed=False)[1])
 
-    def _skipping_zeros(self, node: Expr) -> Expr:
-        """In `1 - cut * (t >= 6)`, the first six do not rest on `cut`."""
-        if isinstance(node, Apply) and node.primitive is multiply:
+    def _plain(self, node: Expr) -> Expr:
+        """It reads what the node does, and cannot fail."""
+        if isinstance(node, Require):
+            is_known = node.condition.arrays <= self.draft.known.constants.keys()
+            return node.value if is_known else node.value + node.condition
+        if self._skipping_zeros and isinstance(node, Apply) and node.primitive is multiply:
             known = [each for each in node.arguments if each.arrays <= self.draft.known.constants.keys()]
             if len(known) == 1 and not isinstance(known[0], Const):
                 return select(equal(known[0], 0), 0, node)

@@ -11,7 +11,18 @@ from ppl.errors import OptionError
 from ppl.ir.expressions import Expr, Read, Table, either, select
 from ppl.ir.procedures import shape_of
 from ppl.ir.rewriting import item, rewrite, table
-from ppl.ir.statements import Call, Equation, Let, Scope, loop_symbols, map_equations, target_of
+from ppl.ir.statements import (
+    Call,
+    Equation,
+    Let,
+    Scope,
+    loop_symbols,
+    map_action,
+    map_equations,
+    map_scope,
+    operands,
+    target_of,
+)
 from ppl.library.functions import maximum
 from ppl.passes.draft import Draft
 from ppl.passes.prediction.forms import copied
@@ -65,7 +76,8 @@ def with_onset(draft: Draft, onset: Onset, changed: Iterable[str], holdable: Col
                 replace(earlier, action=Let(Read(name + BEFORE, earlier.action.target.index), earlier.action.value))
             )
         equations.append(replace(equation, scopes=tuple(_resumed(each, equation, onset) for each in equation.scopes)))
-    return draft.with_equations(_switching(each, split, onset, draft) for each in equations)
+    switched: dict[tuple[Scope, Expr], Scope] = {}
+    return draft.with_equations(_switching(each, split, _has_begun(each, onset, draft), switched) for each in equations)
 
 
 def _downstream(name: str, draft: Draft) -> set[str]:
@@ -84,19 +96,23 @@ def _before(split: Collection[str], node: Expr) -> Expr:
     return Read(node.array + BEFORE, node.index) if isinstance(node, Read) and node.array in split else node
 
 
-def _switching(equation: Equation, split: set[str], onset: Onset, draft: Draft) -> Equation:
-    if equation.reads.isdisjoint(split) or (has_begun := _has_begun(equation, onset, draft)) is None:
+def _switching(
+    equation: Equation, split: set[str], has_begun: Expr | None, switched: dict[tuple[Scope, Expr], Scope]
+) -> Equation:
+    """Equations that shared a scope go on sharing it."""
+    if equation.reads.isdisjoint(split) or has_begun is None:
         return equation
 
     def switch(node: Expr) -> Expr:
         return node if (earlier := _before(split, node)) is node else select(has_begun, node, earlier)
 
-    def change(expression: Expr, scopes: tuple[Scope, ...]) -> Expr:
-        if expression.arrays & split and not has_begun.symbols <= {*loop_symbols(scopes)}:
-            raise _cannot_start(equation, "a branch or a loop round this reads the changed value once for all time")
-        return rewrite(expression, switch)
-
-    return map_equations([equation], change)[0]
+    scopes = list(equation.scopes)
+    for depth, scope in enumerate(equation.scopes):
+        if any(each.arrays & split for each in operands(scope)):
+            if not has_begun.symbols <= {*loop_symbols(scopes[:depth])}:
+                raise _cannot_start(equation, "a branch or a loop round this reads the changed value once for all time")
+            scopes[depth] = switched.setdefault((scope, has_begun), map_scope(scope, partial(rewrite, rule=switch)))
+    return Equation(tuple(scopes), map_action(equation.action, partial(rewrite, rule=switch)), equation.place)
 
 
 def _resumed(scope: Scope, equation: Equation, onset: Onset) -> Scope:

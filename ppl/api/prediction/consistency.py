@@ -1,0 +1,86 @@
+"""A fit is a posterior of a larger model only if that draws the fitted elements as the smaller one did."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ppl.api.model import Model
+from ppl.api.prediction.sources import Draws
+from ppl.api.prediction.steps import Step
+from ppl.arrays import Floats
+from ppl.data.joining import corner
+from ppl.data.table import listing
+from ppl.errors import OptionError
+from ppl.evaluate.faults import FaultLog
+from ppl.passes.draft import Draft
+from ppl.passes.prediction import forms
+from ppl.passes.prediction.continuation import continuation, is_draw
+from ppl.passes.prediction.influence import Influence, event_rank
+
+if TYPE_CHECKING:
+    from ppl.api.prediction.extended import Extended
+
+COMPARED_DRAWS = 4
+# Rounding may move a figure by this share of the spread of them all, and this share of its own size.
+OF_SPREAD, OF_SIZE = 1e-4, 1e-7
+
+
+def refuse_other_laws(extended: "Extended") -> None:
+    old, draws = extended.fit.model, Draws(extended.fit, COMPARED_DRAWS)
+    names = [name for name in extended.holdable if name in old.variables and not _is_plain_prior(extended, name)]
+    before = _fingerprints(extended, old, forms.folded(old.equations), names, draws)
+    after = _fingerprints(extended, extended.model, extended.draft, names, draws)
+    for name in (name for name in names if name in before and name in after):
+        first, second = before[name], after[name][:, *corner(old.variables[name].shape)]
+        both = np.isfinite(first) & np.isfinite(second)
+        first, second = first[both], second[both]
+        if both.any() and (np.abs(first - second) > OF_SPREAD * np.ptp(first) + OF_SIZE * np.abs(first) + 1e-12).any():
+            raise _refusal(extended, name)
+
+
+def _is_plain_prior(extended: "Extended", name: str) -> bool:
+    """Such as that of a change point among the fitted days, which stays as it was fitted."""
+    own = [each for each in extended.draft.equations if each.defines == name]
+    is_fixed = all(each.reads.isdisjoint(extended.draft.shapes) for each in own)
+    return is_fixed and extended.model.variables[name].role == "unknown" and not extended.grew(name)
+
+
+def _fingerprints(
+    extended: "Extended", model: Model, draft: Draft, names: Sequence[str], draws: Draws
+) -> dict[str, Floats]:
+    """Of the law of each fitted element, (draw, *shape). It is NaN where it rests on what the fit does not hold."""
+    graph = Influence(forms.probed(forms.sequential(draft), names, {"law": forms.fingerprint}))
+    holdable = [name for name in extended.holdable if name in draft.shapes]
+    fitted = {name: extended.fitted[name][corner(draft.shapes[name])] for name in holdable}
+    held, unrecorded = graph.nodes(fitted), graph.runs_of(lambda each: is_draw(each) and each.defines not in holdable)
+    wanted = graph.nodes({f"{name}@law": mask for name, mask in fitted.items()}) & graph.defined
+    wanted &= ~graph.descendants(unrecorded, held)
+    if not wanted.any():
+        return {}
+    made = continuation(graph, held, wanted, holdable, extended.place, lambda _: False, is_probe=True)
+    found = Step(made, COMPARED_DRAWS, FaultLog())(draws.within(model), draws.rows, np.random.default_rng(0))
+    arrays = {}
+    for probe, elements in found.patches.items():
+        name = probe.removesuffix("@law")
+        arrays[name] = np.full((COMPARED_DRAWS, *draft.shapes[name]), np.nan)
+        arrays[name].reshape(COMPARED_DRAWS, -1)[:, elements.offsets] = elements.values
+    return arrays
+
+
+def _refusal(extended: "Extended", name: str) -> OptionError:
+    equation, variable = (
+        [each for each in extended.draft.equations if each.defines == name][-1],
+        extended.model.variables[name],
+    )
+    cause, cure = "with the new data", "fit again with the new rows' outcomes left empty"
+    hint = (
+        "it rests on the size of a dimension, or on later rows: "
+        f"give that size as data of its own, write `mean(x)` for `sum(x) / N`, or {cure}"
+    )
+    for along in filter(None, [variable.labels_of, *variable.dimensions[len(variable.shape) - event_rank(equation) :]]):
+        labels = extended.model.dataset.dimensions[along].labels or ()
+        if new := labels[extended.fit.dataset.dimensions[along].size :]:
+            cause, hint = f"with {listing(new)} added to `{along}`", f"check the spelling, or {cure}"
+    message = f"{cause}, the fitted part of `{name}` would come from another distribution"
+    return OptionError("cannot-predict", message, equation.place, hint)
