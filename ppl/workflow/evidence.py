@@ -39,7 +39,7 @@ def evidence(fit: Fit, seed: int | None = None) -> Evidence:
     if fit.log_evidence is not None:
         error = fit.diagnostics.get("log_evidence_error") or 0.0
         return Evidence(fit.log_evidence, error, fit.method, tuple(fit.problems))
-    if obstacle := why_no_evidence(fit.model._equations):
+    if obstacle := why_no_evidence(fit.model.equations):
         hint = "the evidence needs normalised priors: make a `Flat` proper, and an `Ordered`'s components alike"
         raise ModelError("no-evidence", f"there is no evidence: {obstacle.reason}", obstacle.place, hint)
     if fit.method not in BRIDGED:
@@ -59,7 +59,7 @@ def _chains(fit: Fit, density: DensityView) -> Floats:
         raise OptionError("no-evidence", message, hint="fit with more `draws`, or with `smc`")
     if points.shape[2] == density.size:
         return points
-    arrays = sampling_everything(density.plan.model).layout.arrays
+    arrays = sampling_everything(fit.model.equations).layout.arrays
     is_sampled = [np.full(len(free.discrete), name in density.plan.layout.arrays) for name, free in arrays.items()]
     return points[:, :, np.concatenate(is_sampled)]
 

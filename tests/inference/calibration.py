@@ -1,13 +1,12 @@
-"""Simulation-based calibration (Talts and others 2018), through the public API.
+"""The ranks and the tests of `ppl.calibrate`, at a fraction of its cost.
 
-If unknowns are drawn from the prior and data from them, each true value has a uniform rank among its posterior draws.
-New data mean a new compilation, so a program holds many independent replicates, along the first axis of each array.
+A program here holds many independent replicates, along the first axis of each array, so one fit does for many rounds.
 """
 
 import numpy as np
-from scipy import stats
 
 import ppl
+from ppl.workflow.calibration_ranks import Uniformity, ranks_among
 
 LEVEL = 1e-4  # a sampler that is right fails one comparison this often
 
@@ -21,20 +20,14 @@ def ranks(source, data, names, method, *, rounds=1, seed=1, **options):
         model = program.given({name: truths[name][number] for name in data})
         fit = model.fit(method, seed=seed + number, **options)
         for name in names:
-            draws, truth = np.concatenate(fit[name]), truths[name][number]
-            below, tied = (draws < truth).sum(axis=0), (draws == truth).sum(axis=0)
-            # Ties are broken at random, so that the rank of a discrete unknown is uniform too.
-            found[name].append((below + generator.uniform(size=truth.shape) * (tied + 1)) / (len(draws) + 1))
+            draws = np.concatenate(fit[name]).astype(float)
+            found[name].append(ranks_among(draws, truths[name][number], generator))
     return {name: np.concatenate(each) for name, each in found.items()}
 
 
 def p_value(uniform):
-    """Against a shift and against a wrong spread, in any element. Only the replicates need be independent."""
-    scores = stats.norm.ppf(uniform).reshape(len(uniform), -1)
-    shift = 2 * stats.norm.sf(np.abs(scores.sum(axis=0)) / len(scores) ** 0.5)
-    below = stats.chi2.cdf((scores**2).sum(axis=0), len(scores))
-    tests = np.concatenate([shift, 2 * np.minimum(below, 1 - below)])
-    return tests.min() * len(tests)
+    """Of every element together. Only the replicates need be independent."""
+    return Uniformity.of(uniform.reshape(len(uniform), -1)).p_value
 
 
 def miscalibrated(source, data, names, method, **options):

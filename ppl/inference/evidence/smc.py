@@ -131,7 +131,10 @@ def _bridged(population: Population, weigher: Weigher) -> Population:
     """Half of the islands shape the Gaussian, and the others cross."""
     if weigher.model.discrete.any():
         return population
-    found = bridge.estimate(weigher.model, np.hstack(np.split(population.points, 2)), weigher.run)
+    try:
+        found = bridge.estimate(weigher.model, np.hstack(np.split(population.points, 2)), weigher.run)
+    except Halted:
+        return population
     return replace(population, bridged=found) if found[1] < min(population.error / 3, WANTED_ERROR / 2) else population
 
 

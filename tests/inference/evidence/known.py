@@ -80,6 +80,16 @@ def regression(columns=10):
     return Known(source, log_evidence, moments, {"x": x, "y": y})
 
 
+def unknown_noise():
+    """On the way from the prior, the coefficients and the noise shrink together, as in a funnel."""
+    random, grid = np.random.default_rng(2), np.arange(0.05, 0.3, 0.002)
+    x = random.normal(size=(40, 3))
+    y = x @ np.ones(3) + random.normal(0, 0.1, 40)
+    likelihood = [stats.multivariate_normal.logpdf(y, cov=100 * x @ x.T + each**2 * np.eye(40)) for each in grid]
+    source = "data x: real[N, D]\ndata y: real[N]\nb[D] ~ Normal(0, 10)\ns ~ HalfNormal(10)\ny ~ Normal(x @ b, s)"
+    return Known(source, *on_grid("s", grid, stats.halfnorm.logpdf(grid, 0, 10) + likelihood), {"x": x, "y": y})
+
+
 def two_modes(size=4):
     """Hundreds of their widths apart, and the narrower holds less."""
     source = f"""dim D = {size}\nx[D] ~ Normal(0, 5)
@@ -97,7 +107,7 @@ def condition():
 
 
 def unbounded_count():
-    seen, grid = np.array([11, 14, 9]), np.arange(200)
+    seen = np.array([11, 14, 9])
 
     def likelihood(n):
         return integrate.quad(
@@ -166,6 +176,23 @@ def vague():
     shape, rate = 2.001, 0.001 + y @ y / 2
     log_evidence = stats.multivariate_t.logpdf(y, shape=np.eye(4), df=0.002)
     return Known(source, log_evidence, {"precision": (shape / rate, shape**0.5 / rate)}, {"y": y})
+
+
+def assert_right(fit, known):
+    found = ppl.evidence(fit)
+    assert found.problems == ()
+    assert found.error < 0.15
+    assert abs(found.log_evidence - known.log_evidence) < 4 * found.error + 1e-5
+    for name, (mean, sd) in known.moments.items():
+        assert abs(fit.mean(name) - mean) < 4 * sd / math.sqrt(fit.diagnostics["ess"])
+        assert abs(fit[name].std() / sd - 1) < 0.15
+
+
+def assert_honest(fits, known):
+    """The errors that are claimed are those that are seen."""
+    scores = np.array([(each.log_evidence - known.log_evidence) / each.error for each in map(ppl.evidence, fits)])
+    assert abs(scores.mean()) < 0.7
+    assert 0.65 < scores.std() < 1.45
 
 
 @cache
