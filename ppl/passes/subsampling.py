@@ -94,7 +94,7 @@ def subsampled(plan: Plan, rows: Rows, batch: int) -> Subsampled:
     draft = replace(plan, layout=Layout(dense)).draft()
     inputs = dict(zip(dense, draft.inputs, strict=True))
     places = {each.defines: each.place for each in reversed(draft.equations) if each.defines}
-    whole = finish(draft, totals=draft.outputs, summarising=False)
+    whole = finish(draft, totals=draft.outputs, row_by_row=True)
     batching = _Batching(whole, plan.model, rows, batch, places, {inputs[name]: axis for name, axis in axes.items()})
     order = (*(inputs[name] for name in dense if name not in axes), *(inputs[name] for name in axes), ROWS)
     return Subsampled(replace(batching.routine(), inputs=order), *entries(plan, rows))

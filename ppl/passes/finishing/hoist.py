@@ -42,13 +42,14 @@ class _Position:
     hoisted: dict[Expr, Expr] = field(default_factory=dict)
 
 
-def hoist(body: Iterable[Statement], draft: Draft) -> tuple[Statement, ...]:
-    return _Hoister(draft).statements(body, (), ())
+def hoist(body: Iterable[Statement], draft: Draft, may_search: bool = True) -> tuple[Statement, ...]:
+    """If it `may_search`, a loop may be run once more, to see whether any pass needs a value."""
+    return _Hoister(draft, may_search).statements(body, (), ())
 
 
 class _Hoister:
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    def __init__(self, draft: Draft, may_search: bool) -> None:
+        self._draft, self._may_search = draft, may_search
         self._is_costly = cache(_is_costly)
         self._done: dict[tuple[Expr, _Position, tuple[Scope, ...]], Expr] = {}
 
@@ -137,7 +138,7 @@ class _Hoister:
             return None
         if known.knows(guard, outer) and not _has(Require, guard):
             return guard if isinstance(guard, Const) else known.tabulate(guard, outer)
-        return guard if _has(Reduce, node) or not searches else None
+        return guard if (self._may_search and _has(Reduce, node)) or not searches else None
 
     def _temporary(self, scopes: Sequence[Scope]) -> Read:
         """It has an element for each pass of the loops round it, so that the gradient finds every value again."""

@@ -20,12 +20,15 @@ MOST_WORK = 1e12  # operations in one run: minutes, and a fit takes thousands of
 
 
 def finish(
-    draft: Draft, totals: tuple[str, ...] = (), once_ordered: Refinement | None = None, summarising: bool = True
+    draft: Draft, totals: tuple[str, ...] = (), once_ordered: Refinement | None = None, row_by_row: bool = False
 ) -> Routine:
-    """`totals` are the outputs that are sums, and so are zero where nothing adds to them."""
-    draft = simplified(draft, summarising)
+    """`totals` are the outputs that are sums, and so are zero where nothing adds to them.
+
+    If `row_by_row`, no pass ties the rows of a plate together.
+    """
+    draft = simplified(draft, summarising=not row_by_row)
     body, watched = schedule(draft)
-    body = hoist(once_ordered(body, draft) if once_ordered else body, draft)
+    body = hoist(once_ordered(body, draft) if once_ordered else body, draft, may_search=not row_by_row)
     summed = {*totals, *(part.target.array for part in parts(body) if isinstance(part, Add))}
     routine = routine_of(body, draft, watched | (set(draft.outputs) - summed), summed)
     reserve(16.0 * routine.size(routine.shapes), "the model's arrays")

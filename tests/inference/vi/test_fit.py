@@ -8,9 +8,10 @@ from ppl.errors import Error, InferenceError, OptionError
 from ppl.inference.protocols import Run
 from ppl.inference.vi import search
 from ppl.inference.vi.fit import fit
+from ppl.inference.vi.stochastic import fit as stochastic
 from tests.inference.densities import Target, funnel, gaussian, log_gamma, two_modes, walled, with_precision
 
-both_families = pytest.mark.parametrize("family", ["mean-field", "full-rank"])
+all_families = pytest.mark.parametrize("family", ["mean-field", "low-rank", "full-rank"])
 seeds = pytest.mark.parametrize("seed", [1, 2, 3])
 MANY = 40_000
 
@@ -49,7 +50,7 @@ def test_mean_field_finds_the_conditional_spread_and_says_so(seed, correlation):
 
 
 @seeds
-@both_families
+@all_families
 def test_a_skewed_target_has_its_known_optimum(seed, family):
     shapes = np.array([3.0, 10.0, 200.0])
     posterior = fit(log_gamma(shapes), Run(seed, 1), family=family, draws=MANY)
@@ -66,7 +67,7 @@ def test_many_unknowns_take_low_rank_and_refuse_full_rank():
 
 
 @seeds
-@both_families
+@all_families
 @pytest.mark.parametrize("size", [2, 10])
 def test_a_funnel_is_flagged(seed, family, size):
     posterior = fit(funnel(size), Run(seed, 1), family=family)
@@ -76,7 +77,7 @@ def test_a_funnel_is_flagged(seed, family, size):
 
 
 @seeds
-@both_families
+@all_families
 @pytest.mark.parametrize("precision", [[[1, 0], [0, 0]], [[1, 1], [1, 1]]])
 def test_an_improper_posterior_is_flagged(seed, family, precision):
     posterior = fit(with_precision([0, 0], precision), Run(seed, 1), family=family)
@@ -93,7 +94,7 @@ def test_the_heavier_mode_is_kept_and_a_rival_is_flagged(seed):
     assert alone.problems == ()
 
 
-@both_families
+@all_families
 def test_draws_of_zero_density_are_replaced_and_reported(family):
     posterior = fit(walled(2, -1.0), Run(1, 1), family=family, draws=MANY)
     assert posterior.draws["x"][0, :, 1].min() > -1
@@ -105,19 +106,45 @@ def test_a_jump_that_no_gradient_shows_is_flagged():
     assert_problem(fit(walled(2, 0.0, drop=3.0), Run(1, 1)), "is off", "`x[1]`")
 
 
-def test_an_optimiser_that_is_cut_short_is_flagged(monkeypatch):
+@pytest.fixture
+def no_second_try(monkeypatch):
+    def refuse(*_):
+        raise InferenceError("no-room", "no room")
+
+    monkeypatch.setattr(stochastic, "fit", refuse)
+
+
+def test_an_optimiser_that_is_cut_short_is_flagged(monkeypatch, no_second_try):
     monkeypatch.setattr(search, "ROUNDS", 1)
     monkeypatch.setattr(search, "STEPS", 1)
     assert_problem(fit(funnel(10), Run(1, 1)), "did not converge", "`x[")
 
 
-def test_too_few_base_draws_are_flagged(monkeypatch):
+def test_fresh_draws_take_over_from_frozen_ones_that_are_overfitted(monkeypatch):
+    monkeypatch.setattr(search, "CHEAP_WORK", 0)
+    monkeypatch.setattr(search, "MOST_WORK", 0)
+    target = log_gamma(np.full(20, 0.3))
+    target.origin = np.zeros(20)
+    posterior = fit(target, Run(1, 1), draws=MANY)
+    assert not any("fresh ones moved" in problem for problem in posterior.problems)
+    assert_moments(posterior, math.log(0.3) - 1 / 0.6, 0.3**-0.5, slack=0.12)
+
+
+def test_low_rank_holds_a_common_factor_of_many_unknowns():
+    sd = np.geomspace(1e-2, 1e2, 80)
+    posterior = fit(gaussian(np.arange(80.0), sd, 0.9), Run(1, 1), family="low-rank")
+    assert_moments(posterior, np.arange(80.0), sd, slack=0.05)
+    assert np.corrcoef(posterior.draws["x"][0, :, :2].T)[0, 1] == pytest.approx(0.9, abs=0.02)
+    assert posterior.problems == ()
+
+
+def test_too_few_base_draws_are_flagged(monkeypatch, no_second_try):
     monkeypatch.setattr(search, "CHEAP_WORK", 0)
     monkeypatch.setattr(search, "MOST_WORK", 0)
     assert_problem(fit(log_gamma(np.full(20, 0.3)), Run(1, 1)), "fresh ones moved")
 
 
-@both_families
+@all_families
 def test_one_seed_gives_one_result_on_any_number_of_cores(family):
     target = funnel(3, 1.0)
     target.cost = 1e5  # so that the points are shared among threads
@@ -169,7 +196,7 @@ def _separable(x, gradient, constants):
     return value
 
 
-@both_families
+@all_families
 def test_separable_classes_under_flat_priors_are_flagged_without_a_long_search(family):
     posterior = fit(Target(_separable, 2, [-2.0, -1.0, 1.0, 3.0]), Run(1, 1), family=family)
     assert_problem(posterior, "improper")
@@ -177,7 +204,7 @@ def test_separable_classes_under_flat_priors_are_flagged_without_a_long_search(f
 
 
 @seeds
-@both_families
+@all_families
 def test_a_mildly_skewed_target_is_not_condemned_by_pareto_k_alone(seed, family):
     posterior = fit(log_gamma([1.0]), Run(seed, 1), family=family)
     assert posterior.diagnostics["pareto_k"] > 0.7

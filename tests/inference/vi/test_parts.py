@@ -34,6 +34,21 @@ def test_the_gradient_of_the_objective_matches_differences(family, make):
     assert objective(at)[1] == pytest.approx(differences, abs=1e-6)
 
 
+@pytest.mark.parametrize("family", FAMILIES.values())
+def test_the_parts_of_a_family_describe_one_gaussian(family):
+    generator = np.random.default_rng(1)
+    shape = Shape(np.array([0.5, 1.0, 1.5]), np.array([[0.6, 0.0, 0.8], [0.8, 0.0, -0.6]]), np.array([3.0, 0.4]))
+    near = family.near(np.array([0.1, -0.2, 0.3]), shape)
+    member, rows = near.moved(generator.normal(0, 0.3, near.parameter_count)), generator.normal(size=(4, 3))
+    root = member.place(np.eye(3)) - member.mean
+    covariance = root.T @ root
+    assert member.sd == pytest.approx(np.diag(covariance) ** 0.5)
+    assert member.log_volume == pytest.approx(np.linalg.slogdet(root)[1])
+    assert member.standardise(member.place(rows)) == pytest.approx(rows)
+    assert member.times_covariance(rows) == pytest.approx(rows @ covariance)
+    assert member.falls(rows) == pytest.approx(rows @ root @ np.linalg.inv(covariance))
+
+
 def test_base_draws_have_the_moments_of_a_standard_normal():
     generator = np.random.default_rng(1)
     many, few = base_draws(8, 5, generator), base_draws(3, 5, generator)
