@@ -290,7 +290,9 @@ class Fit:
     def _is_tabled(self, name: str) -> bool:
         """Its probabilities say all that a summary does, with no need to draw it."""
         outcomes = self._outcomes(name)
-        return outcomes is not None and (not self.posterior.draws or (self._is_point and outcomes.first >= 0))
+        return outcomes is not None and (
+            not self.posterior.draws or (self._is_point and 0 <= outcomes.first < MOST_OUTCOMES)
+        )
 
     @property
     def _is_point(self) -> bool:
@@ -357,7 +359,7 @@ class Fit:
         dimensions = self.dataset.dimensions
         categories = dimensions[quantity.labels_of].labels if quantity.labels_of else None
         if not categories and isinstance(values, Outcomes) and self._is_point:  # which has no columns for quantiles
-            categories = range(values.first + len(values.table))
+            categories = tuple(range(values.first + len(values.table)))
         return Section(name, quantity.labels(dimensions), values, positions, quantity.kind != "real", categories)
 
     def _extent(self, has_draws: bool) -> str:

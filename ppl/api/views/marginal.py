@@ -37,10 +37,10 @@ class MarginalView(ObjectiveView):
         return self._cost
 
     def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]:
-        values, gradients = zip(
-            *(self._marginal.value_and_gradient(self._probed, each) for each in points), strict=True
-        )
-        return np.array(values), np.array(gradients)
+        values, gradients = np.empty(len(points)), np.empty_like(points)
+        for row, point in enumerate(points):
+            values[row], gradients[row] = self._marginal.value_and_gradient(self._probed, point)
+        return values, gradients
 
     def why_zero(self, points: Floats) -> Error:
         if not np.isfinite(self._density.log_density(self._padded(points))).any():

@@ -12,8 +12,9 @@ from ppl.inference.vi.optimiser import Iterate, ascend
 FIRST_STAGE, LONGEST_STAGE = 20, 320  # steps
 PATIENCE = 5  # steps that together must gain something
 CREEP = 0.01  # nats in the longest stage. If that is hardly less than the stage before, more would not pay
+UNRESOLVED = 0.01  # nats that hang on the last digits of a point
 STEEP = 1e-3
-HUGE = 1e100
+HUGE, HIGHEST = 1e100, 1e11  # an entry, and a log-density, that no proper maximum has
 STEEPEST, LENGTHS = 16, 10.0 ** np.arange(-5, 2)
 
 
@@ -56,6 +57,8 @@ def stage(surface: Surface, here: Iterate, root: Floats, length: int, least: flo
 
 def _runaway(surface: Surface, here: Iterate, widths: Floats) -> int | None:
     point, slope = here.position, here.gradient
+    if here.value > HIGHEST:
+        return int(np.abs(point * slope).argmax())
     is_past = np.abs(point) > HUGE
     if (surface.has_end[0] & (np.abs(point) > 10)).any():
         lowest, highest = surface.objective.limits(point)
@@ -63,7 +66,8 @@ def _runaway(surface: Surface, here: Iterate, widths: Floats) -> int | None:
         is_past |= ((point < lowest) & (slope < -STEEP)) | ((point > highest) & (slope > STEEP))
     if is_past.any():
         return int(is_past.argmax())
-    return vanishing(surface, here, widths) if surface.is_unresolved(here) else None
+    jitter = surface.jitter(here, 2)
+    return vanishing(surface, here, widths) if ((jitter > UNRESOLVED) & (jitter < np.inf)).any() else None
 
 
 def vanishing(surface: Surface, here: Iterate, widths: Floats) -> int | None:

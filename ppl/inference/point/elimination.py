@@ -104,7 +104,7 @@ def unlinked(graph: sparse.csr_array, eligible: Bools) -> Bools:
 
 def _levels(graph: sparse.csr_array) -> tuple[list[_Level], Ints]:
     """And the unknowns that are left, of which there is always one."""
-    levels, left, pairs = [], np.arange(graph.shape[0]), 0
+    levels, left, pairs = list[_Level](), np.arange(graph.shape[0]), 0
     while len(left) > FEW and graph.nnz < DENSE_SHARE * len(left) ** 2:
         degrees = np.diff(graph.indptr)
         chosen = unlinked(graph, degrees <= max(np.median(degrees), degrees.min() + 2))

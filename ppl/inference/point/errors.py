@@ -17,7 +17,7 @@ def values_at(objective: Objective, peak: Peak) -> dict[str, Floats]:
     """Each unknown, (1, *shape). One at the edge of its support is exactly on it, if the density is valid there."""
     point = shown = peak.here.position
     if peak.at_edge.any():
-        signs = peak.at_edge * np.sign(_outward(objective, point))
+        signs = _outward(objective, peak)
         [value], _ = objective.value_and_gradient(towards_ends(point, signs, BEYOND)[None])
         shown = towards_ends(point, signs, BEYOND if abs(value - peak.here.value) < 1e-5 else NEAR_END)
     values = objective.constrain(point[None], shown[None])
@@ -25,8 +25,10 @@ def values_at(objective: Objective, peak: Peak) -> dict[str, Floats]:
     return {name: each * (np.abs(each) > 1e-300) for name, each in values.items()} | objective.states(point[None])
 
 
-def _outward(objective: Objective, point: Floats) -> Floats:
-    return np.where(np.isfinite(objective.limits(point)[1]), point, -1)
+def _outward(objective: Objective, peak: Peak) -> Floats:
+    """The sign of a move towards the edge, or 0."""
+    point = peak.here.position
+    return np.where(peak.at_edge, np.where(np.isfinite(objective.limits(point)[1]), np.sign(point), -1), 0.0)
 
 
 def standard_errors(objective: Objective, peak: Peak) -> tuple[dict[str, Floats], list[str]]:
@@ -46,7 +48,7 @@ def standard_errors(objective: Objective, peak: Peak) -> tuple[dict[str, Floats]
     moves = np.vstack([root, flat, np.zeros(len(point))])
     lengths = STEP / np.maximum(1, np.abs(moves / scale).max(axis=1))
     above, below = (objective.derived(point + sign * lengths[:, None] * moves) for sign in (1, -1))
-    inward = objective.derived(np.array([point, point - held * _held_steps(objective, peak)])) if held.any() else {}
+    inward = objective.derived(np.array([point, point - _held_steps(objective, peak)])) if held.any() else {}
     errors, further = {}, objective.variances(point)
     for name in above:
         squares = np.square((above[name] - below[name]).T / (2 * lengths)).T
@@ -60,8 +62,7 @@ def standard_errors(objective: Objective, peak: Peak) -> tuple[dict[str, Floats]
 
 def _held_steps(objective: Objective, peak: Peak) -> Floats:
     """Far enough inside to show which values belong to an edge, and not so far that the others would notice."""
-    point = peak.here.position
-    return np.asarray(peak.at_edge * np.sign(_outward(objective, point)) * np.maximum(np.abs(point) - 12, 0))
+    return np.asarray(_outward(objective, peak) * np.maximum(np.abs(peak.here.position) - 12, 0))
 
 
 def _why_none(objective: Objective, peak: Peak) -> str | None:

@@ -75,11 +75,13 @@ def is_blocked(surface: Surface, here: Iterate, widths: Floats) -> bool:
 def walls(surface: Surface, here: Iterate, widths: Floats) -> tuple[Iterate, Bools]:
     """The entries that have a hard limit of their own just uphill, and the point with them against it."""
     found, nudges = np.zeros(len(widths), dtype=bool), TOUCHING * widths * np.sign(here.gradient)
+    shakes = TOUCHING * widths * surface.generator.standard_normal((2, len(widths)))
     for position in np.flatnonzero(np.abs(widths * here.gradient) > FALL):
         own = np.arange(len(widths)) == position
         inside, outside = here, here.position + own * nudges
-        # If the limit gives way when the others draw back, it is theirs too.
-        if np.isfinite(surface(np.array([outside, outside - ~own * 100 * nudges]))[0]).any():
+        # If the limit gives way when the others move, it is theirs too.
+        moves = ~own * np.vstack([0 * nudges, -nudges, shakes, -shakes])
+        if np.isfinite(surface(outside + 100 * moves)[0]).any():
             continue
         for _ in range(40):
             middle = surface.at((inside.position + outside) / 2)

@@ -96,7 +96,9 @@ def _is_enough(heights: Floats, work: float) -> bool:
     """A height is NaN where the climb ran away."""
     if np.isnan(heights).all():
         return len(heights) >= 2 * ENOUGH_ALIKE or work > 2 * MOST_WORK
-    return work > MOST_WORK or (np.ptp(heights) < ALIKE and (len(heights) >= ENOUGH_ALIKE or work > WORK_IF_ALIKE))
+    return work > MOST_WORK or (
+        float(np.ptp(heights)) < ALIKE and (len(heights) >= ENOUGH_ALIKE or work > WORK_IF_ALIKE)
+    )
 
 
 def _guesses(objective: Objective, run: Run, kinds: Sequence[Kind], first: int) -> Floats:
@@ -111,6 +113,6 @@ def _guesses(objective: Objective, run: Run, kinds: Sequence[Kind], first: int) 
     if (count := int((wanted == "data").sum())) and objective.size <= MOST_DATA_LIKE:
         guesses[wanted == "data"] = objective.near_data(count, generator)
     is_invalid = np.isinf(Surface(objective, run, 0, np.empty(0, dtype=bool))(guesses)[0])
-    if is_invalid.any():
-        guesses[is_invalid] = valid_guesses(objective, run, int(is_invalid.sum()), generator)[0]
+    if count := int(is_invalid.sum()):
+        guesses[is_invalid] = valid_guesses(objective, run, 2 * count, generator)[0][:count]
     return guesses

@@ -7,13 +7,13 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.inference.point import limits
-from ppl.inference.point.climb import Climb, climb, over_creases, stage, vanishing
+from ppl.inference.point.climb import UNRESOLVED, Climb, climb, over_creases, stage, vanishing
 from ppl.inference.point.curvature import MOST_DENSE, Curvature, dense, is_creased, polished, weakest
 from ppl.inference.point.surface import Surface
 from ppl.inference.vi.optimiser import Iterate
 
 MOST_STEPS, MOST_ROUNDS = 10_000, 20
-DEEP = 15.0
+DEEP, LEAST_PULL = 15.0, 0.4  # a logarithm, and the slope in it, of a scale that is collapsing
 SETTLED = 1e-6  # nats
 STATIONARY = 1e-3  # standard errors
 
@@ -105,13 +105,23 @@ def _newton(surface: Surface, here: Iterate, curvature: Curvature) -> Iterate:
 
 def _unless_collapsing(surface: Surface, peak: Peak) -> Peak | NoPeak:
     """Rounding can stop a climb down a funnel, as when a covariance can no longer be factorised."""
-    here = peak.here
-    if (peak.shape == "smooth" and peak.widths.all()) or (position := vanishing(surface, here, peak.widths)) is None:
+    here, is_stopped = peak.here, peak.at_wall.any() or peak.shape == "blocked"
+    if peak.shape == "smooth" and peak.widths.all():
         return peak
-    is_stuck = peak.shape != "smooth" and peak.widths[position] > 0 and surface.has_end[0, position]
-    is_collapsing = (is_stuck and abs(here.position[position]) > DEEP) or surface.is_unresolved(here, probes=32)
-    return _unbounded(here, position) if is_collapsing else peak
+    pulls = surface.has_end[0] * limits.outwards(surface, here.position) * here.gradient
+    if is_stopped and surface.objective.noise and pulls.max() > LEAST_PULL:  # an integral gives up before it cancels
+        return _unbounded(here, int(pulls.argmax()), limits.outwards(surface, here.position))
+    if (position := vanishing(surface, here, peak.widths)) is None:
+        return peak
+    is_stuck = (
+        peak.shape != "smooth"
+        and surface.has_end[0, position]
+        and peak.widths[position] > 0
+        and abs(here.position[position]) > DEEP
+    )
+    is_unresolved = not is_stopped and surface.jitter(here, 16).max() > UNRESOLVED
+    return _unbounded(here, position) if is_stuck or is_unresolved else peak
 
 
-def _unbounded(here: Iterate, position: int) -> NoPeak:
-    return NoPeak(here, position, np.sign(here.position[position]), is_bounded=False)
+def _unbounded(here: Iterate, position: int, headings: Floats | None = None) -> NoPeak:
+    return NoPeak(here, position, np.sign(here.position if headings is None else headings)[position], is_bounded=False)

@@ -96,10 +96,9 @@ class Surface:
         pulls = np.abs([*changes, widths * here.gradient]).max(axis=0)
         return np.asarray((pulls < SLACK) & (widths > 0))
 
-    def is_unresolved(self, here: Iterate, probes: int = 2) -> bool:
-        """Whether the value depends on the last digits of the point."""
-        values = self(here.position * (1 + LAST_DIGITS * self._signs(probes)))[0]
-        return bool((np.isfinite(values) & (np.abs(values - here.value) > 0.01)).any())
+    def jitter(self, here: Iterate, probes: int) -> Floats:
+        """How much the value changes with the last digits of the point."""
+        return np.abs(self(here.position * (1 + LAST_DIGITS * self._signs(probes)))[0] - here.value)
 
     def _signs(self, count: int) -> Floats:
         """Of uneven size, so that the moves of two correlated entries do not cancel."""

@@ -94,7 +94,7 @@ def loose(objective: Objective, peak: Peak) -> list[str]:
         return []
     point = peak.here.position
     moved = objective.constrain(np.array([point, point + 1e-2 * np.linspace(1, 2, len(flat)) @ flat]))
-    if all(np.allclose(*each, rtol=1e-11, atol=1e-11, equal_nan=True) for each in moved.values()):
+    if all(np.allclose(each[0], each[1], rtol=1e-11, atol=1e-11, equal_nan=True) for each in moved.values()):
         return []
     which = involved(peak.curvature)
     verb = "tell apart" if which.sum() > 1 else "determine"
@@ -108,7 +108,7 @@ def loose(objective: Objective, peak: Peak) -> list[str]:
 def involved(curvature: Curvature) -> Bools:
     """The entries that move along its flat axes."""
     shares = np.square(curvature.axes[curvature.values <= 0]).sum(axis=0)
-    return np.asarray(shares > 0.01 * shares.max())
+    return np.asarray(shares > 1e-5 * shares.max())
 
 
 def rivals(search: Search, peak: Peak, within: float) -> Floats:
@@ -117,14 +117,14 @@ def rivals(search: Search, peak: Peak, within: float) -> Floats:
     gaps = np.abs([peak.here.position, *(each.here.position for each in others)] - peak.here.position).max(axis=0)
     is_whole = peak.curvature is not None and np.count_nonzero(peak.widths) <= MOST_DENSE
     widths = np.linalg.norm(peak.curvature.root, axis=0) if peak.curvature and is_whole else peak.widths
-    return np.divide(gaps, widths, out=np.zeros_like(gaps), where=widths > 0)
+    return np.asarray(np.divide(gaps, widths, out=np.zeros_like(gaps), where=widths > 0))
 
 
 def other_peaks(search: Search, peak: Peak) -> list[str]:
-    heights = np.array([each.here.value for each in search.climbs if each.runaway is None])
+    heights = np.array([each.here.value for each in search.climbs if each.runaway is None and each.gain < ALIKE])
     notes, gaps = [], rivals(search, peak, ALIKE)
     lower = heights < peak.here.value - MATERIAL
-    if lower.mean() > RARELY_FOUND and peak.shape == "smooth" and not peak.at_wall.any():
+    if lower.sum() > RARELY_FOUND * len(search.climbs) and peak.shape == "smooth" and not peak.at_wall.any():
         notes.append(f"{lower.sum()} of {len(search.climbs)} starts ended lower, so more `starts` may end higher.")
     if gaps.max() > APART:
         notes.append(

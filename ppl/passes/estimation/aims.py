@@ -37,10 +37,10 @@ def aim(plain: Plan, summed: Plan, estimator: Estimator, point: Collection[str])
     if integrated := frozenset(plan.sampled) - optimised:
         from ppl.passes.estimation.normal import demand_normal
 
+        demand_normal(plan, integrated)
         for each in plan.summed.values():
             reason = f"{called(each.unknown)} is discrete, and cannot be dealt with exactly beside normal unknowns"
             raise Unsuitable(reason, each.place)
-        demand_normal(plan, integrated)
         return Aim(plan, integrated)
     best = {name: each for name, each in plan.summed.items() if owner(each.unknown) in optimised}
     if len(best) in (0, len(plan.summed)):
