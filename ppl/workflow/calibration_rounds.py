@@ -61,8 +61,8 @@ class Experiment:
         # A method that ignored the data would pass on every unknown, but not on this (Modrák and others 2023).
         if fit.posterior.draws and not fit.model.equations.comparisons:
             with suppress(Error, Unsuitable):
-                draws = flattened({name: fit[name] for name in fit.posterior.draws})
-                both = {name: np.concatenate([each.truth[name][None], draws[name][rows]])[None] for name in draws}
+                held = flattened({name: fit[name] for name in fit.posterior.draws})
+                both = {name: np.concatenate([each.truth[name][None], held[name][rows]])[None] for name in held}
                 terms = log_likelihood(fit.model, both).values()
                 totals = np.nansum(np.hstack([term.reshape(len(rows) + 1, -1) for term in terms]), axis=1)
                 ranks[LIKELIHOOD] = ranks_among(totals[1:, None], totals[:1], random)

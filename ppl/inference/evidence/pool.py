@@ -65,4 +65,4 @@ class Pool:
 
     @property
     def error(self) -> float:
-        return math.sqrt(max(1 / self.ess - 1 / self.tried, 0))
+        return math.sqrt(max(round(1 / self.ess - 1 / self.tried, 16), 0))

@@ -53,7 +53,7 @@ class Population:
         if self.bridged:
             return self.bridged[1]
         without = np.log1p(-np.minimum(self.shares, 1 - 1e-15))
-        return math.sqrt((ISLANDS - 1) * without.var() + self.start_error**2)
+        return math.sqrt(round((ISLANDS - 1) * without.var() + self.start_error**2, 16))
 
     def effective_sizes(self, discrete: Bools) -> Floats:
         """For each coordinate, how many independent draws would pin it down as well as the islands do."""
