@@ -45,7 +45,8 @@ class Place:
         """Those that led here, the innermost first."""
         calls, place = [], self
         while place.call:
-            calls.append(place := place.call)
+            place = place.call
+            calls.append(place)
         return calls
 
     def _whole_line(self) -> str:

@@ -20,7 +20,7 @@ def _conforms(value: Any, hint: Any) -> bool:
         return any(_conforms(value, each) for each in arguments)
     if kind is Any or not isinstance(kind, type):
         return True
-    if not isinstance(value, int | float if kind is float else kind):
+    if not issubclass(type(value), int | float if kind is float else kind):
         return False
     if is_dataclass(kind):
         return all(_conforms(getattr(value, each.name), each.type) for each in fields(kind))

@@ -14,14 +14,16 @@ from ppl.inference.kernels.layout import CHAIN, LANES, STATISTICS, STREAM_WORD
 
 Chain = Any
 _WORD, _Lanes = ctypes.c_int64, ctypes.c_double * LANES
-_Chain, _Statistics = (np.ctypeslib.as_ctypes_type(each) for each in (CHAIN, STATISTICS))
+_RECORDS: tuple[Any, ...] = CHAIN, STATISTICS
+_Chain, _Statistics = map(np.ctypeslib.as_ctypes_type, _RECORDS)
 
 
 def entry(name: str) -> Callable[[int], None]:
     if name == "ranks":  # NumPy judges the columns that this kernel leaves, and is quicker than Python
         return lambda address: None
     sys.modules["ppl.inference.kernels.intrinsics"] = sys.modules[__name__]
-    return np.errstate(all="ignore")(importlib.import_module(f"ppl.inference.kernels.{name}").run)
+    run: Callable[[int], None] = importlib.import_module(f"ppl.inference.kernels.{name}").run
+    return np.errstate(all="ignore")(run)
 
 
 def native(function: Any) -> Any:
@@ -82,11 +84,11 @@ def call_update(chain: Chain, row: Pointer, before: Pointer, seed: int) -> None:
 
 
 def load(pointer: Pointer) -> Floats:
-    return np.frombuffer(_Lanes.from_address(pointer.address)).copy()
+    return np.array(_Lanes.from_address(pointer.address)[:])
 
 
 def store(pointer: Pointer, lanes: Floats) -> None:
-    np.frombuffer(_Lanes.from_address(pointer.address))[:] = lanes
+    _Lanes.from_address(pointer.address)[:] = lanes.tolist()
 
 
 def splat(number: float) -> Floats:
