@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ppl.workflow.report import report
     from ppl.workflow.sensitivity import sensitivity
 
+__version__ = "0.1.0"
+
 __all__ = [
     "DataError",
     "Error",
@@ -60,6 +62,7 @@ _HOMES = {
     **dict.fromkeys(["entropy", "mutual_information", "kl_divergence"], "workflow.information"),
     "evidence": "workflow.evidence",
     "report": "workflow.report",
+    "load_ipython_extension": "api.magic",
     "batched": "check.functions.extern_simulators",
 }
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, NoReturn
 
+from ppl import __version__
 from ppl.errors import OptionError, did_you_mean
 
 COMMANDS = {
@@ -24,6 +25,8 @@ COMMANDS = {
     "graph": "Draw the plate diagram of a model or a saved fit.",
     "report": "Write a saved fit as one page of HTML, with plots.",
     "export": "Write a saved fit's summary or draws as CSV.",
+    "example": "List the examples, or copy one out to start from.",
+    "completion": "Print the script that completes commands in bash, zsh or fish.",
 }
 METHOD_FLAG = re.compile(r"--[A-Za-z][\w-]*(?==|$)")
 NOT_OPTIONS = ("--self", "--progress", "--executor", "--checkpoint")  # parameters of `Model.fit` that have no flag
@@ -56,14 +59,6 @@ class Parser(argparse.ArgumentParser):
         return "\n".join([super().format_help(), "options of each method, as in --draws 2000:", *lines, ""])
 
 
-class Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print(f"ppl {version('pml-ppl')}")
-        parser.exit()
-
-
 def command(name: str) -> ModuleType:
     return importlib.import_module(f"ppl.cli.commands.{name}")
 
@@ -78,7 +73,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     """The arguments, with the command's name as `command` and those of any method as `options`."""
     name, *rest = argv or ["--help"]
     if name not in COMMANDS:
-        _overview(name)
+        _not_a_command(name)
     parser = parser_of(name)
     keywords = _add_method_flags(parser, rest) if parser.takes_method() else []
     arguments, extra = parser.parse_known_args(rest, argparse.Namespace(command=name))
@@ -121,7 +116,8 @@ def add_seed(parser: Parser) -> None:
     parser.add_argument("--seed", type=int, metavar="N", help="one seed gives one result")
 
 
-def _overview(word: str) -> NoReturn:
+def overview() -> Parser:
+    """The parser of `ppl` with no command."""
     listing = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
     parser = Parser(
         "ppl",
@@ -130,8 +126,12 @@ def _overview(word: str) -> NoReturn:
         epilog="`ppl COMMAND --help` gives a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
-    parser.parse_known_args([word])
+    parser.add_argument("--version", action="version", version=f"ppl {__version__}", help="show the version and exit")
+    return parser
+
+
+def _not_a_command(word: str) -> NoReturn:
+    overview().parse_known_args([word])
     hint = did_you_mean(word, COMMANDS) or f"the commands are {', '.join(COMMANDS)}, as in `ppl fit model.pml`"
     raise OptionError("usage", f"there is no command `{word}`", hint=hint)
 
@@ -169,6 +169,10 @@ def _option(values: list[Any]) -> Any:
     return values if len(values) > 1 and all(isinstance(each, str) for each in values) else values[-1]
 
 
+def flag_of(keyword: str) -> str:
+    return f"--{keyword.replace('_', '-')}"
+
+
 def _keyword(flag: str) -> str:
     return flag[2:].replace("-", "_")
 
@@ -176,4 +180,4 @@ def _keyword(flag: str) -> str:
 def _method_flags() -> dict[str, list[str]]:
     from ppl.inference.methods import METHODS
 
-    return {name: [f"--{key.replace('_', '-')}" for key in method.options()] for name, method in METHODS.items()}
+    return {name: list(map(flag_of, method.options())) for name, method in METHODS.items()}

@@ -1,0 +1,8 @@
+"""Finds the folders that lie beside the package in a checkout, and inside it in a wheel."""
+
+from pathlib import Path
+
+
+def shipped(folder: str) -> Path:
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
