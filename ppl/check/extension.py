@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ppl.check.functions.reductions import axis_number
 from ppl.check.functions.sites import Site
 from ppl.check.tensors import Tensor, build, placeholders
 from ppl.errors import OptionError, Place
-from ppl.ir.expressions import ZERO, Expr, Read, Reduce, Select, as_expr, either, equal, select
+from ppl.ir.expressions import ZERO, Expr, Read, Reduce, Select, as_expr, equal, select
 from ppl.ir.rewriting import rewrite, unchecked
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk
@@ -40,10 +40,22 @@ JITTER = 1e-8  # as a share of the variance
 
 
 class Extension:
-    def __init__(self, body: Sequence[nodes.Statement], fitted: Mapping[str, int], changed: Collection[str]) -> None:
-        """`fitted` has the size that each dimension had in the fit."""
-        self._fitted, self._changed, self._feeding = fitted, changed, _feeding(body)
-        self._is_feeding = False
+    def __init__(
+        self,
+        body: Sequence[nodes.Statement],
+        fitted: Mapping[str, int],
+        changed: Collection[str],
+        arrays: Collection[str],
+        is_rows: bool,
+    ) -> None:
+        """`fitted` has the size that each dimension had in the fit, and `arrays` the names that are not single values.
+
+        A reduction keeps its fitted value if a draw rests on it. If only one of the `arrays` does, it keeps it where it
+        is of data alone, or the request `is_rows`. Any other, such as a total over a forecast, takes in the whole axis.
+        """
+        self._fitted, self._changed = fitted, changed
+        self._keeping_all, self._keeping_data = _behind(body, arrays if is_rows else ()), _behind(body, arrays)
+        self._statement: nodes.Statement | None = None
         self.real: Collection[str] = ()  # ints that a change may make fractions, as it may `cut = 1`
         self.start(Builder({}))
 
@@ -67,7 +79,7 @@ class Extension:
         run: Callable[[nodes.Statement], None],
     ) -> None:
         """One statement of the top level."""
-        self._is_feeding = node in self._feeding
+        self._statement = node
         follows = not _mentions(node).isdisjoint(self._unchanged)
         if follows and isinstance(node, nodes.DerivedData):
             if node.name.name in declarations.observed or not _mentions(node).isdisjoint(self._builder.observed):
@@ -92,10 +104,17 @@ class Extension:
                 )
 
     def arguments(self, site: Site, arguments: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A reduction on which a draw rests keeps to the fitted rows, and to their fitted values."""
-        if site.name not in REDUCTIONS or "other" in arguments or not self._is_feeding or not arguments["x"].axes:
+        """Those of a reduction keep to the fitted rows, and to their fitted values."""
+        if (
+            site.name not in REDUCTIONS
+            or "other" in arguments
+            or self._statement not in self._keeping_data
+            or not arguments["x"].axes
+        ):
             return arguments
         x, axis, by = arguments["x"], arguments.get("axis"), arguments.get("by")
+        if self._statement not in self._keeping_all and not self._builder.is_known(self._as_given(x)):
+            return arguments
         along = [0] if by else [axis_number(site, x, axis)] if axis else range(x.rank)
         loops = [self._builder.loop_dimensions.get(each) for each in x.element.symbols - {*placeholders(x.rank)}]
         kept = [each.dimension for n, each in enumerate(x.axes) if n not in along]
@@ -130,10 +149,10 @@ class Extension:
                     return is_gap(condition) | select(condition, is_gap(then), is_gap(otherwise))
                 case Reduce(_, symbol, start, stop, body):
                     return Reduce("sum", symbol, start, stop, is_gap(body)) > 0
-            inside = reduce(either, (is_gap(each) for each in node.children if each.arrays), ZERO)
+            inside = sum((is_gap(each) for each in node.children if each.arrays), ZERO) > 0
             return select(inside, 1, ~equal(node, node)) if isinstance(node, Read) else inside
 
-        return self._builder.values(replace(value, element=is_gap(unchecked(value.element))), place, "") != 0
+        return self._builder.values(replace(value, element=is_gap(unchecked(value.element))), place, "").astype(bool)
 
     def _has_grown(self, dimension: str | None) -> bool:
         return dimension is not None and self._builder.dimensions[dimension].size > self._fitted[dimension]
@@ -195,10 +214,10 @@ def _mentions(node: nodes.Node) -> set[str]:
     return {each.name for each in walk(node) if isinstance(each, nodes.Name)}
 
 
-def _feeding(body: Sequence[nodes.Statement]) -> set[nodes.Statement]:
-    """All statements but those that only derive something to report, such as a total over a forecast."""
+def _behind(body: Sequence[nodes.Statement], names: Collection[str]) -> set[nodes.Statement]:
+    """The declarations, and the statements on which a draw or one of these names rests."""
     found: set[nodes.Statement] = set()
-    read: set[str] = set()
+    read = set(names)
     for statement in reversed(body):
         if isinstance(statement, nodes.Function | nodes.Extern | nodes.Import):
             continue

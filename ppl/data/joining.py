@@ -97,10 +97,10 @@ def join(
 ) -> Joined:
     more = _More(requests, sources, values)
     more.refuse_unknown(fitted.dimensions)
-    for name, old in fitted.dimensions.items():
+    for name, own in fitted.dimensions.items():
         is_plain_rows = name in _leading(requests) - {each.labels_of for each in requests} - {*roles.declared}
-        if old.labels and not (old.sorted_from_data or is_plain_rows or more.lists(name)):
-            more.declare(old, roles.place)
+        if own.labels and not (own.sorted_from_data or is_plain_rows or more.lists(name)):
+            more.declare(own, roles.place)
     arrays = more.arrays()
     given = [each for each in requests if each.name in arrays]
     sizes = {name: size for name in fitted.dimensions if (size := more.size(name)) is not None}
@@ -112,6 +112,9 @@ def join(
     if sources and not (arrays or sizes or found):
         hint = f"it takes {', '.join([*(each.name for each in requests), *fitted.dimensions]) or 'no data'}"
         raise DataError("data-not-given", "nothing in the new data has a name that the program reads", hint=hint)
+
+    for name in (name for name in _leading(given) & found.keys() if not found[str(name)].size):
+        raise DataError("data-shape", f"the new data have no rows along `{name}`")
 
     dimensions, places = dict(fitted.dimensions), {}
     for name, new in found.items():
@@ -171,7 +174,7 @@ def in_order(dataset: Dataset, requests: Sequence[Request]) -> Dataset:
     return Dataset(arrays, dimensions)
 
 
-def _leading(requests: Sequence[Request]) -> set[object]:
+def _leading(requests: Sequence[Request]) -> set[str | int]:
     """The dimensions that are only ever a first axis."""
     return {axis for each in requests for axis in each.axes[:1]} - {axis for each in requests for axis in each.axes[1:]}
 

@@ -1,5 +1,6 @@
 """What `change=` and `since=` ask for: which elements are set, and to what in each draw."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -89,7 +90,7 @@ def set_elements(change: Change, model: Model, draws: Mapping[str, AnyArray], le
     ):
         raise _bad(change, f"has the shape {list(own)}, where {list(shape)} is needed", model)
     array = array.reshape(-1 if varies else 1, *[1] * (len(shape) - len(own)), *own)
-    values = np.broadcast_to(array, (np.prod(lead), *shape)).reshape(np.prod(lead), -1)
+    values = np.broadcast_to(array, (math.prod(lead), *shape)).reshape(math.prod(lead), -1)
     is_set = ~np.isnan(values).all(axis=0) | bool(change.formula)
     values = values[:, is_set]
     if not is_set.any() or np.isnan(values).any():

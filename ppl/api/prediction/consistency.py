@@ -1,6 +1,6 @@
-"""A fit is a posterior of a larger model only if that draws the fitted elements as the smaller one did."""
+"""Whether a fit can be carried on: the larger model must draw the fitted elements as the smaller one did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ppl.api.model import Model
 from ppl.api.prediction.sources import Draws
 from ppl.api.prediction.steps import Step
-from ppl.arrays import Floats
+from ppl.arrays import Bools, Floats
 from ppl.data.joining import corner
 from ppl.data.table import listing
 from ppl.errors import OptionError
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ppl.api.prediction.extended import Extended
 
 COMPARED_DRAWS = 4
+FAR_START = 0.75  # of the sd of the series
 # Rounding may move a figure by this share of the spread of them all, and this share of its own size.
 OF_SPREAD, OF_SIZE = 1e-4, 1e-7
 
@@ -37,6 +38,30 @@ def refuse_other_laws(extended: "Extended") -> None:
         first, second = first[both], second[both]
         if both.any() and (np.abs(first - second) > OF_SPREAD * np.ptp(first) + OF_SIZE * np.abs(first) + 1e-12).any():
             raise _refusal(extended, name)
+
+
+def distant_starts(extended: "Extended", graph: Influence, held: Bools, draws: Draws) -> Iterator[str]:
+    """ABC may accept a simulation for its summaries, though it ends nowhere near where the data do."""
+    for name in (each.data for each in extended.fit.model.equations.comparisons):
+        data, fitted = extended.fit.model.given_values[name], extended.fitted[name]
+        state = graph.whole(extended.own_arrays([name])) & held
+        is_carried = (graph.ancestors(graph.whole([name]) & ~held, held) & state).any()
+        if not is_carried or not data.ndim or len(data) < 3 or len(data) == len(fitted) or np.isnan(data[-1]).any():
+            continue
+        last = np.zeros_like(fitted)
+        last[len(data) - 1] = fitted[len(data) - 1]
+        wanted = graph.nodes({name: last})
+        made = continuation(
+            graph, held & ~wanted, wanted, extended.holdable, extended.place, lambda _: False, is_probe=True
+        )
+        step = Step(made, len(draws.rows), FaultLog())
+        ends = step(draws.within(extended.model), draws.rows, np.random.default_rng(0)).patches[name].values
+        gap, spread = np.sqrt(((ends - data[-1].ravel()) ** 2).mean(axis=0)), np.nanstd(data, axis=0).ravel()
+        if (is_far := (gap > FAR_START * spread) & (spread > 0)).any():
+            yield (
+                f"the forecast of `{name}` goes on from simulations that end about {gap[is_far].max():.2g} away from "
+                "its last value: fit with `distance=euclidean` and a smaller tolerance, or add noise and use `particle`"
+            )
 
 
 def _is_plain_prior(extended: "Extended", name: str) -> bool:

@@ -19,7 +19,9 @@ from ppl.data.joining import Grown, Joined, Roles, corner, join
 from ppl.errors import DataError, ModelError, Place
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS
+from ppl.ir.model import owner
 from ppl.ir.statements import Equation
+from ppl.passes import likelihood_free
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import continuation
 from ppl.passes.prediction.influence import Influence
@@ -52,9 +54,15 @@ class Extended:
         """The `changed` arrays can be set, and the `statements` go after those of the program."""
         self.fit, self.joined, self.faults = fit, joined, FaultLog()
         program, old = program or fit.model.program, fit.dataset.dimensions
+        self.doubts: list[str] = []
         self.place = Place(program.main.source, 1, 1)
         self._refuse_absent(program, joined.dataset.arrays, with_defaults(program))
-        extension = Extension([*program.main.body, *statements], {name: old[name].size for name in old}, changed)
+        sizes, arrays = (
+            {name: old[name].size for name in old},
+            [name for name, each in fit.model.variables.items() if each.shape],
+        )
+        is_rows = bool(joined.rows) and not joined.longer
+        extension = Extension([*program.main.body, *statements], sizes, changed, arrays, is_rows)
         self.model = fit.model
         self.has_grown = any(each.size > old[name].size for name, each in joined.dataset.dimensions.items())
         if joined.given or self.has_grown or changed:
@@ -66,7 +74,7 @@ class Extended:
             self._refuse_absent(program, self.model.given_values)
         self.axes = extension.axes()
         self.draft = forms.folded(self.model.equations, changed)
-        self.holdable = [name for name in self.model.variables if self._is_holdable(name)]
+        self.holdable = self._holdable()
         if self.has_grown:
             refuse_other_laws(self)
 
@@ -150,14 +158,19 @@ class Extended:
             for error, count in self.faults.errors()
             if error.code != "zero-probability" and "`Ordered`" not in error.message
         ]
-        return [*self.fit.problems, *failures]
+        return [*self.fit.problems, *self.doubts, *failures]
 
-    def _is_holdable(self, name: str) -> bool:
-        """A method that only simulates has no way to work out what it did not keep."""
-        role, method = self.model.variables[name].role, METHODS.get(self.fit.method)
-        only_simulates = method is not None and method.view in ("simulator", "summaries")
-        is_lost = only_simulates and role != "observed" and name not in self.fit.posterior.draws
-        return role in RANDOM_ROLES and name in self.draft.shapes and not is_lost
+    def _holdable(self) -> list[str]:
+        """The simulations behind a synthetic likelihood owe nothing to the data, so only its parameters count."""
+        names = [
+            name
+            for name, each in self.model.variables.items()
+            if each.role in RANDOM_ROLES and name in self.draft.shapes
+        ]
+        if self.fit.method not in METHODS or METHODS[self.fit.method].view != "summaries":
+            return names
+        kept = {owner(name) for name in likelihood_free.parameters(self.model.equations).arrays}
+        return [name for name in names if name in kept or self.model.variables[name].role == "observed"]
 
     def _refuse_absent(self, program: Program, arrays: Mapping[str, Floats], excused: Collection[str] = ()) -> None:
         requests, variables = {each.name: each for each in requests_of(program.main)}, self.fit.model.variables

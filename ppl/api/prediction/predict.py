@@ -8,6 +8,7 @@ import numpy as np
 from ppl.api.fit import Fit
 from ppl.api.model import _seed
 from ppl.api.prediction.changes import Change, changes_of
+from ppl.api.prediction.consistency import distant_starts
 from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.prediction.forward import Forward, lasting_unknowns
 from ppl.api.prediction.intervention import Intervention
@@ -19,6 +20,7 @@ from ppl.api.prediction.tally import Tally
 from ppl.api.prediction.update import refitted
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import DataError, OptionError, Unsuitable
+from ppl.inference.methods import METHODS
 from ppl.inference.options import Names, check_names, checked
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import is_draw
@@ -76,6 +78,8 @@ def _answer(extended: Extended, question: Question) -> Prediction:
     held &= ~freed
     moved = graph.descendants(freed | graph.nodes({name: ~mask for name, mask in extended.fitted.items()}), held)
     draws = Draws(extended.fit, question.count)
+    if extended.has_grown and METHODS[extended.fit.method].view == "simulator":
+        extended.doubts += distant_starts(extended, graph, held, draws)
     if not evidence.any():
         return _drawn(extended, graph, held, graph.masks(moved), draws, question, notes)
     is_shared = (lasting_unknowns(extended, graph, held) & graph.ancestors(graph.above(evidence), held)).any()
@@ -84,6 +88,9 @@ def _answer(extended: Extended, question: Question) -> Prediction:
             return _weighed(extended, graph.masks(held), graph.masks(moved), graph.masks(evidence), draws, question)
         except Unsuitable:
             pass
+    for each in extended.fit.model.equations.comparisons:
+        message = f"`{each.data}` comes from a simulator, so a prediction cannot be weighed by new outcomes"
+        raise OptionError("cannot-predict", message, each.place, "`update` the fit with them, and predict from that")
     # The given cells say too much for the fit's own draws to serve, or they speak of a new group.
     fit = refitted(extended.fit, extended.model, question.seed)
     settled = graph.ancestors(graph.above(evidence), held) & graph.whole(extended.holdable)

@@ -107,7 +107,7 @@ def log_predictive(fit: Fit, sources: Sequence[object], values: Mapping[str, obj
     except Unsuitable as unsuitable:
         hint = "set the held-out data beside the quantiles of `predict`"
         raise OptionError("cannot-predict", unsuitable.obstacle.reason, unsuitable.obstacle.place, hint) from None
-    count = sum(np.count_nonzero(~np.isnan(means[f"{name}@density"])) for name in given)
+    count = sum(int((~np.isnan(means[f"{name}@density"])).sum()) for name in given)
     most = max(FEWEST_FOR_TAILS, TAIL_VALUES // max(count, 1))
     means |= _log_means(extended, given, TAILS, Draws(fit, most) if most < len(draws.rows) else draws, seed)[0]
     parts, notes, doubtful = {}, [], []

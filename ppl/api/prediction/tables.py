@@ -43,11 +43,11 @@ class Tidy:
             labels = part.quantity.labels(self.dimensions)
             for position, figures in _each(part):
                 index = np.unravel_index(position, part.quantity.shape)
-                place = {column: axis[at] for column, axis, at in zip(own, labels, index, strict=True)}
+                place = {column: axis[int(at)] for column, axis, at in zip(own, labels, index, strict=True)}
                 yield [part.quantity.name, *map(place.get, columns), *map(figures.get, keys)]
 
     def by_element(self) -> dict[str, dict[str, Any]]:
-        found = {}
+        found: dict[str, dict[str, Any]] = {}
         for part in self.figures():
             name, labels = part.quantity.name, part.quantity.labels(self.dimensions)
             found |= {element_name(name, labels, position): figures for position, figures in _each(part)}
@@ -58,7 +58,7 @@ class Tidy:
 
     def to_frame(self) -> Any:
         """A pandas data frame, with the rows of `to_csv`."""
-        import pandas
+        import pandas  # type: ignore[import-untyped]
 
         header, *rows = self.rows()
         columns = [[row[number] for row in rows] for number in range(len(header))]

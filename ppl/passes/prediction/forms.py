@@ -7,7 +7,7 @@ from functools import reduce
 from ppl.check.functions.dynamics import PATH
 from ppl.errors import Unsuitable
 from ppl.evaluate.known import Known
-from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, Table, add, as_expr, both, equal, select
+from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, Table, as_expr, both, equal, select
 from ppl.ir.model import Equations
 from ppl.ir.rewriting import item, rewrite, substitute
 from ppl.ir.statements import Draw, Equation, For, Let, When, loop_symbols, map_equations
@@ -139,7 +139,7 @@ def fingerprint(equation: Equation, draft: Draft) -> Expr | None:
 
     def of(node: Expr) -> Expr:
         if isinstance(node, Law):
-            return reduce(add, (of(each) * (1 + 1 / (n + 2)) for n, each in enumerate(node.arguments)), ZERO)
+            return sum((of(each) * (1 + 1 / (n + 2)) for n, each in enumerate(node.arguments)), ZERO)
         if isinstance(node, Table):
             return node.size + total(node.size, lambda k: of(item(node, k)) * (2 + sin(k)))
         return select(is_finite(node), node, 0)

@@ -62,7 +62,7 @@ def with_onset(draft: Draft, onset: Onset, changed: Iterable[str], holdable: Col
         draft.shapes[name + BEFORE] = draft.shapes[name]
     equations: list[Equation] = []
     for equation in draft.equations:
-        if (name := equation.defines) not in split or name is None:
+        if (name := equation.defines or "") not in split:
             equations.append(equation)
             continue
         if name in draft.mutable or (name not in changed and name in _downstream(name, draft)):

@@ -107,6 +107,21 @@ def test_a_var_is_rebuilt_from_the_draws_that_were_kept():
     assert_moments(fit.predict(T=4, seed=1)["y"][..., 3] - fit["y.path"][..., 2] - fit["drift"], 0, 0.3)
 
 
+def test_a_forecast_from_simulations_that_end_far_from_the_data_says_so():
+    text = """data y: real[T] = [0, 2, 0, 2, 4, 2]
+    fn roughness(y) { return mean(abs(diff(y))) }
+    simulator walk(scale, steps) {
+      at[0] = 0.0
+      for t in range(1, steps) { at[t] ~ Normal(at[t - 1], scale) }
+      return at
+    }
+    scale ~ Uniform(0, 5)
+    y ~ walk(scale, T) with summary=roughness"""
+    near, far = fitted(SIR, options=QUICK_ABC), fitted(text, options=QUICK_ABC)
+    assert near.predict(Day=7).problems == near.problems
+    assert "away from its last value" in far.predict(T=7).problems[-1]
+
+
 def test_new_rows_of_a_simulator_with_a_while_loop():
     text = """simulator arrivals(rate) {
       var count = -1
@@ -133,6 +148,8 @@ def test_gillespie_goes_on_from_its_last_state_or_changes_part_of_the_way():
 def test_a_python_simulator_starts_afresh_and_is_bound_again_after_saving(tmp_path):
     fit = ppl.parse(EXTERNAL, {"walk": walk}).given().fit(seed=1, draws=200, simulations=1500)
     fit.save(tmp_path / "fit.nc")
+    with pytest.raises(ppl.Error, match="cannot be weighed by new outcomes"):
+        fit.predict(y=[None, 5])
     with pytest.raises(ppl.Error, match=r"open_fit\(path, functions="):
         ppl.open_fit(tmp_path / "fit.nc").predict()
     fit = ppl.open_fit(tmp_path / "fit.nc", functions={"walk": walk})
@@ -158,6 +175,19 @@ def test_a_sum_over_earlier_steps_reaches_into_the_forecast():
     noise ~ Uniform(1e-4, 2e-4)
     for t in range(1, T) { y[t] ~ Normal(sum([y[s] if s < t else 0 for s in T]), noise) }"""
     assert fitted(text, options=SHORT).predict(T=6, seed=1).mean("y") == pytest.approx([1, 1, 2, 4, 8, 16], abs=0.01)
+
+
+def test_a_reported_trend_keeps_its_centre_and_a_reported_rate_takes_in_every_row():
+    text = """data x: real[T] = [1, 2, 3]
+    data y: real[T] = [-1, 0, 1]
+    b ~ Normal(0, 10)
+    y ~ Normal(b * (x - mean(x)), 1e-4)
+    centre = mean(x)
+    trend = b * (x - centre)
+    rate = sum(y) / sum(x)"""
+    forecast = fitted(text).predict(T=5, x=[4, 10], seed=1)
+    assert forecast.mean("trend") == pytest.approx([-1, 0, 1, 2, 8], abs=1e-3)
+    assert forecast.mean("rate") == pytest.approx(10 / 20, abs=1e-3)
 
 
 def test_dates_go_on_at_their_step_and_none_may_fall_among_the_fitted():

@@ -244,6 +244,7 @@ def test_the_table_is_tidy_and_its_labels_stay_text(groups, tmp_path):
         ([{"site": ["b", "b"], "dose": [1, None]}], {}, r"`dose\[6\]` is missing"),
         ([{"site": ["B"], "dose": [1]}], {}, "nearly the fitted one"),
         ([{"dosage": [1]}], {}, "nothing in the new data"),
+        ([{"site": [], "dose": []}], {}, "no rows along `Plot`"),
         ([], {"Plots": 9}, "did you mean `Plot`"),
         ([], {"Plot": 3}, "below its fitted size"),
         ([], {"Plot": 9, "site": ["b"], "dose": [1]}, "5 are fitted and the new data have 1"),
