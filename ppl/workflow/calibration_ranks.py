@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from ppl.arrays import Floats
 
@@ -34,11 +34,11 @@ class Uniformity:
     def of(ranks: Floats) -> "Uniformity":
         count, scores = len(ranks), special.ndtri(np.clip(ranks, 1e-12, 1 - 1e-12))
         bias, spread = -scores.mean(axis=0), scores.std(axis=0, ddof=1)
-        squares = stats.chi2(count - 1)
-        scatter = np.minimum(squares.cdf((count - 1) * spread**2), squares.sf((count - 1) * spread**2))
+        squares = (count - 1) * spread**2
+        scatter = np.minimum(special.chdtr(count - 1, squares), special.chdtrc(count - 1, squares))
         gaps = np.abs(np.sort(ranks, axis=0) - (np.arange(count)[:, None] + 0.5) / count).max(axis=0) + 0.5 / count
         shape = np.exp(-2 * count * gaps**2)  # the bound of Dvoretzky, Kiefer, Wolfowitz and Massart
-        shift = stats.t.sf(np.abs(bias) / spread * count**0.5, count - 1)  # so that a wrong spread is not called a bias
+        shift = special.stdtr(count - 1, -np.abs(bias) / spread * count**0.5)  # so a wrong spread is not called a bias
         return Uniformity(bias, spread, 2 * np.stack([shift, scatter, shape]))
 
     @property
