@@ -5,15 +5,13 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
+from pygments import token
+
+from ppl.display.lexer import PmlLexer
 from ppl.errors import printable
 
 VOID_TAGS = ("img", "meta", "link")
-TOKEN = re.compile(
-    r"""(?P<comment>\#.*) | (?P<string>"(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*') | (?P<law>~\s*\w+)
-    | (?P<keyword>(?<!\w)(?:data|dim|for|in|if|else|while|var|fn|simulator|extern|import|return|observe|factor|with
-    |from|by)(?=\s+[^\s=~]))""",
-    re.VERBOSE,
-)
+CLASSES = {token.Comment: "comment", token.String: "string", token.Keyword: "keyword", token.Name.Class: "law"}
 
 
 class Markup(str):
@@ -60,8 +58,6 @@ def listing(text: str) -> Markup:
 
 
 def _words(line: str) -> Iterable[str]:
-    end = 0
-    for found in TOKEN.finditer(line):
-        yield from (line[end : found.start()], tag("span", found[0], class_=str(found.lastgroup)))
-        end = found.end()
-    yield line[end:]
+    for _, kind, word in PmlLexer().get_tokens_unprocessed(line):
+        name = next((name for general, name in CLASSES.items() if kind in general), None)
+        yield tag("span", word, class_=name) if name else word
