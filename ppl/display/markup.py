@@ -59,5 +59,5 @@ def listing(text: str) -> Markup:
 
 def _words(line: str) -> Iterable[str]:
     for _, kind, word in PmlLexer().get_tokens_unprocessed(line):
-        name = next((name for general, name in CLASSES.items() if kind in general), None)
+        name = next((name for general, name in CLASSES.items() if token.is_token_subtype(kind, general)), None)
         yield tag("span", word, class_=name) if name else word
