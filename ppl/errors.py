@@ -70,6 +70,10 @@ class Error(Exception):
         calls[SHOWN_CALLS:-SHOWN_CALLS] = ["    ..."] * (len(calls) > 2 * SHOWN_CALLS)
         return "\n".join([f"{printable(str(self.place))}: {head}\n{self.place.excerpt()} {hint}".rstrip(), *calls])
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and Jupyter show in place of a traceback."""
+        return str(self).split("\n")
+
 
 class ModelError(Error):
     """The program is at fault."""

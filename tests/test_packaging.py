@@ -1,13 +1,16 @@
-"""A wheel of this tree works away from the checkout."""
+"""A source archive of this tree makes a wheel, which works away from the checkout."""
 
 import os
-import shutil
+import re
 import subprocess
 import sys
+import tarfile
+import tomllib
 from pathlib import Path
 
 import pytest
 
+import ppl
 from tests.pages import ROOT, readme_example
 
 
@@ -23,14 +26,65 @@ def figures(output):
     return {name: (float(mean), float(sd)) for name, mean, sd, *_ in rows}
 
 
-def test_an_installed_wheel_runs_the_example_of_the_readme(tmp_path):
-    site = tmp_path / "site"
-    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
-    [wheel] = tmp_path.glob("*.whl")
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    """The source archive, unpacked."""
+    folder = tmp_path_factory.mktemp("archive")
+    run(sys.executable, "-m", "hatchling", "build", "--target", "sdist", "--directory", folder, cwd=ROOT)
+    name = f"pml_ppl-{ppl.__version__}"
+    with tarfile.open(folder / f"{name}.tar.gz") as packed:
+        packed.extractall(folder, filter="data")
+    return folder / name
+
+
+@pytest.fixture(scope="module")
+def site(archive, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder, cwd=archive)
+    [wheel] = folder.glob("*-py3-none-any.whl")
+    site = folder / "site"
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile", "--target", site, wheel)
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    return site
+
+
+def files(folder, pattern="**/*"):
+    return {path.relative_to(folder) for path in folder.glob(pattern) if path.is_file() and path.suffix != ".pyc"}
+
+
+def test_the_source_archive_has_no_stray_files(archive):
+    assert {path.name for path in archive.iterdir()} == {
+        *(".ci", "benchmarks", "docs", "examples", "grammar", "ppl", "tests"),
+        *(".gitignore", "CHANGELOG.md", "PKG-INFO", "README.md", "pyproject.toml"),
+    }
+    assert not [path for path in archive.rglob("*") if path.name in ("__pycache__", "_build")]
+    assert {path.parts[0] for path in files(archive, "**/*.nc")} == {"tests"}
+
+
+def test_the_wheel_has_the_package_the_grammar_and_the_examples(site):
+    grammar = {"grammar" / path for path in files(ROOT / "grammar")}
+    examples = {"examples" / path for path in files(ROOT / "examples", "*/*") | {Path("README.md")}}
+    assert files(site / "ppl") == {Path("py.typed"), *files(ROOT / "ppl"), *grammar, *examples}
+    assert {path.name for path in site.iterdir()} == {"bin", "ppl", f"pml_ppl-{ppl.__version__}.dist-info"}
+
+
+def test_one_version_is_told_everywhere():
+    assert f"\n## {ppl.__version__}" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert f'"version": "{ppl.__version__}"' in (ROOT / "grammar/package.json").read_text(encoding="utf-8")
+
+
+def test_each_extra_that_an_error_names_can_be_installed_and_is_in_the_manual():
+    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "ppl").rglob("*.py"))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/install.md").read_text(encoding="utf-8"), re.MULTILINE)
+    named = set(re.findall(r'\bextra\("(\w+)"', sources))
+    assert named == project["optional-dependencies"].keys() - {"test", "dev"} == set(listed)
+
+
+def test_an_installed_wheel_runs_the_example_of_the_readme(site, tmp_path):
     away = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     assert Path(run(sys.executable, "-c", "import ppl; print(ppl.__file__)", **away).strip()).is_relative_to(site)
+    run(site / "bin/ppl", "example", "influenza", "examples/influenza", **away)
+    assert "Token.Name.Class" in run(sys.executable, "-m", "pygments", "-fraw", "examples/influenza/model.pml", **away)
 
     arguments, shown = readme_example()
     printed = run(site / "bin/ppl", *arguments, **away)

@@ -42,7 +42,7 @@ class PmlLexer(RegexLexer):
     name = "PML"
     aliases = ("pml",)
     filenames = ("*.pml",)
-    priority = 0.1  # over Promela, which has the same suffix
+    priority = 0.2  # over Promela, which has the same suffix
     tokens: ClassVar = {"root": [*_rules(), (r"\s", token.Whitespace), (r".", token.Text)]}
 
     @staticmethod

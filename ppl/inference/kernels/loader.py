@@ -42,7 +42,12 @@ def object_code(run: Run) -> bytes:
 
 
 def _build(run: Run) -> bytes:
+    import logging
+
     from ppl.native.children import object_code_from
+
+    # A script or a notebook has no progress bar, and would seem to hang.
+    logging.getLogger("ppl").warning("compiling the samplers, once: later fits will not wait for this")
 
     def meanwhile() -> None:
         run.progress("compiling the samplers (first run only)", 0, None)

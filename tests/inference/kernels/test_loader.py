@@ -60,11 +60,12 @@ def test_another_processor_builds_its_own(folder, builds, monkeypatch):
     assert len(builds) == 2
 
 
-def test_a_build_reports_itself_and_can_be_stopped(folder):
+def test_a_build_reports_itself_and_can_be_stopped(folder, caplog):
     run = Run(1, 1, lambda stage, done, total: "compiling" in stage and run.stop.set())
     with pytest.raises(InferenceError, match="interrupted"):
         loader.object_code(run)
     assert not folder.exists()
+    assert "compiling the samplers" in caplog.text
 
 
 def test_a_failed_build_says_why(folder, tmp_path, monkeypatch):
