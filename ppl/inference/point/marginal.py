@@ -18,7 +18,7 @@ from ppl.inference.point.elimination import Elimination, Factored, unlinked
 
 FAR = 2.0**80  # so far out, a quadratic has lost its other terms to rounding
 MOST_PROBES = 1000
-SHARP = 1e4  # a mean so many of its own widths from zero is rounded enough to show in the gradient
+SHARP, TOO_SHARP = 1e4, 1e12  # past these, the rounding of the mean shows in the gradient, and in the value
 MAGNIFIED = 2.0**40
 
 # (the other unknowns, weights, probes) -> the gradient of the weighted sum of the log-density in each of the three
@@ -31,6 +31,11 @@ class Conditional:
     factored: Factored
     mean: Floats
     variances: Floats
+
+    @property
+    def sharpness(self) -> float:
+        """The most of its own widths that a mean lies from zero."""
+        return float((np.abs(self.mean) * np.sqrt(self.precision.diagonal())).max())
 
 
 class Marginal:
@@ -48,13 +53,14 @@ class Marginal:
         self._is_diagonal = rows == columns
 
     def conditional(self, probed: Probed, point: Floats) -> Conditional | None:
-        """The posterior of the normal unknowns, given the others. None if it is improper."""
+        """The posterior of the normal unknowns, given the others. None if it is improper, or lost in rounding."""
         slopes = probed(point, np.ones(self.probes), FAR * self._indicators(np.ones(self.size)))[2]
         entries = (slopes[0, self._rows] - slopes[1 + self._colours[self._columns], self._rows]) / FAR
         if not np.isfinite(slopes).all() or not (factored := self.elimination.factorise(entries)):
             return None
         precision = sparse.csr_array((entries, self._pattern.indices, self._pattern.indptr), self._pattern.shape)
-        return Conditional(precision, factored, factored.solve(slopes[0]), factored.covariance[self._is_diagonal])
+        found = Conditional(precision, factored, factored.solve(slopes[0]), factored.covariance[self._is_diagonal])
+        return found if found.sharpness < TOO_SHARP else None
 
     def value_and_gradient(self, probed: Probed, point: Floats) -> tuple[float, Floats]:
         if not (found := self.conditional(probed, point)):
@@ -69,7 +75,7 @@ class Marginal:
         gradient = -probed(point, weights, differences)[0]
         sums[0], weights[0] = found.mean, 1.0
         slope, values, residuals = probed(point, weights, sums)
-        if (np.square(found.mean) * found.precision.diagonal()).max() > SHARP**2:
+        if found.sharpness > SHARP:
             gradient += self._correction(probed, point, found.mean, factored.solve(residuals[0]))
         return float(values[0] + (self.size * math.log(2 * math.pi) - factored.log_determinant) / 2), gradient + slope
 

@@ -68,8 +68,10 @@ class Search:
 
     def summits(self, every: bool) -> Iterator[Peak | NoPeak]:
         """The highest first, each when it is asked for. Once many have failed, it skips those that are unfinished."""
-        before = self.work
-        for number in np.argsort([-each.here.value for each in self.climbs], kind="stable"):
+        before, has_end = self.work, self.surfaces[0].has_end[0]
+        # A tie goes to the one furthest from an edge, where a ridge would pass for a maximum on the boundary.
+        depths = np.array([min(30, np.abs(each.here.position * has_end).max()) for each in self.climbs])
+        for number in np.argsort(ROUGH * depths - [each.here.value for each in self.climbs], kind="stable"):
             if self.work - before > MOST_WORK and self.climbs[number].gain > ALIKE and not every:
                 continue
             self.run.progress("refining", 0, None)

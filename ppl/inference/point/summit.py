@@ -78,7 +78,10 @@ def _examined(surface: Surface, peak: Peak) -> Peak | NoPeak:
         return replace(peak, here=ray.higher)
     if ray.endless is not None:
         leader = int(np.abs(np.divide(ray.endless, widths, out=np.zeros_like(widths), where=widths > 0)).argmax())
-        return NoPeak(here, leader, np.sign(ray.endless[leader]), is_bounded=True)
+        if not surface.has_end[int(ray.endless[leader] > 0), leader]:
+            return NoPeak(here, leader, np.sign(ray.endless[leader]), is_bounded=True)
+        is_leader = np.arange(len(widths)) == leader  # a limit at the edge of a support is reached there
+        return _examined(surface, replace(peak, widths=widths * ~is_leader, at_edge=peak.at_edge | is_leader))
     if limits.is_blocked(surface, here, widths):
         return replace(peak, shape="blocked")
     if is_creased(surface, here, widths):

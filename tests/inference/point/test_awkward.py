@@ -97,6 +97,12 @@ def test_unknowns_that_cannot_be_told_apart(formula):
     assert (found.mean("c"), found.standard_error("c")) == pytest.approx((8.9, 2 / np.sqrt(5)), rel=1e-5)
 
 
+def test_a_ridge_that_reaches_an_edge():
+    source = "data y: real[N] = [1, 2, 4]\na ~ HalfNormal(1)\nb ~ HalfNormal(1)\ny ~ Normal(0, sqrt(a^2 + b^2))"
+    model = ppl.parse(source).given()
+    assert all("cannot tell apart" in model.fit("mle", seed=seed).problems[0] for seed in range(5))
+
+
 def test_a_ridge_among_thousands_of_unknowns():
     y = np.random.default_rng(0).normal(size=1200)
     found = fit("data y: real[N]\nm ~ Flat()\nu[N] ~ Flat()\ny ~ Normal(m + u, 1)", "mle", {"y": y})

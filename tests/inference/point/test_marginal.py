@@ -6,6 +6,7 @@ from scipy import sparse, stats
 
 import ppl
 from ppl.inference.point.elimination import Elimination
+from tests.inference.point.test_awkward import GROUPS, SCHOOLS
 from tests.inference.point.test_estimates import fit
 
 RNG = np.random.default_rng(0)
@@ -76,6 +77,15 @@ def test_a_variance_component_of_zero_is_an_answer(point):
     assert (found.mean("mu"), found.standard_error("mu")) == pytest.approx((101, 5), rel=1e-3)
     assert "boundary for `tau`" in found.diagnostics["note"]
     assert not found.problems
+
+
+def test_that_answer_does_not_hang_on_rounding():
+    source = GROUPS + "t[J] ~ Normal(mu, tau)\ny ~ Normal(t, s)"
+    y, s = np.array([SCHOOLS["y"], SCHOOLS["s"]])
+    model = ppl.parse(source).given(y=y, s=s)
+    for seed in range(6):
+        found = model.fit("mle", point="mu,tau", seed=seed, starts=2)
+        assert [found.mean("mu"), found.mean("tau")] == pytest.approx([np.average(y, weights=1 / s**2), 0], abs=1e-4)
 
 
 def test_a_marginal_likelihood_can_have_no_maximum():
