@@ -20,7 +20,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> Status:
-    show([shtab.complete(_tree(), arguments.shell), "\n"])
+    script = shtab.complete(_tree(), arguments.shell)
+    show([script.replace('"(*):', '"*:'), "\n"])  # or zsh would complete only the first of several fits
     return Status.DONE
 
 
