@@ -123,11 +123,12 @@ def join(
     arrays |= {each.name: _moved(arrays[each.name], places[each.labels_of]) for each in given if each.labels_of}
     unlabelled = [name for name in found if name not in places]
     repeated = {name for name in unlabelled if _starts_as_fitted(name, given, arrays, fitted)}
+    fills_gaps = any(np.isnan(fitted.arrays[each]).any() for each in arrays)
     for name in unlabelled:
         old, count = dimensions[name].size, found[name].size
         is_rows = name in _leading(requests) and name in roles.observed
         is_again = name in repeated and any(other not in repeated for other in _leading(given))
-        is_whole = name in repeated and sizes.get(name) == count > old
+        is_whole = name in repeated and sizes.get(name) == count and count + fills_gaps > old
         stays = is_whole or (count == old and (is_again or not is_rows) and sizes.get(name, old) <= old)
         places[name] = np.arange(count) + (0 if stays else old)
         if sizes.get(name, count) == count and not is_whole:
@@ -224,7 +225,7 @@ def _starts_as_fitted(name: str, given: Sequence[Request], arrays: Mapping[str, 
     def repeats(request: Request) -> bool:
         old = fitted.arrays[request.name]
         new = arrays[request.name][corner(old.shape)]
-        return new.shape == old.shape and bool(((new == old) | np.isnan(new)).all())
+        return new.shape == old.shape and bool(((new == old) | np.isnan(new) | np.isnan(old)).all())
 
     return all(repeats(each) for each in given if name in each.axes)
 

@@ -84,7 +84,9 @@ def _fingerprints(
     if not wanted.any():
         return {}
     made = continuation(graph, held, wanted, holdable, extended.place, lambda _: False, is_probe=True)
-    found = Step(made, COMPARED_DRAWS, FaultLog())(draws.within(model), draws.rows, np.random.default_rng(0))
+    found = Step(made, COMPARED_DRAWS, FaultLog())(
+        draws.within(model, with_data=False), draws.rows, np.random.default_rng(0)
+    )
     arrays = {}
     for probe, elements in found.patches.items():
         name = probe.removesuffix("@law")

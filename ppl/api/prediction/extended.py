@@ -105,6 +105,12 @@ class Extended:
         """What the fit holds, and what the new data give."""
         return graph.nodes({name: self.fitted[name] for name in self.holdable}) | graph.nodes(self.newly_given)
 
+    def resting_on_gaps(self, graph: Influence) -> Equation | None:
+        """One that was fitted at a guess for an empty cell, whose value the new data give."""
+        filled = graph.nodes({name: mask & self.fitted[name] for name, mask in self.newly_given.items()})
+        fitted = graph.nodes({name: self.fitted[name] for name in self.holdable})
+        return graph.first(graph.descendants(filled, fitted) & graph.above(fitted)) if filled.any() else None
+
     def step(
         self,
         graph: Influence,

@@ -139,10 +139,8 @@ class Intervention:
         noise = graph.whole(extended.own_arrays(extended.observed)) & graph.ancestors(data & moved, fixed) & ~fixed
         noise &= ~graph.ancestors(data & ~moved, np.zeros_like(data))
         moved = graph.descendants(moved | noise, fixed)
-        for name in () if onset.starts else extended.observed:
-            if count := int((graph.part(data & ~moved, name) & extended.fitted[name]).sum()) * (
-                not extended.joined.rows
-            ):
+        for name in () if onset.starts or extended.joined.rows else extended.observed:
+            if count := int((graph.part(data & ~moved, name) & extended.fitted[name]).sum()):
                 self.notes.append(f"{count:,} values of `{name}` do not depend on the change, so they are the data.")
         return graph.masks(moved)
 

@@ -83,7 +83,7 @@ def _answer(extended: Extended, question: Question) -> Prediction:
     if not evidence.any():
         return _drawn(extended, graph, held, graph.masks(moved), draws, question, notes)
     is_shared = (lasting_unknowns(extended, graph, held) & graph.ancestors(graph.above(evidence), held)).any()
-    if not (question.changes or is_shared):
+    if not (question.changes or is_shared or extended.resting_on_gaps(graph)):
         try:
             return _weighed(extended, graph.masks(held), graph.masks(moved), graph.masks(evidence), draws, question)
         except Unsuitable:

@@ -144,6 +144,10 @@ def _log_means(
 ) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """Of each probe, flat, over the draws and over any new unknowns, which come from the model. Then their errors."""
     graph = Influence(forms.probed(forms.sequential(extended.draft), given, probes))
+    if equation := extended.resting_on_gaps(graph):
+        raise Unsuitable(
+            "this was fitted at a guess for an empty cell, so that cell cannot be scored alone", equation.place
+        )
     masks = {f"{name}@{stem}": mask for name, mask in given.items() for stem in probes}
     sums, squares, effective = ({key: np.full(mask.size, np.nan) for key, mask in masks.items()} for _ in range(3))
     if not (wanted := graph.nodes(masks) & graph.defined).any():

@@ -58,11 +58,12 @@ class Draws:
         self.rows = np.arange(len(self._numbers))
         self._kept: dict[str, Floats] = {}
 
-    def within(self, model: Model) -> Source:
+    def within(self, model: Model, with_data: bool = True) -> Source:
         """As the fitted corner of a larger model's arrays, beside that model's data."""
+        given = model.given_values if with_data else {}
 
         def source(name: str, offsets: Ints, rows: Ints) -> Floats:
-            data = model.given_values[name].ravel()[offsets] if name in model.given_values else np.nan + offsets
+            data = given[name].ravel()[offsets] if name in given else np.nan + offsets
             values, is_drawn = np.tile(data, (len(rows), 1)), np.isnan(data)
             if is_drawn.any():
                 shape, fitted = model.variables[name].shape, self.fit.model.variables[name].shape

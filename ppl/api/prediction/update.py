@@ -80,8 +80,9 @@ def _refuse_repeats(fit: Fit, joined: Joined) -> None:
             continue
         first = {each: arrays[each][size:][corner(old.arrays[each].shape)] for each in own}
         cells = np.concatenate([old.arrays[each].ravel() for each in own])
-        is_telling = len(cells) >= TELLING_CELLS or (size > 2 and (np.nan_to_num(cells) % 1).any())
-        if is_telling and all(np.array_equal(first[each], old.arrays[each], equal_nan=True) for each in own):
+        cells = cells[~np.isnan(cells)]
+        is_telling = len(cells) >= TELLING_CELLS or (size > 2 and len(cells) > 1 and (cells % 1).any())
+        if is_telling and all(((first[each] == old.arrays[each]) | np.isnan(old.arrays[each])).all() for each in own):
             message = f"the new data start with the {size:,} rows that were fitted, which would then count twice"
             hint = f"give the new rows alone, or say that these are all the rows, with `{name}={len(rows)}`"
             raise DataError("ambiguous-data", message, hint=hint)

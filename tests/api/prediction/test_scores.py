@@ -54,6 +54,20 @@ def test_the_next_steps_of_a_state_space_model():
     assert scores["y"] == pytest.approx(stats.norm(mean, sd).logpdf([3, 1]), abs=0.08)
 
 
+def test_cells_that_were_left_empty_are_scored_unless_later_data_read_them():
+    mean, sd = conditional(np.zeros(3), walk_covariance(3), [0.5, np.nan, 2.5])
+    scores = fitted(WALK, y=[0.5, None, 2.5]).log_predictive(y=[0.5, 1, 2.5], T=3, seed=1)
+    assert np.asarray(scores) == pytest.approx(stats.norm(mean, sd).logpdf(1), abs=0.05)
+    text = "data y: real[T]\ndrift ~ Normal(0, 1)\nfor t in range(1, T) { y[t] ~ Normal(y[t - 1] + drift, 1) }"
+    fit = fitted(text, y=[0.5, None, 2.5])
+    with pytest.raises(ppl.Error, match="fitted at a guess"):
+        fit.log_predictive(y=[0.5, 1, 2.5], T=3)
+    assert "fitted again" in fit.predict(y=[0.5, 1, 2.5, None], T=4).notes[0]
+    with pytest.raises(ppl.Error, match="count twice"):
+        fit.update(y=[0.5, 1, 2.5])
+    assert fit.update(y=[0.5, 1, 2.5], T=3).mean("drift") == pytest.approx(2 / 3)
+
+
 def test_a_vector_has_one_score():
     fit = fitted("data y: int[N, 3] = [[2, 1, 1]]\np ~ Dirichlet(ones(3))\ny[N] ~ Multinomial(4, p)")
     expected = stats.dirichlet_multinomial([3, 2, 2], 4).logpmf([[4, 0, 0], [1, 1, 2]])
