@@ -13,7 +13,6 @@ from ppl.inference.options import Names, check_names
 from ppl.inference.protocols import Halted, Run
 from ppl.inference.start import find_starts
 from ppl.inference.vi.checks import judge
-from ppl.inference.vi.curvature import MOST_DENSE
 from ppl.inference.vi.families import FAMILIES, LEAST_PAIRS, FamilyName, choose_family
 from ppl.inference.vi.joint import Joint
 from ppl.inference.vi.outcome import HURRIED_VALUES, INTERRUPTED, Outcome
@@ -26,7 +25,7 @@ from ppl.results.posterior import Posterior
 DRAWS, FEWEST_DRAWS, DRAWN_VALUES = 4000, 100, 2**23  # by default
 STARTS = 8
 BATCH = 128  # by default, for an encoder
-MOST_FROZEN_WORK = 3e8  # for one value of the objective, in the units of `Density.cost`, where unknowns are many
+MANY, MOST_FROZEN_WORK = 200, 1.5e8  # unknowns, and for one value of the objective in the units of `Density.cost`
 FIGURES = ("elbo", "pareto_k", "ess", "misfit")
 
 Family = Literal[FamilyName, "amortized"]
@@ -49,7 +48,7 @@ def fit(
     # Trial steps overflow as a matter of course, and the search treats what is not finite as a step too far.
     with ThreadPoolExecutor(run.cores) as threads, OneThread(), np.errstate(all="ignore"):
         joint = Joint(view, run, threads)
-        if family == "amortized" or batch or point or view.discrete.any() or _is_too_large_to_freeze(view):
+        if family == "amortized" or batch or point or view.discrete.any() or _is_too_dear_to_freeze(view, family):
             outcome = _on_fresh_draws(joint, view, family, batch, point or [], count)
         else:
             chosen = choose_family(size, view.cost, family)
@@ -65,8 +64,9 @@ def fit(
     return Posterior(constrained, diagnostics, outcome.problems, interrupted=interrupted, encoder=outcome.encoder)
 
 
-def _is_too_large_to_freeze(view: Variational) -> bool:
-    return view.size > MOST_DENSE and 2 * LEAST_PAIRS * (view.cost + 100 * view.size) > MOST_FROZEN_WORK
+def _is_too_dear_to_freeze(view: Variational, family: FamilyName | None) -> bool:
+    is_dear = view.size > MANY and 2 * LEAST_PAIRS * (view.cost + 100 * view.size) > MOST_FROZEN_WORK
+    return is_dear and choose_family(view.size, view.cost, family) != "full-rank"
 
 
 def _height(outcome: Outcome) -> float:

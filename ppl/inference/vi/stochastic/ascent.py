@@ -30,11 +30,11 @@ class Stage:
 
 ROUGH, MIDDLE, FINE = Stage(0.2, 60, 10), Stage(0.06, 120, 100), Stage(0.02, 200, 500)
 VISITS = 0.15  # to each row in a round, for each of its steps, where rows have parameters of their own
-MOST_ROUNDS, MOST_DOUBLINGS = 60, 5
-LEAST_GAIN = 0.002  # nats for each unknown, in a round
+MOST_ROUNDS, MOST_DOUBLINGS = 60, 3
+LEAST_GAIN = 0.005  # nats for each unknown, in a round
 SETTLED = 0.04
 # In the units of `Density.cost`: after the first no more starts are tried, and after the second no more is averaged.
-PILOT_WORK, AMPLE_WORK, SHAPE_WORK = 1.5e9, 2e10, 1e9
+PILOT_WORK, AMPLE_WORK, SHAPE_WORK = 1.5e9, 1e10, 1e9
 MOST_PILOTS, MOST_SHAPE_PAIRS = 4, 4
 MOST_FULL_RANK = 50  # unknowns, unless it is asked for: each correlation is learnt from noise
 RUNAWAY = 1e15
