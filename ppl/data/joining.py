@@ -113,7 +113,7 @@ def join(
         hint = f"it takes {', '.join([*(each.name for each in requests), *fitted.dimensions]) or 'no data'}"
         raise DataError("data-not-given", "nothing in the new data has a name that the program reads", hint=hint)
 
-    for name in (name for name in _leading(given) & found.keys() if not found[str(name)].size):
+    for name in (name for name, new in found.items() if name in _leading(given) and not new.size):
         raise DataError("data-shape", f"the new data have no rows along `{name}`")
 
     dimensions, places = dict(fitted.dimensions), {}
