@@ -43,10 +43,12 @@ def test_a_copy_is_whole_and_its_command_has_all_that_the_model_needs(name, caps
 
 def test_a_program_may_give_its_own_commands(tmp_path, monkeypatch, capsys):
     (tmp_path / "shelf/big").mkdir(parents=True)
-    (tmp_path / "shelf/big/model.pml").write_text("# Big.\n# ppl fit model.pml --set 'y=[1, 2]' --method vi\n")
+    (tmp_path / "shelf/big/model.pml").write_text(
+        "# python make.py\n# ppl fit model.pml --data made.csv --set 'y=[1, 2]'\n"
+    )
     monkeypatch.setattr(example, "shipped", lambda _: tmp_path / "shelf")
     assert main(["example", "big"]) == 0
-    assert capsys.readouterr().out == "ppl fit big/model.pml --set 'y=[1, 2]' --method vi\n"
+    assert capsys.readouterr().out == "python big/make.py\nppl fit big/model.pml --data big/made.csv --set 'y=[1, 2]'\n"
 
 
 @pytest.mark.parametrize("make", [lambda path: path.write_text("mine"), lambda path: path.symlink_to("../elsewhere")])

@@ -72,6 +72,10 @@ def _copy(files: Sequence[Path], folder: Path) -> None:
 def _commands(files: Sequence[Path], folder: Path) -> Iterator[str]:
     """A program that needs more than its files gives its own commands, in comments."""
     inputs = [f"{FLAGS[file.suffix]} {file.name}" for file in files if file.suffix in FLAGS]
-    paths = {file.name: (folder / file.name).as_posix() for file in files}
     for command in OWN_COMMAND.findall(files[0].read_text(encoding="utf-8")) or [" ".join(["ppl fit", MAIN, *inputs])]:
-        yield shlex.join(paths.get(word, word) for word in shlex.split(command))
+        yield shlex.join((folder / word).as_posix() if _is_file(word) else word for word in shlex.split(command))
+
+
+def _is_file(word: str) -> bool:
+    """By its suffix, since an earlier command may be what makes it."""
+    return word.endswith((".pml", *FLAGS))
