@@ -1,4 +1,5 @@
 # Latent Dirichlet allocation: each document mixes a few topics, and each topic favours a few words.
+# ppl fit model.pml --data data.csv --method vi --batch 1000
 data document: Document[Token]
 data word: Word[Token]
 dim Topic = 5

@@ -1,4 +1,5 @@
 # A network with one hidden layer, and a posterior over its weights.
+# ppl fit model.pml --data data.csv --method vi --batch 50
 data x: real[N]
 data y: real[N]
 dim Hidden = 16

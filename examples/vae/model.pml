@@ -1,4 +1,7 @@
 # A variational autoencoder: a network turns each image's short code into the darkness of its pixels, from 0 to 16.
+# The images are scikit-learn's copy of E. Alpaydin's handwritten digits (1998), from the UCI repository.
+# python make_data.py
+# ppl fit model.pml --data data.csv --method vi --family amortized --point inner,bias,outer,paper
 data ink: int[Image, Pixel] from "pixel_*"
 dim Code = 6
 dim Hidden = 48

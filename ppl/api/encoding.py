@@ -53,5 +53,5 @@ def encode(
         points[:, positions] = mean + np.exp(log_sd) * generator.standard_normal((len(points), len(positions)))
         constrained = view.constrain(points)
         for name, region in regions.items():
-            found[name][0, first : first + block] = constrained[name][:, *np.ix_(*region)]
+            found[name][0, first : first + block] = constrained[name][np.ix_(np.arange(len(points)), *region)]
     return found

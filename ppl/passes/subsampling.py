@@ -12,7 +12,7 @@ import numpy as np
 
 from ppl.arrays import Ints
 from ppl.errors import Place, Unsuitable
-from ppl.ir.expressions import Const, Expr, Read, Reduce, Symbol
+from ppl.ir.expressions import Const, Expr, Read, Reduce, Symbol, as_expr
 from ppl.ir.model import Equations, Variable, owner
 from ppl.ir.procedures import copying
 from ppl.ir.rewriting import linear_terms, rewrite, subexpressions, substitute
@@ -20,6 +20,7 @@ from ppl.ir.statements import (
     Add,
     Block,
     Call,
+    Equation,
     For,
     Let,
     Routine,
@@ -94,6 +95,7 @@ def subsampled(plan: Plan, rows: Rows, batch: int) -> Subsampled:
     draft = replace(plan, layout=Layout(dense)).draft()
     inputs = dict(zip(dense, draft.inputs, strict=True))
     places = {each.defines: each.place for each in reversed(draft.equations) if each.defines}
+    draft = draft.with_equations(piece for each in draft.equations for piece in _opened(each))
     whole = finish(draft, totals=draft.outputs, row_by_row=True)
     batching = _Batching(whole, plan.model, rows, batch, places, {inputs[name]: axis for name, axis in axes.items()})
     order = (*(inputs[name] for name in dense if name not in axes), *(inputs[name] for name in axes), ROWS)
@@ -111,6 +113,18 @@ def entries(plan: Plan, rows: Rows) -> tuple[Ints, Ints]:
             own.append(np.moveaxis(positions, axis, 0).reshape(rows.count, -1))
         start += len(free.discrete)
     return np.concatenate(shared), np.hstack(own)
+
+
+def _opened(equation: Equation) -> Iterator[Equation]:
+    """A sum that is added to the density, as in `factor sum(...)`, is a loop of terms like any other."""
+    terms, constant = linear_terms(equation.action.value) if equation.defines == LOG_DENSITY.array else ({}, 0.0)
+    sums = [term for term in terms if isinstance(term, Reduce) and term.operation == "sum"]
+    sums = [term for term in sums if isinstance(term.start, Const) and isinstance(term.stop, Const)]
+    for each in sums:
+        scopes = (*equation.scopes, For(each.symbol, each.start, each.stop))
+        yield Equation(scopes, Add(LOG_DENSITY, terms.pop(each) * each.body), equation.place)
+    rest = sum((weight * term for term, weight in terms.items()), as_expr(constant))
+    yield replace(equation, action=Add(LOG_DENSITY, rest)) if sums else equation
 
 
 def _filled(free: Free) -> Free:

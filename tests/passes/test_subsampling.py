@@ -27,6 +27,7 @@ SEPARABLE = {
     "branch": (LINE + "for n in N { if x[n] > 0 { y[n] ~ Normal(a, s) } else { y[n] ~ Laplace(0, s) } }", 0),
     "shared by two terms": (LINE + "m = exp(a * x); y ~ Normal(m, s * m)", 0),
     "factors": ("data x: real[N]; a ~ Normal(0, 1); for n in N { factor -abs(x[n] - a) }", 0),
+    "a sum as a factor": ("data x: real[N]; a ~ Normal(0, 1); factor a - 2 * sum(abs(x - a)) + 1", 0),
     "groups": (LINE + "data group: Group[N]; u[Group] ~ Normal(a, 1); y ~ Normal(u[group], s)", 0),
     "as many columns": (LINE + "data square: real[N, D]; b[D] ~ Normal(a, 1); y ~ Normal(square @ b, s)", 0),
     "mixture": (LINE + "dim K = 4; m[K] ~ Normal(a, 1); z[N] ~ Categorical(ones(K) / 4); y ~ Normal(m[z], s)", 0),

@@ -24,6 +24,7 @@ from ppl.results.posterior import Posterior
 
 DRAWS, FEWEST_DRAWS, DRAWN_VALUES = 4000, 100, 2**23  # by default
 STARTS = 8
+LONGEST_TRACE = 2000
 BATCH = 128  # by default, for an encoder
 MANY, MOST_FROZEN_WORK = 200, 1.5e8  # unknowns, and for one value of the objective in the units of `Density.cost`
 FIGURES = ("elbo", "pareto_k", "ess", "misfit")
@@ -60,6 +61,8 @@ def fit(
         constrained = view.constrain(outcome.points[None])
     figures = {name: outcome.diagnostics.get(name, math.nan) for name in FIGURES}
     diagnostics = {**outcome.diagnostics, **{name: x if math.isfinite(x) else None for name, x in figures.items()}}
+    trace = diagnostics["elbo_trace"]
+    diagnostics["elbo_trace"] = trace[:: -1 - len(trace) // LONGEST_TRACE][::-1]
     interrupted = INTERRUPTED in outcome.problems
     return Posterior(constrained, diagnostics, outcome.problems, interrupted=interrupted, encoder=outcome.encoder)
 

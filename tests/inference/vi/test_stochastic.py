@@ -104,6 +104,12 @@ def test_an_improper_posterior_is_flagged():
     assert_problem(ppl.parse(LINE).given(x=0 * YEARS, y=YEARS).fit("vi", seed=1, batch=50), "improper", "`b`")
 
 
+def test_an_improper_unknown_in_one_row_is_flagged():
+    model = ppl.parse("data x: real[N]; data y: real[N]; z[N] ~ Flat(); y ~ Normal(x * z, 1)")
+    fit = model.given(x=[1, 1, 0, 1], y=[1, 2, 3, 4]).fit("vi", seed=1, batch=2)
+    assert_problem(fit, "improper", "`z[2]`")
+
+
 def test_an_ascent_that_is_cut_short_is_flagged(monkeypatch):
     from ppl.inference.vi.stochastic import ascent
 
@@ -168,6 +174,7 @@ def test_an_entry_that_its_own_term_reads_twice_sees_its_candidate():
     [
         (SHRINKAGE, {"point": "tua"}, "did you mean `tau`"),
         (SHRINKAGE, {"point": "theta", "batch": 2}, "a value for each row"),
+        ("data y: real[N]; a ~ Normal(0, 1); b ~ Flat(a, inf); y ~ Normal(b, 1)", {"point": "b"}, "whose bounds"),
         (SHRINKAGE, {"batch": 0}, "above zero"),
         ("data y: real[N]; k ~ Poisson(3); y ~ Normal(k, 1)", {"point": "k"}, "`k`, which is discrete"),
         ("data y: real[N]; m ~ Normal(0, 1); y ~ Normal(m, 1)", {"family": "amortized"}, "have none"),

@@ -31,7 +31,7 @@ class Stage:
 ROUGH, MIDDLE, FINE = Stage(0.2, 60, 10), Stage(0.06, 120, 100), Stage(0.02, 200, 500)
 VISITS = 0.15  # to each row in a round, for each of its steps, where rows have parameters of their own
 MOST_ROUNDS, MOST_DOUBLINGS = 60, 3
-LEAST_GAIN = 0.005  # nats for each unknown, in a round
+LEAST_GAIN, MOST_COUNTED = 0.005, 10_000  # nats in a round, for each unknown up to so many
 SETTLED = 0.04
 # In the units of `Density.cost`: after the first no more starts are tried, and after the second no more is averaged.
 PILOT_WORK, AMPLE_WORK, SHAPE_WORK = 1.5e9, 1e10, 1e9
@@ -72,7 +72,9 @@ class Ascent:
             course.climber.start_from(self._family.near(found.mean, found.shape))
             course.latest = course.climber.average()
         for stage in MIDDLE, FINE:
-            if course.state != "runaway" and (stage is MIDDLE or self.shape):
+            if course.state == "runaway":
+                return course
+            if stage is MIDDLE or self.shape:
                 self._reshape(course)
             self._plateau(course, stage)
         stage = FINE
@@ -112,16 +114,16 @@ class Ascent:
     def _plateau(self, course: Course, stage: Stage) -> None:
         highest = -math.inf
         for _ in range(MOST_ROUNDS):
+            self._round(course, stage)
             if course.state == "runaway":
                 return
-            self._round(course, stage)
-            if course.height < highest + LEAST_GAIN * course.latest.size and course.state != "runaway":
+            if course.height < highest + LEAST_GAIN * min(course.latest.size, MOST_COUNTED):
                 course.state = "converged"
                 return
             highest = course.height
-            if stage is ROUGH and self._shape_pairs(course.latest) == MOST_SHAPE_PAIRS and course.state != "runaway":
+            if stage is ROUGH and self._shape_pairs(course.latest) == MOST_SHAPE_PAIRS:
                 self._reshape(course)
-        course.state = "unconverged" if course.state != "runaway" else course.state
+        course.state = "unconverged"
 
     def _round(self, course: Course, stage: Stage) -> None:
         climber, estimator = course.climber, self.estimator
@@ -130,6 +132,8 @@ class Ascent:
         passes = stage.steps / estimator.epoch
         if estimator.own.size and not self._division.is_amortized:
             passes = max(passes, VISITS * stage.steps)
+        elif estimator.own.size and stage.rate == FINE.rate:  # with no anchor, only whole passes cancel the noise
+            passes = max(passes, stage.steps / FINE.steps)
         heights = np.empty(round(estimator.epoch * (math.ceil(passes) if passes > 0.5 else passes)))
         for number in range(len(heights)):
             if self._joint.run.stop.is_set():
@@ -184,10 +188,13 @@ class Ascent:
 
 
 def extents(approximation: Approximation) -> Floats:
-    """How far each shared continuous unknown reaches: those with a spread, and then the points."""
-    gaussian = approximation.gaussian
-    spread = np.abs(gaussian.mean) / RUNAWAY + gaussian.sd if gaussian else []
-    return np.concatenate([spread, np.abs(approximation.values) / RUNAWAY, [0.0]])
+    """How far each entry reaches. Encoded ones are left at zero, since it would take a pass over the rows."""
+    found = np.zeros(approximation.size)
+    found[approximation.points] = np.abs(approximation.values) / RUNAWAY
+    listed = replace(approximation, moments=None) if approximation.encoder else approximation
+    for positions, gaussian in listed.gaussians:
+        found[positions] = np.abs(gaussian.mean) / RUNAWAY + gaussian.sd
+    return found
 
 
 def _mean(values: Floats) -> float:

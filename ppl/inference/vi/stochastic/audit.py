@@ -24,7 +24,7 @@ class Audit:
     elbo: float
     dropped: float  # the share of the draws that had zero density
     residuals: Floats  # (size,): how far the mean gradient would still move each entry, beyond its own noise
-    misfits: Floats  # (size,): as in `checks`, and less their own noise. A row's own unknowns share their mean
+    misfits: Floats  # (size,): as in `checks`, and less their own noise. Encoded entries share their mean
 
 
 def audit(joint: Joint, approximation: Approximation, generator: np.random.Generator) -> Audit:
@@ -50,7 +50,7 @@ def audit(joint: Joint, approximation: Approximation, generator: np.random.Gener
     errors = np.sqrt(np.maximum(squares - np.square([residuals, misfits]), 0) / (count - 1))
     lowered = misfits - 3 * errors[1]
     residuals = np.abs(residuals) - 5 * errors[0]
-    for entry in own.T:
+    for entry in own.T if approximation.encoder else ():
         lowered[entry[entry >= 0]] = misfits[entry[entry >= 0]].sum() / max(1, (entry >= 0).sum())
         residuals[entry[entry >= 0]] = 0  # an encoder need not be at its best in every row
     lowered[optimised] = 0

@@ -66,7 +66,7 @@ class Climber:
     @property
     def pair_work(self) -> float:
         model = self._estimator.cost + ENTRY_COST * self._estimator.width
-        return 2 * model + sum(each.cost for each in self._tables)
+        return float(2 * model + sum(each.cost for each in self._tables))
 
     @property
     def pairs(self) -> int:

@@ -67,7 +67,7 @@ class Encoder(ByRow):
 
     def move(self, parameters: Floats, gradient: Floats, optimiser: Optimiser) -> Floats:
         self._units[self.travels] = OUTPUT_UNIT * np.exp(self._weights(parameters)["log_gain"])
-        return self._units * optimiser(gradient * self._units)
+        return np.asarray(self._units * optimiser(gradient * self._units))
 
     def arrays(self, parameters: Floats) -> dict[str, Floats]:
         """All that `encoded` needs."""

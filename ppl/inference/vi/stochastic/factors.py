@@ -113,4 +113,4 @@ class Listed(ByRow):
     def move(self, parameters: Floats, gradient: Floats, optimiser: Optimiser) -> Floats:
         sd = np.exp(parameters[:, self._width :])
         units = np.hstack([sd, np.full_like(sd, LOG_SCALE_UNIT)])
-        return units * optimiser(gradient * units * (len(parameters) / len(self.parameters)))
+        return np.asarray(units * optimiser(gradient * units * (len(parameters) / len(self.parameters))))

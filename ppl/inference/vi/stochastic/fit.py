@@ -61,7 +61,7 @@ def _judged(
     """The draws and their problems. It adds to the figures as it finds them."""
     view, result, gaussian = division.view, course.latest, course.latest.gaussian
     if course.state == "runaway":
-        worst = np.concatenate([result.spread, result.points])[np.nan_to_num(extents(result), nan=np.inf).argmax()]
+        worst = np.nan_to_num(extents(result), nan=np.inf).argmax()
         return result.draw(count, generator), [improper(view.coordinate(int(worst)))]
     found = audit(joint, result, generator)
     figures.update(elbo=found.elbo, misfit=float(found.misfits.max()))

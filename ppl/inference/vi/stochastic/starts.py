@@ -42,6 +42,7 @@ class Division:
             unknown = view.coordinate(int(position))
             why = "is discrete" if view.discrete[position] else "has a value for each row, so it cannot be in a batch"
             raise OptionError("bad-option", f"`point` names `{unknown.variable}`, which {why}", unknown.place)
+        _refuse_moving(view, point, points)
         if plate and is_amortized and not plate.own.size:
             message = (
                 f"the family `amortized` encodes each row's own unknowns, and the rows of `{plate.name}` have none"
@@ -89,9 +90,22 @@ class Division:
         """The first start is uniform, unless the model rules out some values together."""
         view, (lowest, highest) = self.view, self.view.bounds
         anywhere = np.floor(lowest + (highest - lowest + 1) * generator.random((SWEEPS, view.size)))
-        is_free = np.isfinite(view.log_density(np.where(np.isnan(anywhere), start, anywhere))).all()
+        is_free = bool(np.isfinite(view.log_density(np.where(np.isnan(anywhere), start, anywhere))).all())
         return [
             Tabled(each, view.coordinate(first), (lowest[first], highest[first]), start, is_free and not number)
             for each in view.blankets()
             for first in [int(each.positions[0])]
         ]
+
+
+def _refuse_moving(view: Variational, names: list[str], points: Ints) -> None:
+    """To hold a point's entries must be to hold its value, which a bound or a covariance that is not held prevents."""
+    if not names:
+        return
+    probes = np.tile(view.origin + 0.5, (2, 1))
+    probes[1] += 0.25 * (~view.discrete & ~np.isin(np.arange(view.size), points))
+    values = view.constrain(probes)
+    for name in (name for name in names if not np.array_equal(values[name][0], values[name][1], equal_nan=True)):
+        message = f"`point` names `{name}`, whose bounds or covariance depend on unknowns that are integrated out"
+        place = view.coordinate(int(view.positions[name][0])).place
+        raise OptionError("bad-option", message, place, "name those in `point` too")
