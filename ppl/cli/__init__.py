@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 
 from ppl.cli.arguments import command, parse
-from ppl.cli.output import Status, tell
+from ppl.cli.output import Status, reserving_stdout, tell
 from ppl.errors import Error, printable
 
 
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
-        with warnings.catch_warnings():
+        with reserving_stdout(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {printable(str(message))}")
             return int(command(arguments.command).run(arguments))
     except Error as error:

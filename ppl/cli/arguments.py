@@ -96,26 +96,6 @@ def value_of(text: str) -> Any:
     return int(value) if is_count else value
 
 
-def add_model(parser: Parser) -> None:
-    """A program, and all that it may be given."""
-    parser.add_argument("model", metavar="MODEL", help="a .pml file")
-    add_data(parser)
-    add_functions(parser)
-
-
-def add_data(parser: Parser) -> None:
-    parser.add_argument("--data", action="append", default=[], metavar="FILE", help="a file of data; repeatable")
-    add_assignments(parser, "--set", "one value of the data, as in K=3 or 'y=[1, 2]'; repeatable")
-
-
-def add_functions(parser: Parser) -> None:
-    parser.add_argument("--functions", metavar="FILE", help="a Python file that defines the externs; it is run")
-
-
-def add_seed(parser: Parser) -> None:
-    parser.add_argument("--seed", type=int, metavar="N", help="one seed gives one result")
-
-
 def overview() -> Parser:
     """The parser of `ppl` with no command."""
     listing = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
@@ -134,19 +114,6 @@ def _not_a_command(word: str) -> NoReturn:
     overview().parse_known_args([word])
     hint = did_you_mean(word, COMMANDS) or f"the commands are {', '.join(COMMANDS)}, as in `ppl fit model.pml`"
     raise OptionError("usage", f"there is no command `{word}`", hint=hint)
-
-
-def add_assignments(parser: Parser, flag: str, purpose: str) -> None:
-    parser.add_argument(flag, type=_assignment, action="append", default=[], metavar="NAME=VALUE", help=purpose)
-
-
-def _assignment(text: str) -> tuple[str, Any]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not (name and equals and value):
-        raise argparse.ArgumentTypeError(f"`{text}` is not NAME=VALUE")
-    if isinstance(parsed := value_of(value), str) and value[0] in "[{":
-        raise argparse.ArgumentTypeError(f'the value of `{name}` is not JSON, such as [1, 2] or ["a", "b"]')
-    return name, parsed
 
 
 def _add_method_flags(parser: Parser, words: Sequence[str]) -> list[str]:

@@ -4,7 +4,6 @@ import runpy
 import sys
 import traceback
 from argparse import Namespace
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from ppl.api.fit import Fit
@@ -19,15 +18,9 @@ def open_program(arguments: Namespace) -> Program:
     return program if arguments.functions is None else load(arguments.model, _bound(program, arguments.functions))
 
 
-def with_functions(fit: Fit, path: str, arguments: Namespace) -> Fit:
-    """The fit that was opened from this path, able to run its externs."""
-    if arguments.functions is None:
-        return fit
-    from ppl.api.saved import open_fit
-
-    sources = dict(fit.sources)
-    program = Program(modules.load(next(iter(sources)), sources.__getitem__))
-    return open_fit(path, _bound(program, arguments.functions))
+def functions_of(fit: Fit, path: str) -> Functions:
+    """Those of this file that the fit's program declares."""
+    return _bound(Program(modules.load(next(iter(fit.sources)), fit.sources.__getitem__)), path)
 
 
 def _bound(program: Program, path: str) -> Functions:
@@ -44,8 +37,7 @@ def _run(path: str) -> dict[str, object]:
     file = Path(path).expanduser()
     sys.path.insert(0, str(file.resolve().parent))
     try:
-        with redirect_stdout(sys.stderr):
-            return runpy.run_path(str(file), run_name="ppl_functions")
+        return runpy.run_path(str(file), run_name="ppl_functions")
     except (Exception, SystemExit) as error:
         lines = [
             line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == str(file)

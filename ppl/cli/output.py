@@ -4,10 +4,15 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from enum import IntEnum
+from typing import TextIO
 
-from ppl.errors import DataError
+from ppl.errors import DataError, printable
+
+_STDOUT = ContextVar[TextIO]("stdout")
 
 
 class Status(IntEnum):
@@ -16,15 +21,28 @@ class Status(IntEnum):
     PROBLEMS = 3
     INTERRUPTED = 130
 
+    @staticmethod
+    def of(problems: Sequence[str]) -> "Status":
+        return Status.PROBLEMS if problems else Status.DONE
+
+
+@contextmanager
+def reserving_stdout() -> Iterator[None]:
+    """Meanwhile only `show` writes there, since what a user's function prints would spoil a table or JSON."""
+    _STDOUT.set(sys.stdout)
+    with redirect_stdout(sys.stderr):
+        yield
+
 
 def show(pieces: Iterable[str]) -> None:
     """Write to standard output, for as long as anyone reads it."""
+    stdout = _STDOUT.get()
     try:
-        sys.stdout.writelines(pieces)
-        sys.stdout.flush()
+        stdout.writelines(pieces)
+        stdout.flush()
     except OSError as error:
         # Python flushes again as it exits, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             raise DataError("unwritable", f"cannot write the output: {error.strerror}") from None
 
@@ -34,6 +52,13 @@ def tell(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def tell_problems(problems: Sequence[str]) -> Status:
+    """For a command whose output has no place for them."""
+    for problem in problems:
+        tell(f"problem: {printable(problem)}")
+    return Status.of(problems)
 
 
 def strict_json(value: object) -> str:

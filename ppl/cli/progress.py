@@ -11,10 +11,11 @@ PATIENCE = 0.3  # seconds before the bar appears, so that a quick fit does not w
 FRAME = 0.1
 
 Report = tuple[str, float, float | None]
+Progress = Callable[[str, float, float | None], None]
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float, float | None], None] | None]:
+def progress_bar() -> Iterator[Progress | None]:
     """The method only leaves its latest report, and another thread draws it."""
     if not sys.stderr.isatty():
         yield None
@@ -38,13 +39,12 @@ def _paint(latest: list[Report], finished: threading.Event) -> None:
     if finished.wait(PATIENCE):
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bar
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[count]}")
     console = Console(stderr=True)
-    bar = Progress(
-        *columns, TimeElapsedColumn(), console=console, transient=True, auto_refresh=False, redirect_stdout=False
-    )
+    bar = Bar(*columns, TimeElapsedColumn(), console=console, transient=True, auto_refresh=False, redirect_stdout=False)
     bar.add_task("", total=None, count="")
     with bar:
         while not finished.is_set():

@@ -195,11 +195,11 @@ def test_a_killed_command_goes_on_from_its_out_file(command, tmp_path):
 
 
 def test_a_command_that_times_out_saves_its_work_and_says_how_to_go_on(command, run_out, monkeypatch, capsys):
-    monkeypatch.setattr("ppl.cli.commands.fit.progress_bar", lambda: nullcontext(run_out))
+    monkeypatch.setattr("ppl.cli.fitting.progress_bar", lambda: nullcontext(run_out))
     assert main([*command, "--timeout", "1e9"]) == 3
     printed = capsys.readouterr()
     assert "--resume m-interrupted.nc" in printed.err and "`timeout`" in printed.out and "noise" not in printed.out
-    monkeypatch.setattr("ppl.cli.commands.fit.progress_bar", nullcontext)
+    monkeypatch.setattr("ppl.cli.fitting.progress_bar", nullcontext)
     main([*command[:6], "--resume", "m-interrupted.nc", "--out", "fit.nc"])
     assert_same(ppl.open_fit("fit.nc"), ppl.open_fit("whole.nc"))
 

@@ -107,7 +107,7 @@ def test_ctrl_c_saves_the_draws_so_far_to_a_fresh_file(run, monkeypatch):
             pressed.append(stage)
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr("ppl.cli.commands.fit.progress_bar", lambda: nullcontext(press))
+    monkeypatch.setattr("ppl.cli.fitting.progress_bar", lambda: nullcontext(press))
     Path("m-interrupted.nc").write_text("earlier")
     Path("m.pml").write_text(MODEL.replace("y ~ Normal(", "y ~ Cauchy("))
     Path("d.csv").write_text("town,y\n" + "".join(f"a,{y}\n" for y in np.linspace(-1, 1, 2000)))  # so draws are dear
@@ -115,6 +115,28 @@ def test_ctrl_c_saves_the_draws_so_far_to_a_fresh_file(run, monkeypatch):
     assert (status, "m-interrupted-2.nc" in err, "interrupted" in out) == (130, True, True)
     assert 100 <= ppl.open_fit("m-interrupted-2.nc")["level"].shape[1] < 2e6
     assert Path("m-interrupted.nc").read_text() == "earlier"
+
+
+def test_ctrl_c_keeps_the_work_of_an_update(run, monkeypatch):
+    pressed = []
+
+    def press(stage, done, total):
+        if stage == "sampling" and done and not pressed:
+            pressed.append(stage)
+            signal.raise_signal(signal.SIGINT)
+
+    run(f"{FIT} --out first.nc")
+    Path("more.csv").write_text("town,y\nb,2\n")
+    monkeypatch.setattr("ppl.cli.fitting.progress_bar", lambda: nullcontext(press))
+    assert run("update first.nc --data more.csv --method nuts --chains 1 --cores 1")[0] == 130
+    assert ppl.open_fit("first-interrupted.nc").dataset.arrays["y"].tolist() == [3, -1, -2, 2]
+
+
+def test_what_a_derived_value_prints_stays_out_of_the_json(run):
+    Path("m.pml").write_text("extern fn f(x) -> real\nx ~ Normal(0, 1)\nderived = f(x)")
+    Path("f.py").write_text("def f(x):\n    print('called')\n    return x\n")
+    _, out, err = run("fit m.pml --functions f.py --draws 10 --json")
+    assert (list(json.loads(out)["summary"]), "called" in err) == (["x", "derived"], True)
 
 
 def test_the_summary_outlives_a_save_that_fails(run, monkeypatch):

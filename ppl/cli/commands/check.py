@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ppl.api.model import Model
-from ppl.cli.arguments import Parser, add_model
+from ppl.cli.arguments import Parser
+from ppl.cli.flags import add_model
 from ppl.cli.functions import open_program
 from ppl.cli.output import Status, show
 from ppl.data.dataset import Dimension

@@ -1,11 +1,10 @@
 """`ppl simulate`: draws from the prior, as a tidy table or as JSON."""
 
-import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 
-from ppl.cli.arguments import Parser, add_assignments, add_model, add_seed, value_of
+from ppl.cli.arguments import Parser, value_of
 from ppl.cli.files import deliver, open_model
+from ppl.cli.flags import add_assignments, add_model, add_only, add_out, add_seed
 from ppl.cli.output import Status, strict_json
 from ppl.errors import OptionError, did_you_mean
 from ppl.results.quantities import Quantity
@@ -16,16 +15,15 @@ def add_arguments(parser: Parser) -> None:
     add_model(parser)
     add_assignments(parser, "--fix", "hold an unknown at a value; repeatable")
     parser.add_argument("--draws", type=value_of, default=1, metavar="N", help="how many simulations; 1 by default")
-    parser.add_argument("--only", action="append", metavar="NAME", help="write this variable alone; repeatable")
+    add_only(parser)
     add_seed(parser)
-    parser.add_argument("--out", metavar="FILE", help="write here in place of standard output")
+    add_out(parser, "write here in place of standard output")
     parser.add_argument("--json", action="store_true", help="write JSON in place of CSV")
 
 
 def run(arguments: Namespace) -> Status:
     model = open_model(arguments)
-    with redirect_stdout(sys.stderr):  # what a user's function prints must not get into the table
-        arrays = model.simulate(arguments.draws, seed=arguments.seed, fixed=dict(arguments.fix))
+    arrays = model.simulate(arguments.draws, seed=arguments.seed, fixed=dict(arguments.fix))
     for name in arguments.only or ():
         if name not in arrays:
             hint = did_you_mean(name, arrays) or f"it gives {', '.join(arrays)}"
