@@ -4,11 +4,13 @@ import importlib
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Literal
 
 from ppl.errors import Error, ModelError, Obstacle, OptionError, did_you_mean
 from ppl.results.posterior import Posterior
 
 Obstacles = Callable[[str], Obstacle | None]  # why a model has no view of that name
+Answer = Literal["exact", "chains", "weighed", "abc", "synthetic", "approximate", "beliefs", "point"]
 LONG_RUNS = ("executor", "checkpoint", "resume")  # which reach a method through its `Run`
 
 
@@ -16,6 +18,7 @@ LONG_RUNS = ("executor", "checkpoint", "resume")  # which reach a method through
 class Method:
     module: str  # imported only when it is used
     view: str
+    answer: Answer  # which settles what may be done with its fits, and what a report says of them
     heeds: tuple[str, ...] = ()  # which of `LONG_RUNS` it can use
     function: str = "fit"
 
@@ -32,23 +35,23 @@ class Method:
 
 
 METHODS = {
-    "exact": Method("exact.fit", "solution"),
-    "nuts": Method("mcmc.nuts", "gradient"),
-    "particle": Method("particle.fit", "filter"),
-    "gibbs": Method("mcmc.gibbs", "conditionals"),
-    "mh": Method("mcmc.mh", "density"),
-    "bp": Method("bp.fit", "factors"),
-    "vi": Method("vi.fit", "variational"),
-    "map": Method("point.estimate", "mode", function="posterior_mode"),
-    "mle": Method("point.estimate", "mode", function="maximum_likelihood"),
-    "em": Method("point.estimate", "smooth mode", function="marginal_mode"),
-    "laplace": Method("point.laplace", "smooth mode"),
-    "smc": Method("evidence.smc", "prior"),
-    "importance": Method("evidence.importance", "prior"),
-    "rejection": Method("evidence.rejection", "prior"),
-    "abc": Method("abc.sequential", "simulator", LONG_RUNS),
-    "abc-rejection": Method("abc.rejection", "simulator", LONG_RUNS),
-    "synthetic": Method("synthetic.fit", "summaries", ("executor",)),
+    "exact": Method("exact.fit", "solution", "exact"),
+    "nuts": Method("mcmc.nuts", "gradient", "chains"),
+    "particle": Method("particle.fit", "filter", "chains"),
+    "gibbs": Method("mcmc.gibbs", "conditionals", "chains"),
+    "mh": Method("mcmc.mh", "density", "chains"),
+    "bp": Method("bp.fit", "factors", "beliefs"),
+    "vi": Method("vi.fit", "variational", "approximate"),
+    "map": Method("point.estimate", "mode", "point", function="posterior_mode"),
+    "mle": Method("point.estimate", "mode", "point", function="maximum_likelihood"),
+    "em": Method("point.estimate", "smooth mode", "point", function="marginal_mode"),
+    "laplace": Method("point.laplace", "smooth mode", "approximate"),
+    "smc": Method("evidence.smc", "prior", "weighed"),
+    "importance": Method("evidence.importance", "prior", "weighed"),
+    "rejection": Method("evidence.rejection", "prior", "weighed"),
+    "abc": Method("abc.sequential", "simulator", "abc", LONG_RUNS),
+    "abc-rejection": Method("abc.rejection", "simulator", "abc", LONG_RUNS),
+    "synthetic": Method("synthetic.fit", "summaries", "synthetic", ("executor",)),
 }
 # What `auto` tries, in order, and its reason where that is not just why the one before would not do.
 PREFERRED = {
@@ -86,6 +89,11 @@ def method_named(name: object, obstacles: Obstacles) -> Method:
         hint = f"use {' or '.join(others)}" if others else None
         raise OptionError("no-method", f"`{name}` does not apply: {obstacle.reason}", obstacle.place, hint)
     return METHODS[name]
+
+
+def answer_of(name: object) -> Answer | None:
+    """None for a name that is no method of this release, as that of a saved fit may be."""
+    return next((method.answer for own, method in METHODS.items() if own == name), None)
 
 
 def _unknown(name: object) -> Error:

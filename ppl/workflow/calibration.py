@@ -16,7 +16,7 @@ from ppl.api.interrupts import Interrupted
 from ppl.api.model import Model
 from ppl.arrays import Ints
 from ppl.errors import InferenceError, ModelError, OptionError, did_you_mean
-from ppl.inference.methods import method_named
+from ppl.inference.methods import LONG_RUNS, answer_of, method_named
 from ppl.inference.options import checked
 from ppl.inference.protocols import available_cores
 from ppl.ir.statements import Draw
@@ -29,8 +29,6 @@ from ppl.workflow.calibration_rounds import Experiment, Outcome, Round, with_dat
 
 ROUNDS, FEWEST_ROUNDS = 200, 10
 MOST_ELEMENTS = 200  # of one array, evenly spaced
-NO_DRAWS = ("map", "mle", "em", "bp")
-NOT_OPTIONS = ("executor", "checkpoint", "resume")
 SECONDS_EACH_WORKER = 1.5  # of work, to be worth starting one. The clock decides only where a round runs
 
 
@@ -110,11 +108,11 @@ def _check(model: object, method: str | None, rounds: int, options: Mapping[str,
         raise OptionError("bad-option", message, hint="give a program its data first, with `program.given(...)`")
     if rounds < FEWEST_ROUNDS:
         raise OptionError("bad-option", f"`rounds` must be at least {FEWEST_ROUNDS}, not {rounds}")
-    for name in options.keys() & NOT_OPTIONS:
+    for name in options.keys() & LONG_RUNS:
         raise OptionError(
             "bad-option", f"`calibrate` has no option `{name}`", hint="it shares its rounds among `cores`"
         )
-    if method in NO_DRAWS:
+    if answer_of(method) in ("point", "beliefs"):
         message = f"`{method}` gives no draws from a posterior, so there is nothing to calibrate"
         raise OptionError("cannot-calibrate", message, hint="name another method, such as `laplace` or `gibbs`")
     model.program.need_functions("open_fit")

@@ -40,6 +40,12 @@ def loo(fit: Fit) -> Loo:
     model.program.need_functions("open_fit")
     function = Pointwise(model.equations, draws)
     names, problems = function.names(model.dataset.dimensions), list(caveats(model.equations, list(draws)))
+    if held := fit.options.get("point"):
+        count = sum(fit.quantities[name].size for name in held)
+        problems.append(
+            f"Leave-one-out cannot take an observation out of the point estimate of {some_of(held)}, so the score is "
+            f"too high, by up to about {count:,}. Fit without `point`, or score held-out rows with `log_predictive`."
+        )
     if not draws:  # every unknown is summed out, so there is nothing to reweight
         [(_, [exact])] = function.blocks({}, 1)
         return Loo(names, np.array(exact), np.full(len(exact), -np.inf), 0.0, tuple(problems))

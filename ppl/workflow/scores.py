@@ -18,7 +18,7 @@ from ppl.inference.protocols import Run, Simulator, available_cores
 from ppl.passes import likelihood_free, pointwise
 from ppl.workflow.loo import loo, stacking
 from ppl.workflow.same_data import outcomes
-from ppl.workflow.shown import too_few_draws
+from ppl.workflow.shown import need_draws
 
 FEW_OBSERVATIONS = 30
 FEW_HITS = 20
@@ -48,8 +48,7 @@ def by_loo(fits: Mapping[str, Fit], names: Names) -> Scores:
     units = {}
     for label, fit in fits.items():
         observed = naming(label, pointwise.observations, fit.model.equations)
-        if error := too_few_draws(fit.posterior, "leave-one-out", f"`{label}`"):
-            raise error
+        need_draws(fit, "leave-one-out", f"`{label}`")
         units[label] = {name: int(each.mask.sum()) for name, each in observed.items()}
     first = next(iter(fits))
     for label in fits:

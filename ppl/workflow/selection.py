@@ -16,7 +16,7 @@ from ppl.passes.summing.joint import Element, finite_part
 from ppl.results.quantities import element_name
 from ppl.workflow import finite_information as finite
 from ppl.workflow.sensitivity import columns_of
-from ppl.workflow.shown import some_of, too_few_draws
+from ppl.workflow.shown import need_draws, some_of
 
 MOST_CONTINUOUS, FEW_VALUES, MOST_TIED = 50, 20, 0.1
 
@@ -60,8 +60,7 @@ class Selection:
 
     def free(self) -> "Selection":
         """Without the real elements that earlier ones of the same array fix, as they do the last of some shares."""
-        if error := too_few_draws(self.fit.posterior, "an estimate of information"):
-            raise error
+        need_draws(self.fit, "an estimate of information")
         for name in dict(self.positions).keys() & self.fit.options.get("point", ()):
             message = f"`{name}` has no density, since the fit has a point estimate of it"
             raise OptionError("no-density", message, hint="fit again without `point`")

@@ -21,7 +21,7 @@ from ppl.evaluate.faults import FaultLog
 from ppl.passes.priors import Prior, log_priors, priors
 from ppl.results.quantities import element_name
 from ppl.workflow.findings import Findings
-from ppl.workflow.shown import some_of, too_few_draws
+from ppl.workflow.shown import need_draws, some_of
 
 # What doubling a prior's power may do unremarked: to a centre, in posterior sds, and to the log of a width.
 MOST_SHIFT, MOST_NARROWING = 0.3, 0.2
@@ -48,8 +48,7 @@ class _Targets:
 
 def sensitivity(fit: Fit, names: str | Iterable[str] | None = None) -> Findings:
     """What doubling the power of each prior does to these names, or else to the parameters and short derived values."""
-    if error := too_few_draws(fit.posterior, "a check of sensitivity"):
-        raise error
+    need_draws(fit, "a check of sensitivity")
     every = list(priors(fit.model.equations))
     held = fit.options.get("point", ())
     chosen = [each for each in every if each.is_assumption and each.name not in held]

@@ -2,8 +2,9 @@
 
 import math
 
-from ppl.errors import Error, OptionError
-from ppl.results.posterior import Posterior
+from ppl.api.fit import Fit
+from ppl.errors import OptionError
+from ppl.inference.methods import answer_of
 from ppl.results.table import Table
 
 FEWEST_DRAWS = 40
@@ -31,10 +32,13 @@ def some_of(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names[:MOST_NAMED]) + more
 
 
-def too_few_draws(posterior: Posterior, purpose: str, what: str = "this fit") -> Error | None:
-    count = math.prod(posterior.shape)
-    if count >= FEWEST_DRAWS:
-        return None
-    has = "is a point estimate" if count == 1 else f"has only {count} draws"
-    hint = "fit with `auto`, `laplace` or another method that gives draws" if count == 1 else "raise `draws`"
-    return OptionError("too-few-draws", f"{purpose} needs draws from a posterior, and {what} {has}", hint=hint)
+def need_draws(fit: Fit, purpose: str, what: str = "this fit") -> None:
+    """An ensemble's members are maxima, however many they are."""
+    count = math.prod(fit.posterior.shape)
+    if count == 1 or answer_of(fit.method) == "point":
+        has, hint = "is a point estimate", "fit with `auto`, `laplace` or another method that gives draws"
+    elif count < FEWEST_DRAWS:
+        has, hint = f"has only {count} draws", "raise `draws`"
+    else:
+        return
+    raise OptionError("too-few-draws", f"{purpose} needs draws from a posterior, and {what} {has}", hint=hint)

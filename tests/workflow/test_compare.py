@@ -228,3 +228,14 @@ def test_the_averaged_prediction_is_the_mixture_of_the_models():
     assert prediction.variance("v").learnable == pytest.approx(learnable, rel=0.1)
     assert prediction.variance("v").chance == pytest.approx(1, rel=0.15)
     np.testing.assert_array_equal(found.predict({"x": [500]}, seed=1)["v"], prediction["v"])
+
+
+def test_a_point_estimate_is_never_scored_on_its_own_data_in_silence():
+    level = pair()["level"]
+    [problem] = ppl.compare({"level": level, "line": fitted(LINE, "vi", {"point": "b"})}).problems
+    assert "`line`: Leave-one-out cannot take an observation out of the point estimate of `b`" in problem
+    ensemble = fitted(LINE, "map", {"ensemble": True, "starts": 40})
+    with pytest.raises(ppl.OptionError, match="`line` is a point estimate"):
+        ppl.compare({"level": level, "line": ensemble})
+    with pytest.raises(ppl.OptionError, match="is a point estimate"):
+        ppl.sensitivity(ensemble)

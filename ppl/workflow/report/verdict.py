@@ -7,6 +7,7 @@ from ppl.api.fit import Fit
 from ppl.display.markup import Markup, joined, prose, tag
 from ppl.display.page import attempt, paragraph
 from ppl.errors import OptionError
+from ppl.inference.methods import Answer, answer_of
 from ppl.workflow import checks
 from ppl.workflow.findings import Findings
 from ppl.workflow.report.predictive import affordable_replicates, observed
@@ -14,17 +15,17 @@ from ppl.workflow.report.words import table_of
 from ppl.workflow.sensitivity import sensitivity
 
 FEWEST_REPLICATES = 40  # that the report can afford, for it to run a check that takes 200 or more
-MEANINGS = {
-    ("exact",): "The posterior was computed exactly.",
-    ("nuts", "mh", "gibbs", "particle"): "The draws come from Markov chains, which must agree and be long enough.",
-    ("smc", "importance", "rejection"): "The draws began as draws from the prior, and were weighed by the data.",
-    ("abc", "abc-rejection"): (
+MEANINGS: dict[Answer | None, str] = {
+    "exact": "The posterior was computed exactly.",
+    "chains": "The draws come from Markov chains, which must agree and be long enough.",
+    "weighed": "The draws began as draws from the prior, and were weighed by the data.",
+    "abc": (
         "The posterior is approximate: it rests on simulations that came near the data, without matching them exactly."
     ),
-    ("synthetic",): "The posterior is approximate: it treats summaries of simulated data as normally distributed.",
-    ("vi", "laplace"): "The posterior is approximate: a simpler distribution stands in for it, and may be too narrow.",
-    ("bp",): "The probabilities come from belief propagation, which is approximate where the model has loops.",
-    ("map", "mle", "em"): "This is a single best estimate, which says nothing of its own uncertainty.",
+    "synthetic": "The posterior is approximate: it treats summaries of simulated data as normally distributed.",
+    "approximate": "The posterior is approximate: a simpler distribution stands in for it, and may be too narrow.",
+    "beliefs": "The probabilities come from belief propagation, which is approximate where the model has loops.",
+    "point": "This is a best estimate, and no posterior. Any standard errors come from the curvature at its peak.",
 }
 
 
@@ -37,7 +38,7 @@ def check_model(fit: Fit) -> dict[str, Findings | Markup]:
 
 
 def verdict(fit: Fit, found: Mapping[str, Findings | Markup]) -> Markup:
-    meaning = next((text for methods, text in MEANINGS.items() if fit.method in methods), "")
+    meaning = MEANINGS.get(answer_of(fit.method), "")
     if fit.problems:
         boxes = [_box("bad", "Do not rely on this fit.", meaning, fit.problems)]
     else:
