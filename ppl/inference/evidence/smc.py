@@ -55,6 +55,12 @@ class Population:
         without = np.log1p(-np.minimum(self.shares, 1 - 1e-15))
         return math.sqrt(round((ISLANDS - 1) * without.var() + self.start_error**2, 16))
 
+    def in_turns(self, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """Points and weights. The islands take turns in no fixed order, so any first few or every nth is fair."""
+        length = self.points.shape[1]
+        islands = random.permuted(np.tile(np.arange(ISLANDS), (length, 1)), axis=1).ravel()
+        return self.points[islands, np.arange(length).repeat(ISLANDS)], np.maximum(self.shares, 1e-300)[islands]
+
     def effective_sizes(self, discrete: Bools) -> Floats:
         """For each coordinate, how many independent draws would pin it down as well as the islands do."""
         rows = self.points.reshape(-1, len(discrete))
@@ -77,9 +83,7 @@ def fit(model: FromPrior, run: Run, *, draws: int | None = None) -> Posterior:
             if not larger.is_finished:
                 break
             population = larger
-        # The islands take turns, so that any first so many draws are a fair sample.
-        points = population.points.swapaxes(0, 1).reshape(-1, model.size)[:draws]
-        weights = np.resize(np.maximum(population.shares, 1e-300), len(points))
+        points, weights = (each[:draws] for each in population.in_turns(weigher.random))
         sizes = population.effective_sizes(model.discrete)
         problems = _problems(population, sizes, weigher, "Leave `draws` unset" if draws else "Set more `draws`")
     diagnostics = {

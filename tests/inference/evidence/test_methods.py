@@ -164,3 +164,9 @@ def test_a_stop_keeps_the_work_so_far(method):
     assert "interrupted" in posterior.problems[0]
     assert len(reports) == 2
     assert np.isfinite(posterior.draws["mu"]).all()
+
+
+def test_evenly_spaced_draws_come_from_many_islands():
+    weights = prepared(cases.two_modes)[1].fit("smc", seed=1, draws=2000).posterior.weights
+    assert len(set(weights)) == smc.ISLANDS  # so a weight names its island
+    assert len(set(weights[:: smc.ISLANDS])) > 0.75 * smc.ISLANDS
