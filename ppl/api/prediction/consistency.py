@@ -1,12 +1,12 @@
 """Whether a fit can be carried on: the larger model must draw the fitted elements as the smaller one did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ppl.api.model import Model
-from ppl.api.prediction.sources import Draws
+from ppl.api.prediction.sources import FEWEST_DRAWS, Draws
 from ppl.api.prediction.steps import Step
 from ppl.arrays import Bools, Floats
 from ppl.data.joining import corner
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from ppl.api.prediction.extended import Extended
 
 COMPARED_DRAWS = 4
-FAR_START = 0.75  # of the sd of the series
+LOOSE_START, FAR_START = 0.3, 0.75  # of the sd of the series
+KEPT_ONE_IN = 4
 # Rounding may move a figure by this share of the spread of them all, and this share of its own size.
 OF_SPREAD, OF_SIZE = 1e-4, 1e-7
 
@@ -40,28 +41,47 @@ def refuse_other_laws(extended: "Extended") -> None:
             raise _refusal(extended, name)
 
 
-def distant_starts(extended: "Extended", graph: Influence, held: Bools, draws: Draws) -> Iterator[str]:
-    """ABC may accept a simulation for its summaries, though it ends nowhere near where the data do."""
-    for name in (each.data for each in extended.fit.model.equations.comparisons):
-        data, fitted = extended.fit.model.given_values[name], extended.fitted[name]
-        state = graph.whole(extended.own_arrays([name])) & held
-        is_carried = (graph.ancestors(graph.whole([name]) & ~held, held) & state).any()
-        if not is_carried or not data.ndim or len(data) < 3 or len(data) == len(fitted) or np.isnan(data[-1]).any():
-            continue
-        last = np.zeros_like(fitted)
-        last[len(data) - 1] = fitted[len(data) - 1]
-        wanted = graph.nodes({name: last})
-        made = continuation(
-            graph, held & ~wanted, wanted, extended.holdable, extended.place, lambda _: False, is_probe=True
-        )
-        step = Step(made, len(draws.rows), FaultLog())
-        ends = step(draws.within(extended.model), draws.rows, np.random.default_rng(0)).patches[name].values
-        gap, spread = np.sqrt(((ends - data[-1].ravel()) ** 2).mean(axis=0)), np.nanstd(data, axis=0).ravel()
-        if (is_far := (gap > FAR_START * spread) & (spread > 0)).any():
-            yield (
-                f"the forecast of `{name}` goes on from simulations that end about {gap[is_far].max():.2g} away from "
-                "its last value: fit with `distance=euclidean` and a smaller tolerance, or add noise and use `particle`"
-            )
+def ending_near_the_data(extended: "Extended", graph: Influence, held: Bools, draws: Draws, notes: list[str]) -> Draws:
+    """ABC may accept a simulation for its summaries, though it ends nowhere near where the data do.
+
+    The last datum then serves as one more summary, with a tolerance of its own.
+    """
+    comparisons = {each.data: each for each in extended.fit.model.equations.comparisons}
+    gaps = {name: gap for name in comparisons if (gap := _last_gaps(extended, graph, held, draws, name)) is not None}
+    by_summaries = [name for name in gaps if comparisons[name].has_summary or not comparisons[name].has_distance]
+    kept, count = draws.rows, max(FEWEST_DRAWS, len(draws.rows) // KEPT_ONE_IN)
+    if count < len(kept) and any(_typical(gaps[name]) > LOOSE_START for name in by_summaries):
+        kept = np.sort(np.argsort(sum((each**2).sum(axis=1) for each in gaps.values()), kind="stable")[:count])
+        notes.append(f"The forecast goes on from the {count:,} accepted simulations that end nearest to the data.")
+    extended.doubts += [
+        f"the forecast of `{name}` goes on from simulations that end {gap:.2g} of its sd away from its last value: "
+        "fit with `distance=euclidean` and a smaller tolerance, or add noise and use `particle`"
+        for name in gaps
+        if (gap := _typical(gaps[name][kept])) > FAR_START
+    ]
+    return draws if kept is draws.rows else draws.among(kept, draws.shape)
+
+
+def _typical(gaps: Floats) -> float:
+    return float(np.sqrt((gaps**2).mean(axis=0)).max())
+
+
+def _last_gaps(extended: "Extended", graph: Influence, held: Bools, draws: Draws, name: str) -> Floats | None:
+    """(draw, element of the last row), in units of the series' sd. None if no simulation of it is carried on."""
+    data, fitted = extended.fit.model.given_values[name], extended.fitted[name]
+    state = graph.whole(extended.own_arrays([name])) & held
+    is_carried = (graph.ancestors(graph.whole([name]) & ~held, held) & state).any()
+    if not is_carried or not data.ndim or len(data) < 3 or len(data) == len(fitted) or np.isnan(data[-1]).any():
+        return None
+    last = np.zeros_like(fitted)
+    last[len(data) - 1] = fitted[len(data) - 1]
+    wanted = graph.nodes({name: last})
+    made = continuation(
+        graph, held & ~wanted, wanted, extended.holdable, extended.place, lambda _: False, is_probe=True
+    )
+    found = Step(made, len(draws.rows), FaultLog())(draws.within(extended.model), draws.rows, np.random.default_rng(0))
+    spread = np.nanstd(data, axis=0).ravel()
+    return np.asarray((found.patches[name].values - data[-1].ravel()) / np.where(spread > 0, spread, np.inf))
 
 
 def _is_plain_prior(extended: "Extended", name: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from ppl.api.fit import Fit
 from ppl.api.model import _seed
 from ppl.api.prediction.changes import Change, changes_of
-from ppl.api.prediction.consistency import distant_starts
+from ppl.api.prediction.consistency import ending_near_the_data
 from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.prediction.forward import Forward, lasting_unknowns
 from ppl.api.prediction.intervention import Intervention
@@ -79,7 +79,7 @@ def _answer(extended: Extended, question: Question) -> Prediction:
     moved = graph.descendants(freed | graph.nodes({name: ~mask for name, mask in extended.fitted.items()}), held)
     draws = Draws(extended.fit, question.count)
     if extended.has_grown and METHODS[extended.fit.method].view == "simulator":
-        extended.doubts += distant_starts(extended, graph, held, draws)
+        draws = ending_near_the_data(extended, graph, held, draws, notes)
     if not evidence.any():
         return _drawn(extended, graph, held, graph.masks(moved), draws, question, notes)
     is_shared = (lasting_unknowns(extended, graph, held) & graph.ancestors(graph.above(evidence), held)).any()
@@ -142,7 +142,7 @@ def _drawn(
             return np.ones(width)
         if count > (fewer := max(FEWEST_EFFECTIVE, SPLIT_VALUES // width)):
             same = replace(question, names=list(shown.offsets))
-            return _drawn(extended, graph, held, moved, Draws(draws.fit, fewer), same, []).share_of_chance()
+            return _drawn(extended, graph, held, moved, draws.among(draws.rows, (1, fewer)), same, []).share_of_chance()
         tally, random = Tally(values, np.zeros(width, dtype=int), 1), np.random.default_rng(0)
         for repeat in range(affordable(cost + 20 * width, count, *SPLIT_REPEATS)):
             tally.add(shown.columns(run(repeat)) if repeat else values, np.zeros((count, 1)), random)

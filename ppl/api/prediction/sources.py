@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -57,6 +58,13 @@ class Draws:
         self._numbers = numbers[np.arange(count) * len(numbers) // count] if count else numbers
         self.rows = np.arange(len(self._numbers))
         self._kept: dict[str, Floats] = {}
+
+    def among(self, rows: Ints, shape: tuple[int, int]) -> "Draws":
+        """These rows alone, spread evenly over that shape."""
+        other, count = copy(self), math.prod(shape)
+        other.shape, other.rows, other._kept = shape, np.arange(count), {}
+        other._numbers = self._numbers[rows[other.rows * len(rows) // count]]
+        return other
 
     def within(self, model: Model, with_data: bool = True) -> Source:
         """As the fitted corner of a larger model's arrays, beside that model's data."""

@@ -107,7 +107,7 @@ def test_a_var_is_rebuilt_from_the_draws_that_were_kept():
     assert_moments(fit.predict(T=4, seed=1)["y"][..., 3] - fit["y.path"][..., 2] - fit["drift"], 0, 0.3)
 
 
-def test_a_forecast_from_simulations_that_end_far_from_the_data_says_so():
+def test_a_forecast_from_simulations_that_end_far_from_the_data_takes_the_nearest_or_says_so():
     text = """data y: real[T] = [0, 2, 0, 2, 4, 2]
     fn roughness(y) { return mean(abs(diff(y))) }
     simulator walk(scale, steps) {
@@ -119,7 +119,11 @@ def test_a_forecast_from_simulations_that_end_far_from_the_data_says_so():
     y ~ walk(scale, T) with summary=roughness"""
     near, far = fitted(SIR, options=QUICK_ABC), fitted(text, options=QUICK_ABC)
     assert near.predict(Day=7).problems == near.problems
-    assert "away from its last value" in far.predict(T=7).problems[-1]
+    forecast = far.predict(T=7, seed=1)
+    gaps = [np.abs(each["y.at"][..., 5] - 2) for each in (far, forecast)]
+    assert gaps[1].max() <= np.quantile(gaps[0], 0.3)
+    assert "that end nearest" in forecast.notes[0]
+    assert "away from its last value" in far.predict(T=7, draws=100).problems[-1]
 
 
 def test_new_rows_of_a_simulator_with_a_while_loop():
