@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppl.arrays import Floats, Ints
-from ppl.data.catalogue import Block
+from ppl.data.blocks import Block
 from ppl.data.dataset import Dimension, Label, Request
 from ppl.data.labels import Coded, as_read, positions
 from ppl.data.table import Entry, fold, listing

@@ -4,34 +4,15 @@ import difflib
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from ppl.data.blocks import Block, entry_at, refuse_several
 from ppl.data.coordinates import in_declared_order, names_axes
 from ppl.data.dataset import Nested, Request
 from ppl.data.files.opening import open_file
 from ppl.data.sources import frame_table, is_frame, make_entry, mapping_table, table_of
 from ppl.data.table import Entry, Table, fold, listing
 from ppl.errors import DataError, did_you_mean
-
-
-@dataclass(frozen=True)
-class Block:
-    """The entries behind one declaration."""
-
-    entries: tuple[Entry, ...]
-    stacked: bool = False  # they lie side by side along the last axis
-    keys: tuple[Entry, ...] = ()  # the columns after `by`
-
-    @property
-    def first(self) -> Entry:
-        return self.entries[0]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.first.cells.shape + ((len(self.entries),) if self.stacked else ())
 
 
 class Catalogue:
@@ -77,11 +58,13 @@ class Catalogue:
     def sizes(self, name: str) -> list[Entry]:
         """The entries that speak for a dimension: single values of its name, or a keyword that lists its labels."""
         if name in self.keywords.names:
-            entry = _entry(self.keywords, self.keywords.names.index(name))
+            entry = entry_at(self.keywords, self.keywords.names.index(name))
             return [] if entry.cells.ndim and name in self._named else [entry]
         tables = [table for table in self.tables if name in table.names]
         single = [table for table in tables if table.rows and len(table.rows) == 1 and not self._is_wanted(name)]
-        entries = [_entry(table, table.names.index(name)) for table in tables if table.rows is None or table in single]
+        entries = [
+            entry_at(table, table.names.index(name)) for table in tables if table.rows is None or table in single
+        ]
         return [entry for entry in entries if entry.cells.ndim == 0 or entry.table in single]
 
     def absence(self, request: Request, advice: str | None = None) -> DataError:
@@ -165,7 +148,7 @@ class Catalogue:
 
     def _block(self, request: Request, table: Table, columns: list[int], stacked: bool) -> Block:
         if not stacked:
-            _refuse_several(table, columns)
+            refuse_several(table, columns)
             frame: Any = table.fetch(columns[0]) if table.rows is None else None
             if is_frame(frame):
                 table = frame_table(f"`{table.names[columns[0]]}` in {table.title}", frame)
@@ -175,17 +158,8 @@ class Catalogue:
                 if not columns:
                     raise DataError("data-shape", f"{table.title} has no columns of values")
                 stacked = len(columns) > 1 or len(request.axes) > max(1, len(request.keys))
-        entries = tuple(in_declared_order(request, _entry(table, column), stacked) for column in columns)
-        block = Block(entries, stacked, self._keys(request, entries[0]))
-        for entry in (*entries, *block.keys):
-            expected = entries[0].cells.shape[: 1 if entry in block.keys else None]
-            if entry.cells.shape != expected or (entry in block.keys and not expected):
-                shapes = f"shape {list(entry.cells.shape)}, but `{entries[0].name}` has {list(entries[0].cells.shape)}"
-                raise DataError("data-shape", f"{entry} has {shapes}", hint="they must be columns of one table")
-            if not _has_rows_of(entry, entries[0], entry in block.keys):
-                message = f"{entry} does not have the rows of `{entries[0].name}`, in their order"
-                raise DataError("data-shape", message, hint="put them in one table first")
-        return block
+        entries = tuple(in_declared_order(request, entry_at(table, column), stacked) for column in columns)
+        return Block(entries, stacked, self._keys(request, entries[0]))
 
     def _keys(self, request: Request, entry: Entry) -> tuple[Entry, ...]:
         table = entry.table
@@ -207,8 +181,8 @@ class Catalogue:
                 raise DataError(
                     "data-not-given", f"{table.title} has `{entry.name}`, but not its key `{key}`", hint=hint
                 )
-            _refuse_several(table, columns)
-            keys.append(_entry(table, columns[0]))
+            refuse_several(table, columns)
+            keys.append(entry_at(table, columns[0]))
         return tuple(keys)
 
     def _implied_key(self, request: Request, entry: Entry) -> tuple[Entry, ...]:
@@ -217,7 +191,7 @@ class Catalogue:
             return ()
         for owner in filter(_is_own_key, self._requests):
             if owner.axes == request.axes[:1] and (columns := self._match(entry.table, column_names(owner)[0])):
-                return (_entry(entry.table, columns[0]),)
+                return (entry_at(entry.table, columns[0]),)
         return ()
 
 
@@ -234,35 +208,6 @@ def _is_own_key(request: Request) -> bool:
 
 def _pattern(name: str) -> str:
     return ".*".join(map(re.escape, name.split("*")))
-
-
-def _entry(table: Table, column: int) -> Entry:
-    name = table.names[column]
-    if table.names.count(name) > 1:
-        _refuse_several(table, [other for other, header in enumerate(table.names) if header == name])
-    return make_entry(table, name, table.fetch(column))
-
-
-def _has_rows_of(entry: Entry, first: Entry, is_key: bool) -> bool:
-    """Series and xarray objects that lie side by side in a mapping each bring an order of their own."""
-    if entry is first or entry.table.rows is not None:
-        return True
-    pairs: list[tuple[Entry | None, Entry | None]] = list(zip(entry.index, first.index, strict=False))
-    if entry.numbered or first.numbered:  # row numbers say nothing, unless both have the same ones
-        same = entry.numbered and first.numbered and set(entry.index[0].cells) == set(first.index[0].cells)
-        pairs = pairs if same else []
-    if is_key and entry.axes and first.axes:
-        if entry.axes[0].name != first.axes[0].name:
-            return False
-        pairs = [(entry.coordinate(0), first.coordinate(0))]
-    return all(np.array_equal(one.cells, other.cells) for one, other in pairs if one and other)
-
-
-def _refuse_several(table: Table, columns: list[int]) -> None:
-    if len(columns) > 1:
-        first, second = columns[:2]
-        message = f"columns {first + 1} and {second + 1} of {table.title} are both named `{table.names[first]}`"
-        raise DataError("ambiguous-data", message, hint="rename or drop one of them")
 
 
 def _is_slip(given: str, meant: str) -> bool:

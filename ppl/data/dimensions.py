@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from ppl.data.arrange import declared_shape, index_keys
-from ppl.data.catalogue import Block, Catalogue
+from ppl.data.blocks import Block
+from ppl.data.catalogue import Catalogue
 from ppl.data.dataset import Dimension, Label, Request
 from ppl.data.labels import Coded, as_read, of_one_type, refuse_doubtful, sort_labels
 from ppl.data.numerals import read_numbers
@@ -89,7 +90,7 @@ class Dimensions:
     def _all_codes(self, name: str, labels: tuple[Label, ...]) -> tuple[Label, ...] | None:
         """Stan has a size `J` and codes up to it, not all of which need occur. A 0 or a `J` shows their start."""
         for entry in self._catalogue.sizes(name):
-            size = _size(entry)
+            size = size_given(entry)
             for start, end in ((0, 0), (1, size)):
                 codes = range(start, start + size)
                 if end in labels and all(isinstance(label, int) and label in codes for label in labels):
@@ -103,7 +104,7 @@ class Dimensions:
                 if axis == name and size is not None:
                     return self._from(block.first, Dimension(name, size))
         for entry in self._catalogue.sizes(name):
-            return self._from(entry, Dimension(name, _size(entry)))
+            return self._from(entry, Dimension(name, size_given(entry)))
         for request in self._requests:
             if name in (*request.axes, request.labels_of):
                 advice = f"to simulate without it, give the size of `{name}`, as in `{name}=10`"
@@ -123,19 +124,19 @@ class Dimensions:
                 agrees = self._labels(entry).in_rows() == as_read(dimension.labels or ())
                 claim = f"lists the labels {listing(entry.cells.tolist())}"
             else:
-                agrees, claim = _size(entry) == dimension.size, f"is {_size(entry)}"
+                agrees, claim = size_given(entry) == dimension.size, f"is {size_given(entry)}"
             if not agrees:
                 has = f"the {dimension.size} labels {listing(dimension.labels)}" if dimension.labels else ""
                 message = f"{entry} {claim}, but {self.origins[name]} gives `{name}` {has or f'size {dimension.size}'}"
                 hint = "an entry with a dimension's name must agree with it"
                 if dimension.sorted_from_data and not entry.cells.ndim:
-                    hint += f"; if the labels are codes from 1, write `dim {name} = range(1, {_size(entry) + 1})`"
+                    hint += f"; if the labels are codes from 1, write `dim {name} = range(1, {size_given(entry) + 1})`"
                 raise DataError("data-shape", message, hint=hint)
         self.known[name] = dimension
         return dimension
 
 
-def _size(entry: Entry) -> int:
+def size_given(entry: Entry) -> int:
     if entry.cells.size != 1:
         raise DataError("data-shape", f"{entry} is named as a dimension, but is neither a size nor a list of labels")
     size = read_numbers(entry, "real").item()

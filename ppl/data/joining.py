@@ -9,7 +9,7 @@ import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dataset, Dimension, Label, Nested, Request
-from ppl.data.dimensions import Dimensions, _size
+from ppl.data.dimensions import Dimensions, size_given
 from ppl.data.labels import as_read, of_one_type, sort_labels
 from ppl.data.supply import Inputs, Replay
 from ppl.errors import DataError, Place
@@ -61,7 +61,7 @@ class _More(Inputs):
         return any(each.cells.ndim and each.table.rows is None for each in self._catalogue.sizes(name))
 
     def size(self, name: str) -> int | None:
-        return None if self.lists(name) else next(map(_size, self._catalogue.sizes(name)), None)
+        return None if self.lists(name) else next(map(size_given, self._catalogue.sizes(name)), None)
 
     def refuse_unknown(self, dimensions: Collection[str]) -> None:
         self._catalogue.refuse_unknown_keywords(list(dimensions))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ppl.arrays import Bools, Floats
-from ppl.data.table import SAVE_AS_UTF8, Entry, tidy
+from ppl.data.table import SAVE_AS_UTF8, DecimalMark, Entry, tidy
 from ppl.ir.model import Kind
 
 EXACT_INTEGERS = 2**53
@@ -60,6 +60,10 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks of those cells that can be read only one way: `2,5` and `0,125`, but not `1,250`."""
     text = "\n".join(map(str.strip, cells))
     return {mark for mark, evidence in EVIDENCE.items() if mark in text and re.search(evidence, text)}
+
+
+def lone_mark(marks: set[str]) -> DecimalMark:
+    return "." if marks == {"."} else "," if marks == {","} else None
 
 
 def _refuse(entry: Entry, wrong: Bools, problem: str, hint: str | None = None) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.data.arrange import declared_shape, index_keys, order_columns, place_rows
-from ppl.data.catalogue import Block, Catalogue, column_names
+from ppl.data.blocks import Block
+from ppl.data.catalogue import Catalogue, column_names
 from ppl.data.coordinates import differ
 from ppl.data.dataset import Dataset, Dimension, Nested, Request
 from ppl.data.dimensions import Dimensions

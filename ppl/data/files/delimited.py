@@ -13,7 +13,7 @@ import numpy as np
 
 from ppl.data.files.address import Address, reading
 from ppl.data.files.grid import HEADER_WITHIN, Row, Wanted, collect, find_header, refuse_footer, width
-from ppl.data.numerals import marks_shown
+from ppl.data.numerals import lone_mark, marks_shown
 from ppl.data.table import SAVE_AS_UTF8, Table
 from ppl.errors import DataError
 from ppl.memory import reserve
@@ -44,7 +44,7 @@ def read_delimited(address: Address, content: bytes, wanted: Wanted) -> Table:
     if delimiter == ",":
         table = replace(table, grouped=marks == {"."})
     else:
-        table = replace(table, decimal_mark="." if marks == {"."} else "," if marks == {","} else None)
+        table = replace(table, decimal_mark=lone_mark(marks))
     refuse_footer(table)
     guessed = not re.match("ASCII|UTF", encoding or "") or "\ufffd" in "".join(table.names)
     return replace(table, advice=f"if letters of {title} look wrong, {SAVE_AS_UTF8}") if guessed else table

@@ -16,7 +16,7 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 from ppl.arrays import AnyArray
 from ppl.data.files.address import Address, reading
 from ppl.data.files.grid import HEADER_WITHIN, Header, Row, Wanted, collect, find_header, refuse_footer, width
-from ppl.data.numerals import marks_shown
+from ppl.data.numerals import lone_mark, marks_shown
 from ppl.data.table import Entry, Table, listing
 from ppl.errors import DataError, did_you_mean
 from ppl.memory import reserve
@@ -156,7 +156,7 @@ def _table(address: Address, sheet: Sheet) -> Table:
     rows: list[Row] = [row if any(str(cell).strip() for cell in row) else [] for row in body.tolist()]
     table = collect(address, title, header[: width(header)], enumerate(rows, bottom + 2), np.empty_like(body))
     marks = marks_shown(cell for cell in body[:1000].flat if isinstance(cell, str))
-    table = replace(table, decimal_mark="." if marks == {"."} else "," if marks == {","} else None)
+    table = replace(table, decimal_mark=lone_mark(marks))
     refuse_footer(table)
     return replace(table, fetch=lambda at: _checked(Entry(table, table.names[at], np.asarray(table.fetch(at)))))
 
