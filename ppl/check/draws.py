@@ -38,7 +38,7 @@ def draw(node: nodes.Draw, context: Context) -> None:
     if isinstance(source, nodes.Call) and (has_no_body or (function and function.is_simulator)):
         _simulate(node, source, function, observed, context)
         return
-    laws = law(source, context, evaluate)
+    laws = law(source, context, evaluate, is_unknown=not observed)
     if observed and observed.labels_of:
         _check_label_outcome(context.builder.dimensions[observed.labels_of], laws, node.target)
     define(node.target, pieces_of(node.target, context), laws.tensor(), context, drawn=True, event=len(laws.event))
@@ -91,6 +91,8 @@ def _simulate(
 
 def _compare(node: nodes.Draw, observed: Array, simulated: Tensor, context: Context) -> None:
     builder, place = context.builder, node.target.place
+    if builder.extension:  # a prediction compares nothing
+        return
     options = _options(node.options, context)
     given = builder.known.add("given", builder.observed[observed.name])
 

@@ -15,6 +15,8 @@ from ppl.ir.statements import For, Scope
 from ppl.library.distribution import Distribution
 from ppl.library.laws import tabulated
 
+NUGGET = 1e-11  # as a share of the diagonal: more than a factorisation of some thousands of rows loses
+
 
 def folded_axes(
     family: type[Distribution], values: Mapping[str, Tensor], place: Place
@@ -47,6 +49,11 @@ def implied_matrices(written: Tensor, is_root: bool, name: str, context: Context
         return [root, solve_lower(site, root, build("real", root.axes, equal))]
 
     return dict(zip(("root", "inverse"), _each_matrix(factors, written, name, context, place), strict=True))
+
+
+def with_nugget(covariance: Tensor) -> Tensor:
+    """A smooth kernel is singular to within rounding, and would else seem to rule out its longer length scales."""
+    return build("real", covariance.axes, lambda *at: covariance.at(*at) * (1 + NUGGET * equal(*at[-2:])))
 
 
 def alike_if_equal(law: Law, axes: Sequence[Axis], builder: Builder) -> Law:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ppl.check.arguments import match_arguments
 from ppl.check.context import Context
-from ppl.check.law_arguments import alike_if_equal, folded_axes, implied_matrices, value_of
+from ppl.check.law_arguments import alike_if_equal, folded_axes, implied_matrices, value_of, with_nugget
 from ppl.check.tensors import Axis, Tensor, build, common_axes, elementwise, number, of_kind, of_rank
 from ppl.errors import Error, ModelError, did_you_mean
 from ppl.ir.expressions import Expr, Law, as_expr, equal
@@ -14,6 +14,7 @@ from ppl.library.composite import lacking_tails
 from ppl.library.distribution import Distribution, Joint, Parameter
 from ppl.library.laws import distribution, log_density_anywhere, with_valid_arguments
 from ppl.library.mixture import Either, Mixture, MixtureOfVectors
+from ppl.library.multivariate import Elliptical
 from ppl.library.ordered import Ordered
 from ppl.syntax import nodes
 
@@ -70,7 +71,7 @@ class Laws:
         return build(batch.kind, (*batch.axes, *self.event), lambda *index: batch.at(*index[: batch.rank]))
 
 
-def law(node: nodes.Expression, context: Context, evaluate: Evaluate) -> Laws:
+def law(node: nodes.Expression, context: Context, evaluate: Evaluate, is_unknown: bool = False) -> Laws:
     if not isinstance(node, nodes.Call):
         hint = f"write `{node.place.text}(...)`" if node.place.text in FAMILIES else "a derived value takes `=`"
         raise ModelError("not-a-distribution", "this is not a distribution", node.place, hint)
@@ -85,7 +86,9 @@ def law(node: nodes.Expression, context: Context, evaluate: Evaluate) -> Laws:
     for parameter, place in zip(family.parameters, places, strict=True):
         if source := parameter.domain.source:
             if parameter.name not in values:
-                values |= implied_matrices(values[source], source == "chol", family.name, context, place)
+                is_covariance = issubclass(family, Elliptical) and source in ("cov", "scale")
+                matrix = with_nugget(values[source]) if is_unknown and is_covariance else values[source]
+                values |= implied_matrices(matrix, source == "chol", family.name, context, place)
         elif parameter.domain.is_law:
             inner = _inner(given[parameter.name], parameter, context, evaluate)
             values[parameter.name], event = inner.batch, inner.event

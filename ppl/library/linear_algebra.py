@@ -8,6 +8,12 @@ from ppl.ir.statements import Procedure
 
 NOT_POSITIVE, NOT_SYMMETRIC = 1, 2
 ASYMMETRY = 1e-8  # what rounding may leave, as a share of the diagonal
+ADD_TO_DIAGONAL = "if rounding is the cause, add a little to the diagonal, as in `K + 1e-8 * eye(N)`"
+
+
+def lacking(status: float) -> str:
+    """What a matrix is not, if a factorisation failed with this status."""
+    return "symmetric" if status == NOT_SYMMETRIC else "positive definite"
 
 
 def _cholesky(a: Floats) -> Floats:
@@ -63,6 +69,20 @@ def _logdet(a: Floats) -> Floats:
     return np.array(logarithm)
 
 
+def _normal_density(covariance: Floats, deviation: Floats) -> Floats:
+    factor = _cholesky(covariance)
+    distance = np.square(_substitute(factor, deviation)).sum()
+    return np.array(-distance / 2 - np.log(np.diag(factor)).sum() - len(factor) * np.log(2 * np.pi) / 2)
+
+
+def _normal_density_pullback(adjoint: Floats, _: Floats, covariance: Floats, deviation: Floats) -> list[Floats]:
+    """The lower triangle answers for both, which halves the work of whatever made the matrix."""
+    precision = _solve(covariance, np.eye(len(covariance)))
+    slope = precision @ deviation
+    both = adjoint * (slope @ slope.T - precision)
+    return [np.tril(both) - np.diag(np.diag(both)) / 2, -adjoint * slope]
+
+
 def _product_pullback(adjoint: Floats, _: Floats, a: Floats, b: Floats) -> list[Floats]:
     adjoint = adjoint.reshape(len(a), -1)
     return [adjoint @ b.T, a.T @ adjoint]
@@ -71,6 +91,7 @@ def _product_pullback(adjoint: Floats, _: Floats, a: Floats, b: Floats) -> list[
 product = Procedure("product", np.matmul, _product_pullback)
 cholesky = Procedure("cholesky", _cholesky, _cholesky_pullback)
 logdet = Procedure("logdet", _logdet, lambda adjoint, _, a: [adjoint * _solve(a.T, np.eye(len(a)))])
-# These two take a matrix on the right.
+# These take a matrix on the right. That of `normal_density` is one column, a value less its mean.
+normal_density = Procedure("normal_density", _normal_density, _normal_density_pullback)
 solve = Procedure("solve", _solve, _solve_pullback)
 solve_lower = Procedure("solve_lower", _substitute, _substitute_pullback)  # it reads the lower triangle alone

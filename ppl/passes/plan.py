@@ -27,6 +27,7 @@ class Plan:
     summed: Mapping[str, States]
     why_not_summed: Obstacle | None = None
     maximised: bool = False  # the states are at their best, in place of the sum over them
+    recovery: "Plan | None" = None  # gives what was integrated out, from this vector followed by standard normals
 
     def conditioned(self) -> Conditioned:
         """A fresh draft, with no predictions. Its finite unknowns are still drawn."""
@@ -47,7 +48,7 @@ class Plan:
 
     def constrained(self) -> Routine:
         """The unconstrained vector -> the user's arrays that hold it."""
-        return finish(self.draft().giving(self.sampled))
+        return self.recovery.constrained() if self.recovery else finish(self.draft().giving(self.sampled))
 
     def starts(self) -> Routine:
         """Draws the unconstrained vector from the prior."""

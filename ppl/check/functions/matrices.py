@@ -22,13 +22,12 @@ def _square(site: Site, a: Tensor) -> Axis:
 @builtin
 def cholesky(site: Site, a: Tensor) -> Tensor:
     def describe(status: float) -> str:
-        lacking = "symmetric" if status == linear_algebra.NOT_SYMMETRIC else "positive definite"
-        return f"the matrix of `{site.name}` is not {lacking}"
+        return f"the matrix of `{site.name}` is not {linear_algebra.lacking(status)}"
 
     _square(site, a)
     a = site.builder.extension.steadied(a) if site.builder.extension else a
-    hint = "if rounding is the cause, add a little to the diagonal, as in `K + 1e-8 * eye(N)`"
-    return site.invoke(linear_algebra.cholesky, [a], a.axes, Fault("bad-matrix", describe, site.place, hint))
+    fault = Fault("bad-matrix", describe, site.place, linear_algebra.ADD_TO_DIAGONAL)
+    return site.invoke(linear_algebra.cholesky, [a], a.axes, fault)
 
 
 @builtin

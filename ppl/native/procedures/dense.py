@@ -34,6 +34,11 @@ def factor_cholesky(code: Assembly, a: Array) -> None:
             code.set(a(i, j), (a(i, j) - total(j, lambda k: a(i, k) * a(j, k))) * inverse)
 
 
+def invert_factored(code: Assembly, a: Array) -> None:
+    """The Cholesky factor in the lower triangle becomes that triangle of the inverse of its matrix."""
+    _fortran(code, "lapack", "dpotri", "U", a.shape[0], a, a.shape[0], Integers(code.array(1)))
+
+
 def factor_lu(code: Assembly, a: Array) -> Array:
     """Of a matrix stored by columns. Returns the row with which each was swapped, in turn."""
     size = a.shape[0]

@@ -3,13 +3,19 @@
 from collections.abc import Callable
 
 from ppl.ir.expressions import Expr, Read, equal, select
-from ppl.library.functions import absolute, every, is_finite, is_whole, log, maximum, minimum, total
+from ppl.library.functions import absolute, every, is_finite, is_whole, log, maximum, minimum, square, total
 from ppl.library.linear_algebra import ASYMMETRY, NOT_POSITIVE, NOT_SYMMETRIC
+from ppl.library.special import LOG_ROOT_TWO_PI
 from ppl.native.procedures import dense
 from ppl.native.procedures.assembly import Array, Assembly
 
 
 def cholesky(code: Assembly, status: Read, a: Array) -> list[Array]:
+    _factor_checked(code, status, a)
+    return [code.fill(a, lambda i, j: select(j <= i, a(i, j), 0))]
+
+
+def _factor_checked(code: Assembly, status: Read, a: Array) -> None:
     def differs(i: Expr, j: Expr) -> Expr:
         return absolute(a(i, j) - a(j, i)) > ASYMMETRY * (absolute(a(i, i)) + absolute(a(j, j)))
 
@@ -19,7 +25,6 @@ def cholesky(code: Assembly, status: Read, a: Array) -> list[Array]:
     dense.factor_cholesky(code, a)
     with code.when(equal(status, 0) & ~every(size, lambda k: (a(k, k) > 0) & is_finite(a(k, k)))):
         code.set(status, NOT_POSITIVE)
-    return [code.fill(a, lambda i, j: select(j <= i, a(i, j), 0))]
 
 
 def cholesky_pullback(code: Assembly, status: Read, adjoint: Array, result: Array, a: Array) -> list[Array]:
@@ -31,6 +36,29 @@ def cholesky_pullback(code: Assembly, status: Read, adjoint: Array, result: Arra
     whole = code.fill(inner, half.transposed)
     dense.solve_triangular(code, upper, whole, lower=False)
     return [whole]
+
+
+def normal_density(code: Assembly, status: Read, a: Array, deviation: Array) -> list[Array]:
+    _factor_checked(code, status, a)
+    dense.solve_triangular(code, a, deviation, lower=True)
+    size = a.shape[0]
+    return [
+        code.filled((), lambda: -total(size, lambda k: 0.5 * square(deviation(k, 0)) + log(a(k, k)) + LOG_ROOT_TWO_PI))
+    ]
+
+
+def normal_density_pullback(
+    code: Assembly, status: Read, adjoint: Array, result: Array, a: Array, deviation: Array
+) -> list[Array]:
+    dense.factor_cholesky(code, a)
+    dense.solve_triangular(code, a, deviation, lower=True)
+    dense.solve_triangular(code, a.transposed, deviation, lower=False)
+    dense.invert_factored(code, a)
+
+    def slope(i: Expr, j: Expr) -> Expr:
+        return select(j <= i, select(j < i, 1, 0.5) * adjoint(0) * (deviation(i, 0) * deviation(j, 0) - a(i, j)), 0)
+
+    return [code.fill(a, slope), code.fill(deviation, lambda i, j: -adjoint(0) * deviation(i, j))]
 
 
 def _factored(code: Assembly, status: Read, a: Array) -> tuple[Array, Array]:

@@ -26,6 +26,7 @@ VERSIONS: dict[str, tuple[Version, ...]] = {
     "argsort": (sorting.argsort,),
     "cholesky": (linear_algebra.cholesky, linear_algebra.cholesky_pullback),
     "logdet": (linear_algebra.logdet, linear_algebra.logdet_pullback),
+    "normal_density": (linear_algebra.normal_density, linear_algebra.normal_density_pullback),
     "product": (linear_algebra.product, linear_algebra.product_pullback),
     "solve": (linear_algebra.solve, linear_algebra.solve_pullback),
     "solve_lower": (linear_algebra.solve_lower, linear_algebra.solve_lower_pullback),
