@@ -41,6 +41,10 @@ class Conditionals(Density, Protocol):
     def update_cost(self) -> float:
         """Of all the updates, in the units of `cost`."""
 
+    @property
+    def marginal(self) -> Density | None:
+        """Of the continuous coordinates, in their order, if the discrete ones can be summed out."""
+
     def updates(self) -> Sequence[Update]:
         """Fresh ones, to be called in turn."""
 

@@ -10,12 +10,15 @@ import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error, InferenceError, Place
 from ppl.evaluate.faults import FaultLog
 from ppl.results.posterior import Posterior
+
+if TYPE_CHECKING:
+    from ppl.inference.symmetry import Symmetry
 
 FAR = 1e100  # finite, since a simulation that was cut short was not rejected
 
@@ -100,6 +103,9 @@ class Density(Unknowns, Protocol):
 
     def recentred(self, points: Floats) -> "Recentred | None":
         """The form that suits these (n, size) draws best. None if it is little better than the written one."""
+
+    def symmetries(self, points: Floats) -> Sequence["Symmetry"]:
+        """The changes along a dimension that leave the density as it is at these (n, size) scattered points."""
 
     def with_terms(
         self, *, no_jacobian: Collection[str] = (), no_prior: Collection[str] = (), data: bool = True

@@ -1,7 +1,8 @@
 """Finding points to start from: valid, near the posterior's mass, and far enough apart to disagree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -10,10 +11,16 @@ from ppl.errors import Error
 from ppl.inference.kernels.chains import Chains
 from ppl.inference.protocols import Density, Run
 
+if TYPE_CHECKING:
+    from ppl.inference.symmetry import Symmetry
+
 CLIMBERS, LEAST_CLIMBS = 4, 8
 NEGLIGIBLE = 10.0  # a mode with so many nats less mass than the best is left out
 WEIGHTY = 4.0  # and one with no more than so many less must be among the draws
 TRIES = 256  # for each way of guessing after the first
+MOST_SPLITS, PATIENCE = 48, 3  # in one round, and the most rounds in a row that may gain nothing
+
+Ends = tuple[Floats, Floats, Floats]  # of some climbs: their points, the widths there, and their log masses
 
 
 class Guessable(Protocol):
@@ -41,12 +48,16 @@ class Starts:
     scale: Floats  # (size,): roughly how far each coordinate can move while the others stay
     gradients: int  # the calls that the search took
     peaks: tuple[Peak, ...] = ()  # where the weightiest of the optimisations ended
+    symmetries: Sequence["Symmetry"] = ()  # under which the points and the peaks are aligned
 
 
 def find_starts(
-    density: Density, run: Run, count: int, *, scatter: bool = True, guesses: Floats | None = None
+    density: Density, run: Run, count: int, *, scatter: bool = True, guesses: Floats | None = None, align: bool = False
 ) -> Starts:
-    """Without `scatter` the points are where the optimisations ended, so several may coincide. `guesses` are valid."""
+    """Without `scatter` the points are where the optimisations ended, so several may coincide. `guesses` are valid.
+
+    With `align`, modes that are copies of each other count as one, and the caller must tell the user so.
+    """
     generator = np.random.default_rng(run.seed)
     if density.discrete.any():
         return _best_guesses(density, run, count, generator)
@@ -56,13 +67,17 @@ def find_starts(
     else:
         guesses, calls = np.resize(guesses, (CLIMBERS * climbs, density.size)), 0
     climbers = Chains("climb", density, run, CLIMBERS)
-    ends = climbers.advance(climbs, "finding a start", gradients=True, points=guesses.reshape(CLIMBERS, climbs, -1))
-    run.check()
-    assert ends.gradients is not None
-    points, widths, masses = np.concatenate(ends.points), np.concatenate(ends.gradients), ends.statistics["lp"].ravel()
+    points, widths, masses = _climbed(climbers, guesses)
+    symmetries = density.symmetries(np.vstack([points[np.argsort(-masses)[:4]], guesses[:4]])) if align else ()
+    for symmetry in symmetries:
+        points, widths, masses = _after_splits(climbers, symmetry, (points, widths, masses), generator)
     order = np.argsort(-masses, kind="stable")
     least_best = masses.max() - density.size**0.5  # the error of a mass grows with the number of widths in it
     good = order[masses[order] >= least_best - NEGLIGIBLE]
+    if symmetries:
+        from ppl.inference.symmetry import aligned_with_widths
+
+        points[good], widths[good] = aligned_with_widths(symmetries, points[good], widths[good])
     scale = np.exp(np.log(widths[good]).mean(axis=0))
     chosen = good[far_apart(points[good] / scale, count)]
     starts = points[chosen]
@@ -75,7 +90,36 @@ def find_starts(
     for each in good[masses[good] >= least_best - WEIGHTY]:
         if not any((np.abs(points[each] - peak.point) < peak.widths).all() for peak in peaks):
             peaks.append(Peak(points[each], widths[each]))
-    return Starts(starts, scale, calls + climbers.evaluations, tuple(peaks))
+    return Starts(starts, scale, calls + climbers.evaluations, tuple(peaks), symmetries)
+
+
+def _climbed(climbers: Chains, guesses: Floats) -> Ends:
+    by_climber = guesses.reshape(CLIMBERS, -1, guesses.shape[1])
+    ends = climbers.advance(by_climber.shape[1], "finding a start", gradients=True, points=by_climber)
+    climbers.run.check()
+    assert ends.gradients is not None
+    return np.concatenate(ends.points), np.concatenate(ends.gradients), ends.statistics["lp"].ravel()
+
+
+def _after_splits(climbers: Chains, symmetry: "Symmetry", ends: Ends, generator: np.random.Generator) -> Ends:
+    """A poor mode of a mixture has two components where one would do, and one where two are needed.
+
+    So one is moved onto another, and they climb apart (Ueda and others 2000), for as long as that gains.
+    """
+    count = min(MOST_SPLITS, -(-symmetry.size * (symmetry.size - 1) // CLIMBERS) * CLIMBERS)
+    in_vain = 0
+    for _ in range(2 * symmetry.size if symmetry.kind != "rotated" and count else 0):
+        point, width, mass = (each[ends[2].argmax()] for each in ends)
+        guesses = symmetry.splits(point, count, generator) + 3 * width * generator.standard_normal((count, len(point)))
+        values, gradients = climbers.density.value_and_gradient(guesses)
+        if not len(valid := guesses[np.isfinite(values) & np.isfinite(gradients).all(axis=1)]):
+            break
+        points, widths, masses = _climbed(climbers, np.resize(valid, guesses.shape))
+        ends = np.vstack([ends[0], points]), np.vstack([ends[1], widths]), np.concatenate([ends[2], masses])
+        in_vain = in_vain + 1 if masses.max() < mass + WEIGHTY else 0
+        if in_vain > symmetry.size // 3 or in_vain == PATIENCE:
+            break
+    return ends
 
 
 def valid_guesses(density: Guessable, run: Run, count: int, generator: np.random.Generator) -> tuple[Floats, int]:
@@ -131,3 +175,10 @@ def far_apart(points: Floats, count: int) -> list[int]:
         nearest = np.minimum(nearest, np.abs(points - points[chosen[-1]]).max(axis=1))
         chosen.append(int(nearest.argmax()))
     return [chosen[each % len(chosen)] for each in range(count)]
+
+
+def described(symmetries: Sequence["Symmetry"]) -> dict[str, object]:
+    """The diagnostics of draws that keep to one copy of the posterior."""
+    changes = " and ".join(f"{each.kind} along `{each.dimension}`" for each in symmetries)
+    note = f"The model is the same when {changes}. The draws are aligned, and show one of those equivalent answers."
+    return {"aligned": [each.dimension for each in symmetries], "note": note} if symmetries else {}

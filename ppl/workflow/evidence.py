@@ -44,6 +44,9 @@ def evidence(fit: Fit, seed: int | None = None) -> Evidence:
         raise ModelError("no-evidence", f"there is no evidence: {obstacle.reason}", obstacle.place, hint)
     if fit.method not in BRIDGED:
         raise _refusal(fit)
+    if "aligned" in fit.diagnostics:
+        message = "the draws of this fit show one of several equivalent answers, and the evidence sums over them all"
+        raise OptionError("no-evidence", message, hint="fit with `smc`")
     density = fit.model.density()
     found = bridge(density, _chains(fit, density), Run(seed, available_cores()))
     return Evidence(found.log_evidence, found.error, "bridge", (*fit.problems, *found.problems))

@@ -84,6 +84,9 @@ class Target:
     def recentred(self, points):
         return None
 
+    def symmetries(self, points):
+        return []
+
     def why_zero(self, points):
         return ModelError("zero-density", f"the density is zero at all {len(points)} points")
 

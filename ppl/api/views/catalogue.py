@@ -9,6 +9,7 @@ from ppl.api.compiled import Compiled, Target
 from ppl.data.dataset import Dimension
 from ppl.errors import Error, ModelError, Obstacle, Unsuitable
 from ppl.ir.model import Equations, owner
+from ppl.ir.statements import Draw
 from ppl.passes.structure import called, python_simulators, why_no_density
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ class Views:
         with suppress(Unsuitable):
             summed = self._finite().states
         later = dict.fromkeys(map(owner, sorted(self._plain.predicted)), "drawn afterwards")
+        if recovery := self._integrated.recovery:
+            later |= {name: "integrated out" for name in recovery.sampled if name not in self._integrated.sampled}
         return later | {owner(name): f"summed out over {each.count:,} values" for name, each in summed.items()}
 
     def solution(self, _: Target) -> "Solution":
@@ -72,8 +75,8 @@ class Views:
         self._need_density()
         from ppl.api.views.density import DensityView
 
-        plan = self._summed if self._summed.layout.size else self._plain
-        return DensityView(plan, self._dimensions, self.compiled(target, "density"))
+        plan, compiled = self._sampled(target)
+        return DensityView(plan, self._dimensions, compiled)
 
     def gradient(self, target: Target) -> "Density":
         self._need_density()
@@ -90,8 +93,8 @@ class Views:
         self._need_density()
         from ppl.api.views.from_prior import FromPriorView
 
-        plan = self._summed if self._summed.layout.size else self._plain
-        return FromPriorView(plan, self._dimensions, self.compiled(target, "density"))
+        plan, compiled = self._sampled(target)
+        return FromPriorView(plan, self._dimensions, compiled)
 
     def conditionals(self, target: Target) -> "Conditionals":
         self._need_density()
@@ -165,7 +168,15 @@ class Views:
     def _point(self, target: Target, finite: "FiniteView | None") -> "Estimable":
         from ppl.api.views.point import PointView
 
-        return PointView(self._plain, lambda: self._summed, finite, self._dimensions, self.compiled(target, "density"))
+        sampled, compiled = partial(self._sampled, target), self.compiled(target, "density")
+        return PointView(self._plain, lambda: self._summed, sampled, finite, self._dimensions, compiled)
+
+    def _sampled(self, target: Target) -> tuple["Plan", Compiled]:
+        """What a density is made from."""
+        if self._integrated is not self._summed:
+            return self._integrated, self.compiled(target, "integrated")
+        plan = self._summed if self._summed.layout.size else self._plain
+        return plan, self.compiled(target, "density")
 
     def _need_density(self) -> None:
         _refuse(why_no_density(self._model))
@@ -194,6 +205,16 @@ class Views:
         from ppl.passes.plan import summing_out
 
         return summing_out(self._plain)
+
+    @cached_property
+    def _integrated(self) -> "Plan":
+        draws = [each.action for each in self._model.equations if isinstance(each.action, Draw)]
+        has_table = any(len(draw.target.index) == 2 for draw in draws if draw.target.array in self._model.given)
+        if not has_table and not any(draw.value.family.name == "MvNormal" for draw in draws):
+            return self._summed
+        from ppl.passes.integration.plan import integrating_out
+
+        return integrating_out(self._summed)
 
     def _finite(self) -> "FiniteView":
         from ppl.api.views.finite import finite_view

@@ -3,7 +3,7 @@
 import ctypes
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ppl.evaluate.target import NumpyFunction, Streams
 from ppl.inference.conditionals import FIRST_WIDTH, Update
 from ppl.ir.cost import cost
 from ppl.ir.model import owner
-from ppl.passes.plan import Plan
+from ppl.passes.plan import Plan, summing_out
 from ppl.passes.updates.scheme import Scheme
 
 if TYPE_CHECKING:
@@ -48,6 +48,15 @@ class ConditionalsView(DensityView):
     def update_cost(self) -> float:
         work = sum(cost(each.source.body) for each in self._conjugate_updates)
         return SCALAR_COST * (work + (self._scheme.sweep.work if self._scheme.sweep else 0))
+
+    @cached_property
+    def marginal(self) -> DensityView | None:
+        plan = self._compiled.kept("summed", partial(summing_out, self.plan))
+        if not plan.summed or plan.layout.discrete.any() or plan.layout.size != (~self.discrete).sum():
+            return None
+        return DensityView(
+            plan, self._dimensions, self._compiled.kept("marginal", partial(Compiled, self._compiled.target))
+        )
 
     def updates(self) -> list[Update]:
         sweeps = [self._sweep] if self._scheme.sweep else []

@@ -1,8 +1,11 @@
 """A model as MCMC and variational methods see it."""
 
+import zlib
 from collections.abc import Collection, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ppl.api.compiled import Compiled, compile_for, split
 from ppl.api.views.centring import Centring
@@ -19,8 +22,11 @@ from ppl.passes.plan import Plan
 
 if TYPE_CHECKING:
     from ppl.api.compiled import Function
+    from ppl.inference.symmetry import Symmetry
 
 POINTS_TO_EXPLAIN = 100
+BLOCK_VALUES = 2**20
+MOST_COMPONENTS = 100  # along a dimension that is searched for a symmetry
 INDEX_IN_RANK = 3  # of a value outside its support, after the run's number, the value and the bound
 
 
@@ -50,7 +56,7 @@ class DensityView(View):
         function = self._compiled.function("constrained", self.plan.constrained)
         routine, rows = function.source, points.reshape(-1, self.size)
         reserve(8.0 * len(rows) * routine.size(routine.outputs), "the draws")
-        values = function(rows, FaultLog())
+        values = self._recovered(function, rows) if self.plan.recovery else function(rows, FaultLog())
         return split(values.reshape(*points.shape[:-1], values.shape[1]), routine.outputs, routine.shapes)
 
     def why_zero(self, points: Floats) -> Error:
@@ -80,6 +86,17 @@ class DensityView(View):
         centring = self._compiled.kept("centring", partial(Centring, self.plan))
         return centring.recentred(self, points, compiled, view)
 
+    def symmetries(self, points: Floats) -> list["Symmetry"]:
+        if not (sizes := self._dimensions_without_data()):
+            return []
+        from ppl.api.views.symmetries import candidates
+        from ppl.inference.symmetry import confirmed
+
+        def heights(rows: Floats) -> Floats:
+            return or_impossible(self._density(gradient=True)(rows, FaultLog())[:, 0])
+
+        return [found for each in candidates(self.plan, sizes) if (found := confirmed(each, points, heights))]
+
     def with_terms(
         self, *, no_jacobian: Collection[str] = (), no_prior: Collection[str] = (), data: bool = True
     ) -> "DensityView":
@@ -90,6 +107,26 @@ class DensityView(View):
         other = DensityView(plan, self._dimensions, compiled)
         other.faults = self.faults
         return other
+
+    def _dimensions_without_data(self) -> dict[str, int]:
+        """An input that is the same throughout tells nothing apart. A model with no data has nothing to align by."""
+        given = self._model.given
+        data = [each for name, each in self._model.variables.items() if name in given and given[name].size]
+        telling = [each for each in data if each.role == "observed" or len(each.shape) > 1 or np.ptp(given[each.name])]
+        taken = {each.labels_of for each in data}.union(*(each.dimensions for each in telling))
+        sizes = {name: each.size for name, each in self._dimensions.items() if 0 < each.size <= MOST_COMPONENTS}
+        has_data = any(each.role == "observed" for each in data)
+        return {name: size for name, size in sizes.items() if has_data and name not in taken}
+
+    def _recovered(self, function: "Function", rows: Floats) -> Floats:
+        """The points carry the fit's seed, so they can key the noise."""
+        routine, random = function.source, np.random.default_rng(zlib.crc32(rows.tobytes()))
+        width, values = routine.size(routine.inputs), np.empty((len(rows), routine.size(routine.outputs)))
+        for start in range(0, len(rows), step := 1 + BLOCK_VALUES // width):
+            own = rows[start : start + step]
+            noise = random.standard_normal((len(own), width - self.size))
+            values[start : start + step] = function(np.hstack([own, noise]), FaultLog())
+        return values
 
     def _density(self, gradient: bool) -> "Function":
         return self._compiled.function("density", self.plan.log_density, gradient)

@@ -37,12 +37,13 @@ class PointView(View):
         self,
         plain: Plan,
         summed: Callable[[], Plan],
+        sampled: Callable[[], tuple[Plan, Compiled]],
         finite: "FiniteView | None",
         dimensions: Mapping[str, Dimension],
         compiled: Compiled,
     ) -> None:
         super().__init__(plain.model, plain.layout, dimensions, compiled)
-        self._plain, self._summed, self._finite = plain, summed, finite
+        self._plain, self._summed, self._sampled, self._finite = plain, summed, sampled, finite
 
     @property
     def is_normalised(self) -> bool:
@@ -79,8 +80,9 @@ class PointView(View):
         return ObjectiveView(found, density, compiled, guide)
 
     def with_jacobian(self) -> tuple["ObjectiveView", DensityView]:
-        density = self._density(self._summed(), self._compiled)
-        return ObjectiveView(Aim(density.plan), density, self._compiled), density
+        plan, compiled = self._sampled()
+        density = self._density(plan, compiled)
+        return ObjectiveView(Aim(plan), density, compiled), density
 
     def _density(self, plan: Plan, compiled: Compiled) -> DensityView:
         density = DensityView(plan, self._dimensions, compiled)

@@ -1,7 +1,9 @@
 """Running chains from their starts to a posterior: warm up, draw, repair, and run on until the checks pass."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,15 +14,19 @@ from ppl.inference.mcmc.problems import jump, lost_mode, rough, trajectory_probl
 from ppl.inference.mcmc.verdict import LEAST_ESS, MOST_RHAT, Verdict, cut_short, find_problems, find_runaway, judge
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
 from ppl.inference.protocols import Density, Run
-from ppl.inference.start import Starts, find_starts
+from ppl.inference.start import Peak, Starts, described, find_starts
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
+
+if TYPE_CHECKING:
+    from ppl.inference.symmetry import Symmetry
 
 FIRST_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 1000, 100, 64_000
 BUDGET = 2e10  # of work, as `Chains` counts it; past it, only a fit that is nearly there runs on
 MOST_VALUES = 2**26  # running on stops before the draws hold more
 KEPT_VALUES = 2**21  # of the unconstrained points, which bridge sampling needs and the draws do not determine
 STEP_REPAIRS = 3
+TURNING_DEPTH = 6  # a trajectory would else go right round the factors' rotations, which alignment undoes
 COPIES = 3  # of the draws that may be held at once
 
 
@@ -35,6 +41,7 @@ class Outcome:
     form_gradients: int
     recentred: tuple[str, ...]
     interrupted: bool
+    aligned: Sequence["Symmetry"] = ()
 
     @property
     def start_gradients(self) -> int:
@@ -63,22 +70,29 @@ def sample(
     recentre: bool = False,
     starts: Starts | None = None,
 ) -> Outcome:
-    starts, form = starts or find_starts(chains.density, chains.run, chains.count), Form(chains, recentre)
+    starts, form = starts or find_starts(chains.density, chains.run, chains.count, align=True), Form(chains, recentre)
     tune = partial(warm_up, chains, estimate, gradients=gradients, form=form)
+    depths, deepest = chains.records["max_depth"], chains.records["max_depth"].max()
+    if any(each.kind == "rotated" for each in starts.symmetries):
+        depths[:] = min(deepest, TURNING_DEPTH)
     chains.move_to(starts.points)
     chains.use(Metric(starts.scale))
     warmed = tune(warmup, BUDGET)
     kept = form.draw(_first_length(chains, draws), "sampling")
     if not len(kept):
         chains.run.check()
-    shown, verdict = kept, judge(kept.points, chains.density.discrete, chains.run)
+    shown, held = _aligned(kept, starts.symmetries)
+    verdict = judge(shown.points, chains.density.discrete, chains.run)
     repairs, may_retune = STEP_REPAIRS, warmup is None and draws is None
     budget = max(BUDGET, 0 if verdict.rhat > 1.1 else 4 * chains.work)
     while not chains.run.stop.is_set():
         room = (budget - chains.work) / chains.work_per_draw
         roughness = rough(shown).mean()
         troubled = roughness or (verdict.failing.size and len(kept) >= FIRST_DRAWS)
-        if troubled and warmup is None and room > len(kept) / 2 and form.repair(kept):
+        if troubled and depths[0] < deepest and (kept.statistics["tree_depth"] >= depths[0]).mean() > 0.5:
+            depths[:] = min(deepest, depths[0] + 2)
+            fresh = form.draw(_first_length(chains, draws), "sampling with longer trajectories")
+        elif troubled and warmup is None and room > len(kept) / 2 and form.repair(kept):
             warmed += len(kept) + tune(None, budget)
             fresh = form.draw(_first_length(chains, draws), "sampling")
         elif verdict.rhat > 1.05 and may_retune and room > 2 * len(kept):
@@ -97,10 +111,22 @@ def sample(
             break
         # A repair that was cut short has too few draws to replace the old ones.
         if not chains.run.stop.is_set():
-            kept, shown = fresh, _thinned(fresh, draws)
+            kept, (shown, held) = fresh, _aligned(_thinned(fresh, draws), starts.symmetries)
             verdict = judge(shown.points, chains.density.discrete, chains.run)
-    stopped = chains.run.stop.is_set()
-    return Outcome(form.written, shown, verdict, warmed, kept, starts, form.gradients, form.changed, stopped)
+    stopped, depths[:] = chains.run.stop.is_set(), deepest
+    if held:
+        kept = shown if len(shown) == len(kept) else _aligned(kept, held)[0]
+    return Outcome(form.written, shown, verdict, warmed, kept, starts, form.gradients, form.changed, stopped, held)
+
+
+def _aligned(draws: Draws, symmetries: Sequence["Symmetry"]) -> tuple[Draws, Sequence["Symmetry"]]:
+    """Under those symmetries whose copies the chains do not pass through by themselves, which it also gives."""
+    if not (held := [each for each in symmetries if each.holds_back(draws.points)]):
+        return draws, ()
+    from ppl.inference.symmetry import aligned
+
+    points = aligned(held, draws.points)
+    return replace(draws, points=points, brinks=points[draws.statistics["diverging"]].sum(axis=0)), held
 
 
 def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], **diagnostics: float) -> Posterior:
@@ -120,6 +146,7 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
             "metric": chains.metric.form,
             "warmup": outcome.warmup,
             "recentred": list(outcome.recentred),
+            **described(outcome.aligned),
         },
         problems=tuple(problems),
         is_markov_chain=True,
@@ -137,7 +164,13 @@ def _problems(outcome: Outcome, max_depth: int) -> list[str]:
     if symptoms and verdict.failing.size and (jumps := jump(whole.points, verdict, density)):
         return find_problems(whole.points, verdict, density, runaway, jumps, cure="")
     problems = find_problems(whole.points, verdict, density, runaway, symptoms)
-    return problems or lost_mode(outcome.draws.points, outcome.starts.peaks, density)
+    peaks = outcome.starts.peaks
+    if peaks and outcome.aligned and not problems:
+        from ppl.inference.symmetry import aligned_with_widths
+
+        points, widths = np.array([(peak.point, peak.widths) for peak in peaks]).transpose(1, 0, 2)
+        peaks = tuple(map(Peak, *aligned_with_widths(outcome.aligned, points, widths, like=outcome.draws.points)))
+    return problems or lost_mode(outcome.draws.points, peaks, density)
 
 
 def _first_length(chains: Chains, draws: int | None) -> int:

@@ -13,6 +13,7 @@ from ppl.inference.mcmc import driver, nuts
 from ppl.inference.mcmc.warmup import warm_up
 from ppl.inference.protocols import Run
 from ppl.inference.start import NEGLIGIBLE, Starts, far_apart, find_starts
+from ppl.inference.symmetry import aligned
 from ppl.results.posterior import Posterior
 
 FEWEST_SCOUTS, MOST_SCOUTS = 16, 64
@@ -39,7 +40,7 @@ def fit(
     if model.discrete.any():
         starts, scouted = _scout(model, run, chains, group.work_per_draw / chains)
     else:
-        starts, scouted = find_starts(model, run, chains), None
+        starts, scouted = find_starts(model, run, chains, align=True), None
         starts = replace(starts, scale=starts.scale[group.moving])
     outcome = driver.sample(group, partial(_estimate, group), draws, warmup, gradients=True, starts=starts)
     posterior = driver.to_posterior(
@@ -53,6 +54,8 @@ def fit(
     diagnostics = {**posterior.diagnostics, "conjugate": model.conjugates}
     if not group.size:
         diagnostics |= dict.fromkeys(("step_size", "acceptance_rate", "metric"))
+    if outcome.aligned and scouted is not None:
+        scouted = aligned(outcome.aligned, scouted, like=outcome.draws.points)
     trap = None if scouted is None or outcome.interrupted else _trap(outcome.draws.points, scouted, model)
     return replace(posterior, diagnostics=diagnostics, problems=(trap,) if trap else posterior.problems)
 
@@ -69,15 +72,28 @@ def _scout(model: Conditionals, run: Run, count: int, draw_work: float) -> tuple
     affordable = SCOUTING_WORK / (draw_work * (SCOUT_WARMUP + SCOUT_DRAWS))
     scouts = Alternation(model, run, int(np.clip(affordable, FEWEST_SCOUTS, MOST_SCOUTS)), 1)
     nuts.configure(scouts, 0.8, SCOUT_DEPTH)
-    scouts.move_to(_valid_guesses(model, run, scouts.count))
-    scouts.use(Metric(np.ones(scouts.size)))
+    guesses = _valid_guesses(model, run, scouts.count)
+    points, scale = _near_peaks(model, run, guesses) if scouts.size else (guesses, np.ones(model.size))
+    scouts.move_to(points)
+    scouts.use(Metric(scale[scouts.moving]))
     warm_up(scouts, partial(_estimate, scouts), SCOUT_WARMUP, 0, gradients=True)
     last = scouts.advance(SCOUT_DRAWS, "finding a start")
     run.check()
-    good = last.points[_near_best(last, model)]
+    symmetries = model.symmetries(np.vstack([last.points[:4, -1], guesses[:4]]))
+    good = aligned(symmetries, last.points[_near_best(last, model)])
     spread = good.std(axis=(0, 1))
     chosen = far_apart(good.mean(axis=1) / np.where(spread > 0, spread, 1), count)
-    return Starts(good[chosen, -1], scouts.metric.scale, scouts.gradients), good
+    return Starts(good[chosen, -1], scouts.metric.scale, scouts.gradients, symmetries=symmetries), good
+
+
+def _near_peaks(model: Conditionals, run: Run, guesses: Floats) -> tuple[Floats, Floats]:
+    """Points and their scale. Steps that alternate with the states climb slowly, and stall in poor modes."""
+    points, scale = guesses.copy(), np.ones(model.size)
+    if model.marginal:
+        starts = find_starts(model.marginal, run, 4, align=True)
+        points[:, ~model.discrete] = np.resize(starts.points, (len(points), model.marginal.size))
+        points, scale[~model.discrete] = model.swept(points, run.seed, REPAIRS[1]), starts.scale
+    return np.where(np.isfinite(model.log_density(points))[:, None], points, guesses), scale
 
 
 def _near_best(last: Draws, model: Conditionals) -> Ints:

@@ -62,7 +62,7 @@ def test_no_start_is_lost_in_rounding():
 
 
 def test_a_chain_that_starts_down_a_neck_is_moved(monkeypatch):
-    def starts(density, run, count):
+    def starts(density, run, count, align):
         found = find_starts(density, run, count)
         found.points[0, 1], found.points[0, 2:] = -25, found.points[0, 0]
         return found
