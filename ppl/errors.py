@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 EXCERPT_WIDTH = 100
@@ -111,6 +111,11 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
     by_folded = {candidate.casefold(): candidate for candidate in candidates if candidate != name}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f"did you mean `{by_folded[nearest[0]]}`?" if nearest else None
+
+
+def abridged(items: Sequence[object], most: int) -> str:
+    """The first so many, between commas, with a sign of any more."""
+    return ", ".join([*map(str, items[:most]), *["..."] * (len(items) > most)])
 
 
 def printable(text: str) -> str:

@@ -5,14 +5,14 @@ from typing import cast
 
 import numpy as np
 
-from ppl.api.fit import MODEST_VALUES, Fit
-from ppl.api.model import _seed
+from ppl.api.fit import Fit
+from ppl.api.holdings import MODEST_VALUES
 from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.views.variational import VariationalView, features
 from ppl.arrays import Floats
 from ppl.blas import OneThread
 from ppl.errors import OptionError
-from ppl.inference.options import checked
+from ppl.inference.options import checked, seed_or_fresh
 from ppl.inference.vi.stochastic.encoder import encoded
 from ppl.memory import reserve
 from ppl.passes.subsampling import entries, plates
@@ -27,7 +27,7 @@ def encode(
     count = fit.posterior.shape[1] if draws is None else checked("draws", draws, int)
     extended = Extended(fit, joined_with(fit, sources, values))
     model = extended.model
-    view = cast(VariationalView, model._views.view("variational", "native"))
+    view = cast(VariationalView, model.views.view("variational", "native"))
     view = view.with_terms(no_jacobian=fit.options["point"]) if fit.options.get("point") else view
     rows = next(each for each in plates(model.equations) if each.name == plate)
     axes = {name: axis for name in view.positions if (axis := rows.axis_of(model.variables[name])) is not None}
@@ -47,7 +47,7 @@ def encode(
     centre, positions = np.zeros(view.size), own[new][own[new] >= 0]
     centre[shared] = encoder["shared"]
     found = {name: np.empty((1, count, *map(len, region))) for name, region in regions.items()}
-    generator, block = np.random.default_rng(_seed(seed)), max(1, MODEST_VALUES // view.size)
+    generator, block = np.random.default_rng(seed_or_fresh(seed)), max(1, MODEST_VALUES // view.size)
     for first in range(0, count, block):
         points = np.tile(centre, (min(block, count - first), 1))
         points[:, positions] = mean + np.exp(log_sd) * generator.standard_normal((len(points), len(positions)))

@@ -1,6 +1,5 @@
 """A program with its data."""
 
-import os
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -21,8 +20,8 @@ from ppl.check.program import Checked
 from ppl.errors import DataError, ModelError, OptionError
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS, choose, method_named
-from ppl.inference.options import checked, checked_options
-from ppl.inference.protocols import Run, available_cores
+from ppl.inference.options import checked, checked_options, cores_or_all, seed_or_fresh
+from ppl.inference.protocols import Run
 from ppl.ir.model import Equations, Variable
 from ppl.ir.procedures import PYTHON_SIMULATOR
 from ppl.ir.statements import Call, Draw, Equation, Noise
@@ -81,7 +80,7 @@ class Model:
                 raise OptionError("bad-option", f"`{method}` has no option `{name}`", hint=f"these take it: {able}")
         view = self._views.view(chosen.view, target)
         faults = view.faults if isinstance(view, View) else FaultLog()
-        run = Run(_seed(seed), _cores(cores), resume=earlier.posterior.state if earlier else None)
+        run = Run(seed_or_fresh(seed), cores_or_all(cores), resume=earlier.posterior.state if earlier else None)
 
         def as_fit(posterior: Posterior) -> Fit:
             diagnostics = {"rejected": _rejections(faults), **posterior.diagnostics}
@@ -121,7 +120,11 @@ class Model:
         settable = [name for name, variable in self.variables.items() if variable.role != "input"]
         values = arrays_for(fixed or {}, self.variables, self.dataset.dimensions, settable)
         return simulate(
-            self._equations, checked("count", count, int), _seed(seed), values, checked("target", target, Target)
+            self._equations,
+            checked("count", count, int),
+            seed_or_fresh(seed),
+            values,
+            checked("target", target, Target),
         )
 
     def log_joint(self, values: Mapping[str, Any], *, target: Target = "native") -> float:
@@ -159,6 +162,10 @@ class Model:
         from ppl.display.graph import graph_of
 
         return graph_of(self.program.main, self.variables, self.dataset.dimensions)
+
+    @property
+    def views(self) -> Views:
+        return self._views
 
     @property
     def equations(self) -> Equations:
@@ -277,11 +284,3 @@ def _warn_of_failures(faults: FaultLog, fit: Fit) -> None:
     for error, count in faults.errors():
         if error.code == "simulator-failed" and not any(error.message in each for each in fit.problems):
             warnings.warn(f"{error.place}: {count:,} simulations were rejected: {error.message}", stacklevel=3)
-
-
-def _seed(seed: int | None) -> int:
-    return int.from_bytes(os.urandom(4)) if seed is None else int(checked("seed", seed, int))
-
-
-def _cores(cores: int | None) -> int:
-    return available_cores() if cores is None else int(checked("cores", cores, int))

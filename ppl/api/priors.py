@@ -18,7 +18,7 @@ WORK = 1e9  # in the units of `cost`: about a second
 
 def prior_draws(model: Model, names: Collection[str], seed: int) -> dict[str, AnyArray]:
     """As many as are quick to make, each (draw, *shape). They take no account of any `observe` or `factor`."""
-    equations = _ancestry(model._equations, names)
+    equations = _ancestry(model.equations, names)
     count = min(MOST_DRAWS, int(WORK / _cost(equations)))
     if count < FEWEST_DRAWS:
         raise ModelError("cannot-simulate", "it would take too long to draw")
@@ -27,7 +27,7 @@ def prior_draws(model: Model, names: Collection[str], seed: int) -> dict[str, An
 
 def quick_simulations(model: Model) -> int:
     """How many of the whole model take about a second."""
-    return int(WORK / _cost(model._equations))
+    return int(WORK / _cost(model.equations))
 
 
 def _cost(model: Equations) -> float:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from ppl.arrays import AnyArray
-from ppl.errors import DataError, Place
+from ppl.errors import DataError, Place, abridged
 
 INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
 SAVE_AS_UTF8 = "save it as CSV UTF-8, or as .xlsx"
@@ -86,7 +86,7 @@ def shorten(value: object) -> str:
 
 
 def listing(values: Sequence[object]) -> str:
-    return ", ".join(f"`{shorten(value)}`" for value in values[:8]) + (", ..." if len(values) > 8 else "")
+    return abridged([f"`{shorten(value)}`" for value in values[:9]], 8)
 
 
 def tidy(text: str) -> str:

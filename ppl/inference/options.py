@@ -1,6 +1,7 @@
 """Checks options against the signatures of the methods, so that none is ignored or misread."""
 
 import inspect
+import os
 from collections.abc import Collection, Mapping
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -8,6 +9,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 import numpy as np
 
 from ppl.errors import OptionError, did_you_mean
+from ppl.inference.protocols import available_cores
 
 MAY_BE_ZERO = ("warmup", "tolerance", "seed", "damping")
 COMMON = ("seed", "cores", "target", "timeout", "executor", "checkpoint", "resume")
@@ -50,6 +52,14 @@ def checked(name: str, value: Any, annotation: Any) -> Any:
             return annotation(value)
         wanted = f"a {'whole ' * (annotation is int)}number, {'zero or more' if name in MAY_BE_ZERO else 'above zero'}"
     raise OptionError("bad-option", f"`{name}` must be {wanted}, not {value!r}")
+
+
+def seed_or_fresh(seed: int | None) -> int:
+    return int.from_bytes(os.urandom(4)) if seed is None else int(checked("seed", seed, int))
+
+
+def cores_or_all(cores: int | None) -> int:
+    return available_cores() if cores is None else int(checked("cores", cores, int))
 
 
 def _names(value: Any) -> Names | None:

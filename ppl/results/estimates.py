@@ -2,27 +2,11 @@
 
 import numpy as np
 
-from ppl.arrays import Floats, Ints
+from ppl.arrays import Floats
 from ppl.results.convergence import convergence
 from ppl.results.posterior import Posterior
 
 QUANTILES = {"q5": 0.05, "median": 0.5, "q95": 0.95}
-RESAMPLING_STREAM = 0x7265_7361  # keeps these random numbers apart from the method's own
-
-
-def resample(weights: Floats, seed: int) -> Ints:
-    """Systematic resampling: as many picks as weights, in order, and none of weight zero."""
-    offset = np.random.default_rng([RESAMPLING_STREAM, seed]).random()
-    cumulative = np.cumsum(weights)
-    points = (np.arange(len(weights)) + offset) / len(weights) * cumulative[-1]
-    return np.asarray(np.minimum(cumulative.searchsorted(points, "right"), np.flatnonzero(weights)[-1]), np.int64)
-
-
-def weighted_sum(values: Floats, weights: Floats) -> Floats:
-    """Sum (chain, draw, ...) by the weights of (draw,). A draw of weight zero may hold anything."""
-    live = weights > 0
-    with np.errstate(all="ignore"):
-        return np.asarray(np.einsum("d,cd...->...", weights[live], values if live.all() else values[:, live]))
 
 
 def estimates(values: Floats, posterior: Posterior) -> dict[str, Floats]:

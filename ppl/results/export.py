@@ -1,29 +1,13 @@
-"""A fit's summary and its draws as rows of a table."""
+"""A fit's draws as rows of a table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ppl.arrays import AnyArray
 from ppl.results.quantities import element_name
-from ppl.results.summary import Section, Summary
+from ppl.results.summary import Section
 from ppl.results.tidy import Row
-
-
-def summary_rows(summary: Summary) -> Iterator[Row]:
-    """Every element in full precision. One that holds a label has its likeliest in place of a mean."""
-    rows: list[tuple[str, Mapping[str, object]]] = []
-    for section in summary.sections:
-        if section.categories:
-            for position in section.positions.tolist():
-                best = summary.shares(section, position)[:1] or [("", np.nan)]
-                figures = dict(zip(("likeliest", "probability"), best[0], strict=True))
-                rows.append((element_name(section.name, section.labels, position), figures))
-        else:
-            rows += summary.rows(section, section.positions)
-    columns = list(dict.fromkeys(key for _, figures in rows for key in figures))
-    yield ["name", *columns]
-    yield from ([name, *(figures.get(column, "") for column in columns)] for name, figures in rows)
 
 
 def draw_rows(arrays: Sequence[tuple[Section, AnyArray]], shape: tuple[int, ...]) -> Iterator[Row]:

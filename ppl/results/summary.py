@@ -13,10 +13,9 @@ from ppl.data.dataset import Label
 from ppl.results.estimates import estimates, from_probabilities
 from ppl.results.posterior import Outcomes, Posterior
 from ppl.results.quantities import element_name
-from ppl.results.table import Table, format_row, headings
+from ppl.results.table import Printed, Table, format_row, format_shares, headings
 
 ABRIDGED_ROWS = 8  # what is shown of an array that is too long to show whole
-SHOWN_CATEGORIES = 6
 BLOCK_VALUES = 2**20  # elements are summarised in blocks of about this many values
 
 
@@ -32,8 +31,8 @@ class Section:
     categories: Sequence[Label] | None = None  # what its values stand for, if they are labels
 
 
-@dataclass(frozen=True, eq=False)
-class Summary(Mapping[str, dict[str, float]]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Mapping[str, dict[str, float]], Printed):
     """`summary["theta[0]"]["mean"]`. A printed table computes only the rows that it shows."""
 
     title: Sequence[str]
@@ -54,22 +53,29 @@ class Summary(Mapping[str, dict[str, float]]):
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write every row, in full precision."""
-        from ppl.results.export import summary_rows
         from ppl.results.tidy import csv_text, write_text
 
-        write_text(csv_text(summary_rows(self)), path)
+        write_text(csv_text(self.csv_rows()), path)
 
-    def __repr__(self) -> str:
-        return self.table.text()
-
-    def _repr_html_(self) -> str:
-        return self.table.html()
+    def csv_rows(self) -> Iterator[Sequence[object]]:
+        """Every element in full precision. One that holds a label has its likeliest in place of a mean."""
+        rows: list[tuple[str, Mapping[str, object]]] = []
+        for section in self.sections:
+            if section.categories:
+                for position in section.positions.tolist():
+                    best = self.shares(section, position)[:1] or [("", np.nan)]
+                    figures = dict(zip(("likeliest", "probability"), best[0], strict=True))
+                    rows.append((element_name(section.name, section.labels, position), figures))
+            else:
+                rows += self.rows(section, section.positions)
+        columns = list(dict.fromkeys(key for _, figures in rows for key in figures))
+        yield ["name", *columns]
+        yield from ([name, *(figures.get(column, "") for column in columns)] for name, figures in rows)
 
     @cached_property
     def _all(self) -> dict[str, dict[str, float]]:
         return dict(row for section in self.sections for row in self.rows(section, section.positions))
 
-    @cached_property
     def table(self) -> Table:
         rows: list[list[str]] = []
         columns: list[str] = []
@@ -77,7 +83,8 @@ class Summary(Mapping[str, dict[str, float]]):
             count = len(section.positions)
             shown = section.positions if count <= self.longest else section.positions[:ABRIDGED_ROWS]
             if section.categories:
-                rows += ([self._likeliest(section, position)] for position in shown.tolist())
+                for at in shown.tolist():
+                    rows.append(format_shares(element_name(section.name, section.labels, at), self.shares(section, at)))
             else:
                 for element, figures in self.rows(section, shown):
                     rows.append([element, *format_row(figures, section.is_whole_number)])
@@ -85,12 +92,6 @@ class Summary(Mapping[str, dict[str, float]]):
             if len(shown) < count:
                 rows.append([f"... and {count - len(shown):,} more of {section.name}"])
         return Table(self.title, columns, rows, self.notes, self.problems)
-
-    def _likeliest(self, section: Section, position: int) -> str:
-        shares = self.shares(section, position)
-        parts = [f"{label} {share:#.2g}" for label, share in shares[:SHOWN_CATEGORIES]]
-        parts += ["..."] * (len(shares) > SHOWN_CATEGORIES)
-        return f"{element_name(section.name, section.labels, position)}: {', '.join(parts)}"
 
     def shares(self, section: Section, position: int) -> list[tuple[Label, float]]:
         """The labels of one element, the likeliest first, since a mean of their positions would say nothing."""

@@ -7,10 +7,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ppl.errors import printable, width
+from ppl.errors import abridged, printable, width
 
 PROSE_WIDTH = 100
 HEADINGS = {"mean": "mean", "sd": "sd", "q5": "5%", "median": "50%", "q95": "95%", "ess_bulk": "ESS", "r_hat": "R-hat"}
+SHOWN_SHARES = 6
 LONE_FIGURES = 5  # significant figures of a number that has no spread to go by
 
 
@@ -43,6 +44,24 @@ class Table:
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
         # The classes stop a notebook from reading `$...$` in a label as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{title}</p>{table}{notes}{problems}</div>'
+
+
+class Printed:
+    """A result that shows as its table, in a terminal and in a notebook."""
+
+    def table(self) -> Table:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.table().text()
+
+    def _repr_html_(self) -> str:
+        return self.table().html()
+
+
+def format_shares(element: str, shares: Sequence[tuple[object, float]]) -> list[str]:
+    """The row of an element that holds a label, from each label's probability, the likeliest first."""
+    return [f"{element}: {abridged([f'{label} {share:#.2g}' for label, share in shares], SHOWN_SHARES)}"]
 
 
 def headings(figures: Mapping[str, float]) -> list[str]:

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ppl.api.fit import Fit
-from ppl.api.model import _seed
 from ppl.api.prediction.result import Prediction
 from ppl.arrays import Floats
 from ppl.errors import OptionError
-from ppl.inference.options import checked
+from ppl.inference.options import checked, seed_or_fresh
 from ppl.workflow.same_data import matched
 from ppl.workflow.scores import naming
 from ppl.workflow.shown import some_of
@@ -28,7 +27,7 @@ def averaged(
 ) -> Prediction:
     """Of the observed arrays, under the heaviest fit's names, and of whatever else they all predict by one name."""
     total = DRAWS if options.get("draws") is None else checked("draws", options["draws"], int)
-    seed, labels = _seed(seed), sorted(weights, key=lambda label: -weights[label])
+    seed, labels = seed_or_fresh(seed), sorted(weights, key=lambda label: -weights[label])
     ends = np.round(total * np.cumsum([0, *(weights[label] for label in labels)])).astype(int)
     counts = {label: int(count) for label, count in zip(labels, np.diff(ends), strict=True) if count}
     seeds = np.random.SeedSequence(seed).generate_state(len(counts)).tolist()

@@ -3,7 +3,6 @@
 If unknowns are drawn from the prior and data from them, each true value has a uniform rank among its posterior draws.
 """
 
-import os
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -17,8 +16,7 @@ from ppl.api.model import Model
 from ppl.arrays import Ints
 from ppl.errors import InferenceError, ModelError, OptionError, did_you_mean
 from ppl.inference.methods import LONG_RUNS, answer_of, method_named
-from ppl.inference.options import checked
-from ppl.inference.protocols import available_cores
+from ppl.inference.options import checked, cores_or_all, seed_or_fresh
 from ppl.ir.statements import Draw
 from ppl.library.laws import distribution
 from ppl.passes.routines import observed
@@ -59,8 +57,7 @@ def calibrate(
         if method in (None, model.method):
             method, options = model.method, {**model.options, **options}
         model = model.model
-    seed = int.from_bytes(os.urandom(4)) if seed is None else checked("seed", seed, int)
-    cores = available_cores() if cores is None else checked("cores", cores, int)
+    seed, cores = seed_or_fresh(seed), cores_or_all(cores)
     _check(model, method, rounds := checked("rounds", rounds, int), options)
     positions, truths = _positions(model, names), model.simulate(rounds, seed=seed)
     plan = [
@@ -134,7 +131,7 @@ def _settled(model: Model, method: str | None, options: Mapping[str, Any]) -> st
     """`auto` chooses once, so that every round tests the same method."""
     if method in (None, "auto"):
         return model.choice(options.keys() - {"target", "timeout"})[0]
-    method_named(method, model._views.obstacle)
+    method_named(method, model.views.obstacle)
     return str(method)
 
 

@@ -13,10 +13,9 @@ from scipy import special
 from ppl.arrays import Floats
 from ppl.errors import OptionError
 from ppl.extras import extra
-from ppl.results.table import Table
+from ppl.results.table import Printed, Table
 from ppl.workflow.calibration_ranks import Uniformity
 from ppl.workflow.calibration_rounds import LIKELIHOOD, Outcome
-from ppl.workflow.shown import Shown
 
 LEVEL = 0.01  # the most that a right method fails, over all the tests together
 MOST_FAILED = 0.05  # the share of the fits, past which the rest say too little
@@ -25,7 +24,7 @@ HEADINGS = ("bias", "width", "in 90%", "p", "verdict")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Calibration(Shown):
+class Calibration(Printed):
     method: str
     seed: int
     rounds: int

@@ -16,6 +16,7 @@ from ppl.check.program import Checked
 from ppl.data.supply import Replay
 from ppl.errors import Error, OptionError, Unsuitable
 from ppl.passes.routines import observed
+from ppl.results.weights import effective_size
 from ppl.workflow.calibration_ranks import ranks_among
 
 LIKELIHOOD = "log-likelihood"  # no variable can have this name
@@ -89,7 +90,7 @@ def _nearly_independent(fit: Fit) -> Ints:
     posterior = fit.posterior
     effective = count = posterior.shape[0] * posterior.shape[1]
     if posterior.weights is not None:
-        effective = int(posterior.weights.sum() ** 2 / (posterior.weights @ posterior.weights))
+        effective = int(effective_size(posterior.weights))
     if posterior.weights is not None or posterior.is_markov_chain:
         effective = min(effective, *(fit.diagnostics.get(key) or count for key in ("ess", "ess_tail"))) // 2
     # A chain that hardly moves must still be seen to be too narrow.

@@ -11,10 +11,10 @@ from ppl.api.fit import Fit
 from ppl.errors import OptionError
 from ppl.inference.methods import METHODS
 from ppl.inference.options import checked
-from ppl.results.table import Table
+from ppl.results.table import Printed, Table
 from ppl.workflow import scores
 from ppl.workflow.same_data import matched, outcomes, unlike_measures
-from ppl.workflow.shown import Shown, figure, some_of
+from ppl.workflow.shown import figure, some_of
 
 if TYPE_CHECKING:
     from ppl.api.prediction.result import Prediction
@@ -36,7 +36,7 @@ COLUMNS = {
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Shown):
+class Comparison(Printed):
     by: By
     fits: Mapping[str, Fit]
     rows: Mapping[str, Mapping[str, float]]  # the best first

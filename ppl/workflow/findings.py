@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ppl.results.table import Table
-from ppl.workflow.shown import Shown, figure
+from ppl.results.table import Printed, Table
+from ppl.workflow.shown import figure
 
 Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True, repr=False)
-class Findings(Shown):
+class Findings(Printed):
     title: str
     verdict: str
     findings: list[str]  # empty when all is well

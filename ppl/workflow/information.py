@@ -15,17 +15,16 @@ from ppl.errors import OptionError, Unsuitable
 from ppl.ir.model import Equations
 from ppl.passes.priors import are_whole, before_data, priors
 from ppl.passes.summing.joint import Element, finite_part
-from ppl.results.table import Table
+from ppl.results.table import Printed, Table
 from ppl.workflow import finite_information as finite
 from ppl.workflow.densities import BLOCKS, Estimate
 from ppl.workflow.selection import Names, Selection, select, whole_columns
 from ppl.workflow.sensitivity import prior_densities
-from ppl.workflow.shown import Shown
 
 MOST_BIAS, MOST_UNSEEN = 0.1, 0.1
 
 
-class Information(Shown, float):
+class Information(Printed, float):
     """A number of nats, with its Monte Carlo error, which is 0 where it is exact."""
 
     title: str
@@ -90,7 +89,7 @@ def kl_divergence(fit: Fit, other: Fit | Model | str | None = "prior", names: Na
         return _from_fit(own, Selection(other, own.words, [places[label] for label in own.labels]))
     model = other if isinstance(other, Model) else fit.model
     for name, _ in own.positions:
-        if name not in model.variables or model.variables[name].shape != fit._quantity(name).shape:
+        if name not in model.variables or model.variables[name].shape != fit.quantities[name].shape:
             raise OptionError("bad-option", f"the model has no `{name}` of the shape that the fit has")
     return _from_prior(own, model)
 
@@ -115,7 +114,7 @@ def _from_prior(own: Selection, model: Model) -> Information:
         return Information.of(title, _exact_divergence(own, prior, own.elements), 0, fit.problems)
     names = dict(own.positions)
     chosen = [each for each in priors(prior) if each.name in names]
-    is_all, own = len(own.positions) == sum(fit._quantity(name).size for name in names), own.free()
+    is_all, own = len(own.positions) == sum(fit.quantities[name].size for name in names), own.free()
     if is_all and are_whole(prior, chosen, names) and all(each.is_normalised for each in chosen):
         logs, problems = _own_log_density(own)
         return _averaged(title, logs - prior_densities(fit, chosen, model).sum(axis=1), [*problems, *fit.problems], 0)

@@ -13,6 +13,7 @@ from ppl.arrays import Floats
 from ppl.inference.importance import smoothed_tail, tail_length
 from ppl.memory import reserve
 from ppl.passes.pointwise import caveats
+from ppl.results.weights import log_sums
 from ppl.workflow.shown import some_of
 
 HIGHEST_K = 0.7
@@ -80,22 +81,22 @@ def leave_out(
             for some in (slice(first, first + step) for first in range(0, count, step)):
                 logs = np.ascontiguousarray(block[:, some].T)
                 ratios, weights = log_weights[rows] - logs, np.broadcast_to(log_weights[rows], logs.shape)
-                more = [_log_sums(weights + logs), _log_sums(2 * ratios)]
+                more = [log_sums(weights + logs, 1), log_sums(2 * ratios, 1)]
                 ratios, weights = np.hstack([tails[some], ratios]), np.hstack([tail_weights[some], weights])
                 rest, top = np.split(np.argpartition(ratios, -kept, axis=1), [-kept], axis=1)
                 tails[some], tail_weights[some] = (np.take_along_axis(each, top, axis=1) for each in (ratios, weights))
-                sums[:, some] = np.logaddexp(sums[:, some], [*more, _log_sums(np.take_along_axis(ratios, rest, 1))])
+                sums[:, some] = np.logaddexp(sums[:, some], [*more, log_sums(np.take_along_axis(ratios, rest, 1), 1)])
         order = np.argsort(tails, axis=1)
         tails, tail_weights = (np.take_along_axis(each, order, axis=1) for each in (tails, tail_weights))
         fitted, squares, below = sums
-        evenness = np.exp(2 * np.logaddexp(below, _log_sums(tails)) - squares) / len(log_weights)
+        evenness = np.exp(2 * np.logaddexp(below, log_sums(tails, 1)) - squares) / len(log_weights)
         smoothed, k = tails.copy(), np.empty(len(tails))
         for column, tail in enumerate(tails):
             k[column], smoothed[column, 1:] = smoothed_tail(tail)
         # A ratio times its likelihood is the draw's weight, until it is smoothed.
         weight_below = np.log(np.maximum(1 - np.exp(tail_weights).sum(axis=1), 0))
-        numerator = np.logaddexp(weight_below, _log_sums(smoothed - tails + tail_weights))
-        elpd = numerator - np.logaddexp(below, _log_sums(smoothed))
+        numerator = np.logaddexp(weight_below, log_sums(smoothed - tails + tail_weights, 1))
+        elpd = numerator - np.logaddexp(below, log_sums(smoothed, 1))
     return np.where(np.isnan(elpd), -np.inf, elpd), k, fitted, evenness
 
 
@@ -109,12 +110,6 @@ def _at_least(blocks: Iterable[tuple[slice, Floats]], length: int) -> Iterator[t
             start, waiting = stop, []
     if waiting:
         yield slice(start, stop), np.concatenate(waiting)
-
-
-def _log_sums(logs: Floats) -> Floats:
-    """Of each row. SciPy's has too much overhead for so many small calls."""
-    peaks = np.nan_to_num(logs.max(axis=1, initial=-np.inf), posinf=0, neginf=0)
-    return np.asarray(peaks + np.log(np.exp(logs - peaks[:, None]).sum(axis=1)))
 
 
 def stacking(elpds: Floats) -> Floats:

@@ -37,12 +37,12 @@ class Selection:
 
     @property
     def elements(self) -> list[Element]:
-        shapes = {name: self.fit._quantity(name).shape for name, _ in self.positions}
+        shapes = {name: self.fit.quantities[name].shape for name, _ in self.positions}
         return [(name, tuple(map(int, np.unravel_index(at, shapes[name])))) for name, at in self.positions]
 
     @property
     def labels(self) -> list[str]:
-        along = {name: self.fit._quantity(name).labels(self.fit.dataset.dimensions) for name, _ in self.positions}
+        along = {name: self.fit.quantities[name].labels(self.fit.dataset.dimensions) for name, _ in self.positions}
         return [element_name(name, along[name], at) for name, at in self.positions]
 
     @cached_property
@@ -67,7 +67,7 @@ class Selection:
         kept: list[int] = []
         for name in dict(self.positions):
             own = [n for n, (other, _) in enumerate(self.positions) if other == name]
-            is_real = self.fit._quantity(name).kind == "real" and np.isfinite(self.points[:, own]).all()
+            is_real = self.fit.quantities[name].kind == "real" and np.isfinite(self.points[:, own]).all()
             kept += np.compress(_are_independent(self.points[:, own]), own).tolist() if is_real else own
         return Selection(self.fit, self.words, [self.positions[n] for n in kept] or self.positions)
 
@@ -85,7 +85,7 @@ def select(fit: Fit, names: Names | None) -> Selection:
         raise OptionError("bad-option", "no variable is named", hint=f"the fit has {', '.join(fit.keys()[:20])}")
     positions: list[tuple[str, int]] = []
     for word in words:
-        quantity = fit._quantity(str(word).partition("[")[0])
+        quantity = fit.holdings.quantity(str(word).partition("[")[0])
         name, along = quantity.name, quantity.labels(fit.dataset.dimensions)
         if word == name:
             positions += [(name, at) for at in range(quantity.size)]
@@ -102,7 +102,7 @@ def whole_columns(chosen: Selection) -> Bools:
     """Which elements take few or whole values. The others must have a density together."""
     points, is_whole = chosen.points, []
     for (name, _), label, column in zip(chosen.positions, chosen.labels, points.T, strict=True):
-        quantity, counts = chosen.fit._quantity(name), np.unique(column, return_counts=True)[1]
+        quantity, counts = chosen.fit.quantities[name], np.unique(column, return_counts=True)[1]
         is_whole.append(quantity.kind != "real" or len(counts) <= (FEW_VALUES if quantity.role == "derived" else 1))
         if not np.isfinite(column).all() or (not is_whole[-1] and counts.max() > MOST_TIED * len(column)):
             message = f"`{label}` has no density: its draws are not all finite, or many of them are equal"

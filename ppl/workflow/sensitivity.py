@@ -13,8 +13,10 @@ import numpy as np
 from scipy import special
 
 from ppl.api.compiled import compile_for, quickest_target
-from ppl.api.fit import NAMED_ARRAY, SHORT_ARRAY, Fit
+from ppl.api.fit import Fit
+from ppl.api.holdings import SHORT_ARRAY
 from ppl.api.model import Model
+from ppl.api.summarising import NAMED_ARRAY
 from ppl.arrays import Floats
 from ppl.errors import Error
 from ppl.evaluate.faults import FaultLog
@@ -101,14 +103,14 @@ def normal_scores(values: Floats) -> Floats:
 def _targets(fit: Fit, names: Iterable[str] | None, chosen: Sequence[Prior]) -> _Targets:
     found = {name: columns_of(fit, name) for name in names or ()}
     for name in fit if names is None else ():
-        each, is_chosen = fit._quantity(name), any(prior.name == name for prior in chosen)
+        each, is_chosen = fit.quantities[name], any(prior.name == name for prior in chosen)
         is_short = each.role in ("unknown", "derived") and each.size <= (NAMED_ARRAY if is_chosen else SHORT_ARRAY)
         if is_short and not each.is_constant:
             with suppress(Error):  # the summary tells of a derived value that fails
                 found[name] = columns_of(fit, name)
     labels, columns, is_real = [], [], []
     for name, values in found.items():
-        quantity = fit._quantity(name)
+        quantity = fit.quantities[name]
         along = quantity.labels(fit.dataset.dimensions)
         for position in np.flatnonzero(values.max(axis=0) > values.min(axis=0)).tolist():
             labels.append(element_name(name, along, position))
@@ -161,7 +163,7 @@ def _bounded(fit: Fit, prior: Prior, where: str) -> tuple[dict[str, Any], str | 
 
 
 def _crowded(fit: Fit, prior: Prior) -> Iterator[tuple[str, float]]:
-    values, labels = columns_of(fit, prior.name), fit._quantity(prior.name).labels(fit.dataset.dimensions)
+    values, labels = columns_of(fit, prior.name), fit.quantities[prior.name].labels(fit.dataset.dimensions)
     for bound in prior.bounds or ():
         if not np.isclose(abs(bound), NATURAL_BOUNDS, rtol=1e-3).any():
             shares = (np.abs(values - bound) < EDGE * values.std(axis=0)).mean(axis=0) * prior.elements.ravel()

@@ -5,21 +5,9 @@ import math
 from ppl.api.fit import Fit
 from ppl.errors import OptionError
 from ppl.inference.methods import answer_of
-from ppl.results.table import Table
 
 FEWEST_DRAWS = 40
 MOST_NAMED = 5
-
-
-class Shown:
-    def table(self) -> Table:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return self.table().text()
-
-    def _repr_html_(self) -> str:
-        return self.table().html()
 
 
 def figure(value: float, form: str = ".1f") -> str:

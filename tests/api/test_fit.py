@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ppl
-from ppl.api import fit as fit_module
+from ppl.api import holdings
 from ppl.results.posterior import Outcomes
 from tests.results.doubles import StandIn, fit_of, scalar_fit, school_fit
 
@@ -85,7 +85,7 @@ def test_exact_values_are_preferred_to_the_draws_and_are_saved(tmp_path):
 
 
 def test_draws_keep_their_numbers_however_they_are_sliced(monkeypatch):
-    monkeypatch.setattr(fit_module, "MODEST_VALUES", 700)
+    monkeypatch.setattr(holdings, "MODEST_VALUES", 700)
     formulas = {"wide": lambda draws: draws["number"][..., None] + np.zeros(100)}
     model = StandIn({"wide": ("unknown", "real", (100,))}, formulas=formulas)
     for fit in (fit_of(model, {"x": np.zeros((3, 20))}), fit_of(model, {}, length=60)):
@@ -94,7 +94,7 @@ def test_draws_keep_their_numbers_however_they_are_sliced(monkeypatch):
 
 
 def test_a_large_array_is_averaged_a_few_draws_at_a_time(monkeypatch):
-    monkeypatch.setattr(fit_module, "MODEST_VALUES", 700)
+    monkeypatch.setattr(holdings, "MODEST_VALUES", 700)
     fit = wide_fit(100, weights=np.repeat([0, 0.25, 0.75], 100) / 100)
     np.testing.assert_allclose(fit.mean("wide"), [1.75, 2.75] * 50)
     np.testing.assert_allclose(fit.probabilities("wide")[2], [0.75, 0.25] * 50)

@@ -75,5 +75,5 @@ def _fit(model, random, passed, show):
         passed("given to a method")
         fit = model.fit(method, seed=1, cores=1, timeout=1, **options)
         str(fit.summary())
-        assert is_sound(fit._complete_record())  # or it could be saved, and not opened
+        assert is_sound(fit.holdings.complete_record())  # or it could be saved, and not opened
         passed("fitted")

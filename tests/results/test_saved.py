@@ -37,7 +37,7 @@ def reopened(fit, path):
     assert repr(record.dataset.dimensions) == repr(fit.model.dataset.dimensions)
     np.testing.assert_equal(record.dataset.arrays, fit.model.dataset.arrays)
     with xarray.open_datatree(path, engine="h5netcdf") as tree:
-        for name, group in to_tree(fit._complete_record()).children.items():
+        for name, group in to_tree(fit.holdings.complete_record()).children.items():
             xarray.testing.assert_equal(tree[name].dataset, group.dataset)
     return again
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppl.api.fit import UnknownName
+from ppl.api.holdings import UnknownName
 from ppl.api.prediction.changes import differing, set_elements, starts_of
 from ppl.api.prediction.extended import Extended
 from ppl.api.prediction.shown import Question

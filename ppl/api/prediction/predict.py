@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ppl.api.fit import Fit
-from ppl.api.model import _seed
 from ppl.api.prediction.changes import Change, changes_of
 from ppl.api.prediction.consistency import ending_near_the_data
 from ppl.api.prediction.extended import Extended, joined_with
@@ -21,7 +20,7 @@ from ppl.api.prediction.update import refitted
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import DataError, OptionError, Unsuitable
 from ppl.inference.methods import METHODS
-from ppl.inference.options import Names, check_names, checked
+from ppl.inference.options import Names, check_names, checked, seed_or_fresh
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence, Masks
@@ -55,7 +54,9 @@ def predict(
         raise OptionError("bad-change", "`since` says when a change starts, and there is no `change`")
     names = [] if afresh is None else checked("afresh", afresh, Names)
     check_names("afresh", names, [name for name, each in variables.items() if each.role in ("unknown", "observed")])
-    question = Question(changes, since, names, None if draws is None else checked("draws", draws, int), _seed(seed))
+    question = Question(
+        changes, since, names, None if draws is None else checked("draws", draws, int), seed_or_fresh(seed)
+    )
     statements = [statement for each in changes for statement in each.statements]
     try:
         return _answer(Extended(fit, joined, [each.name for each in changes], statements), question)

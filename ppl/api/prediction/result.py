@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppl.api.fit import SHORT_ARRAY, UnknownName
+from ppl.api.holdings import SHORT_ARRAY, UnknownName
 from ppl.api.prediction.tables import Rows, Tidy
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.data.dataset import Dimension, Label
@@ -18,12 +18,12 @@ from ppl.results.estimates import estimates
 from ppl.results.posterior import Posterior
 from ppl.results.quantities import Quantity, element_name, in_own_type
 from ppl.results.summary import BLOCK_VALUES
-from ppl.results.table import Table, format_row
+from ppl.results.table import Table, format_row, format_shares
 from ppl.results.tidy import Row, csv_text, tidy_rows, write_text
 
 HEADINGS = ("mean", "sd", "5%", "50%", "95%", "learnable", "chance")
 KEY = "More data would remove the learnable part of the sd, and leave chance. Their squares add."
-SHOWN_LABELS, AT_EACH_END = 6, 6
+AT_EACH_END = 6
 
 
 class Variance(NamedTuple):
@@ -137,7 +137,8 @@ class Prediction(Mapping[str, AnyArray], Tidy):
         for position in positions.tolist():
             element = element_name(name, quantity.labels(self.dimensions), position)
             if shares:
-                yield [f"{element}: {_likeliest(shares, position)}"]
+                taken = [(label, share) for label, each in shares.items() if (share := np.ravel(each)[position])]
+                yield format_shares(element, sorted(taken, key=lambda pair: -pair[1]))
                 continue
             own, is_whole = (
                 {key: float(each[position]) for key, each in self._figures[name].items()},
@@ -168,11 +169,3 @@ class Prediction(Mapping[str, AnyArray], Tidy):
         figures = {key: np.concatenate([each[key] for each in found]) for key in found[0]}
         figures |= {"sd_learnable": figures["sd"] * np.sqrt(1 - share), "sd_chance": figures["sd"] * np.sqrt(share)}
         return {name: {key: each[part] for key, each in figures.items()} for name, part in self._slices.items()}
-
-
-def _likeliest(shares: Mapping[Label, Floats], position: int) -> str:
-    own = sorted(
-        ((float(np.ravel(each)[position]), label) for label, each in shares.items()), key=lambda pair: -pair[0]
-    )
-    parts = [f"{label} {share:#.2g}" for share, label in own if share]
-    return ", ".join(parts[:SHOWN_LABELS] + ["..."] * (len(parts) > SHOWN_LABELS))

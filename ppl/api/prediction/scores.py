@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ppl.api.fit import SHORT_ARRAY, Fit, UnknownName
-from ppl.api.model import _seed
+from ppl.api.fit import Fit
+from ppl.api.holdings import SHORT_ARRAY, UnknownName
 from ppl.api.prediction.batches import another_batch, is_another_batch
 from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.prediction.sources import Draws
@@ -17,11 +17,13 @@ from ppl.api.prediction.tables import Rows, Tidy
 from ppl.api.prediction.update import refuse_differing
 from ppl.arrays import Floats
 from ppl.data.dataset import Dimension
-from ppl.errors import DataError, OptionError, Unsuitable
+from ppl.errors import DataError, OptionError, Unsuitable, abridged
+from ppl.inference.options import seed_or_fresh
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.influence import Influence, Masks
 from ppl.results.quantities import element_name
 from ppl.results.table import Table
+from ppl.results.weights import log_sums
 
 FALSE_ALARMS, LAXEST = 0.05, 0.01  # the chance that any sound observation is flagged, and the most for each
 AMPLE_EFFECTIVE, MOST_REPEATS = 2000, 64
@@ -97,7 +99,7 @@ def log_predictive(fit: Fit, sources: Sequence[object], values: Mapping[str, obj
     if is_another_batch(fit, joined):
         program, joined, renamed = another_batch(fit, joined)
     refuse_differing(fit, joined)
-    extended, seed = Extended(fit, joined, program=program), _seed(seed)
+    extended, seed = Extended(fit, joined, program=program), seed_or_fresh(seed)
     given = {name: mask for name, mask in extended.newly_given.items() if mask.any()}
     if not given:
         hint = f"give new rows that have {' or '.join(f'`{name}`' for name in extended.observed) or 'outcomes'}"
@@ -132,7 +134,7 @@ def log_predictive(fit: Fit, sources: Sequence[object], values: Mapping[str, obj
         doubtful += [element_name(own, labels, each) for each in positions[(error > LARGE_ERROR) & ~is_outlier]]
     problems = extended.problems
     if doubtful:
-        listed = ", ".join(doubtful[:5] + ["..."] * (len(doubtful) > 5))
+        listed = abridged(doubtful, 5)
         problems.append(
             f"few draws come near {listed}, so the score may be off by over {LARGE_ERROR}: fit with more draws"
         )
@@ -157,15 +159,12 @@ def _log_means(
         for repeat in range(affordable(step.cost, len(draws.rows), 1, MOST_REPEATS) if step.is_random else 1):
             for key, each in step(source, draws.rows, streams(seed, 0)(repeat)).patches.items():
                 for totals, values in (sums[key], each.values), (squares[key], 2 * each.values):
-                    totals[each.offsets] = np.logaddexp(totals[each.offsets] if repeat else -np.inf, _log_sum(values))
+                    totals[each.offsets] = np.logaddexp(
+                        totals[each.offsets] if repeat else -np.inf, log_sums(values, 0)
+                    )
                 effective[key] = np.exp(2 * sums[key] - squares[key])
             if not any((each < AMPLE_EFFECTIVE).any() for each in effective.values()):
                 break
         count = (repeat + 1) * len(draws.rows)
         errors = {key: np.sqrt(np.maximum(1 / each - 1 / count, 0)) for key, each in effective.items()}
     return {key: each - np.log(count) for key, each in sums.items()}, errors
-
-
-def _log_sum(values: Floats) -> Floats:
-    top = np.maximum(values.max(axis=0), -1e300)
-    return np.asarray(top + np.log(np.exp(values - top).sum(axis=0)))

@@ -8,10 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
-from ppl.api.fit import MODEST_VALUES, Fit
+from ppl.api.fit import Fit
+from ppl.api.holdings import MODEST_VALUES
 from ppl.api.model import Model
 from ppl.arrays import Floats, Ints
-from ppl.results.estimates import resample
 
 FEWEST_DRAWS, REPEATED_DRAWS = 100, 1000  # a point estimate or a small ensemble is used again and again
 
@@ -50,7 +50,7 @@ class Draws:
     def __init__(self, fit: Fit, count: int | None = None) -> None:
         self.fit, posterior = fit, fit.posterior
         chains, length = posterior.shape
-        numbers = np.arange(chains * length) if posterior.weights is None else resample(posterior.weights, fit.seed)
+        numbers = np.arange(chains * length) if posterior.weights is None else fit.holdings.picks
         self.is_point = len(numbers) == 1
         if count is None and len(numbers) < FEWEST_DRAWS:
             count = len(numbers) * math.ceil(REPEATED_DRAWS / len(numbers))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.api.fit import Fit
-from ppl.api.model import _seed
 from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.prediction.forward import Forward
 from ppl.api.prediction.sources import Draws, Elements, Patched
@@ -17,7 +16,7 @@ from ppl.api.prediction.update import refuse_differing
 from ppl.arrays import Bools, Floats, Ints
 from ppl.data.dataset import Dimension
 from ppl.errors import OptionError, Unsuitable
-from ppl.inference.options import check_names
+from ppl.inference.options import check_names, seed_or_fresh
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence
@@ -77,7 +76,7 @@ def suggest(
     maximise: str | None,
     minimise: str | None,
 ) -> Suggestion:
-    joined, seed = joined_with(fit, sources, values), _seed(seed)
+    joined, seed = joined_with(fit, sources, values), seed_or_fresh(seed)
     refuse_differing(fit, joined)
     if len(joined.rows) != 1 or joined.longer:
         hint = "give the inputs of each measurement that could be made, as for `predict`"

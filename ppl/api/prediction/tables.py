@@ -10,7 +10,7 @@ import numpy as np
 from ppl.arrays import AnyArray, Ints
 from ppl.data.dataset import Dimension
 from ppl.results.quantities import Quantity, element_name
-from ppl.results.table import Table
+from ppl.results.table import Printed
 from ppl.results.tidy import Row, axis_columns, csv_text, write_text
 
 
@@ -21,15 +21,12 @@ class Rows:
     figures: Mapping[str, AnyArray]  # each with an entry for each position
 
 
-class Tidy:
+class Tidy(Printed):
     """A subclass gives its `figures` and its printed `table`."""
 
     dimensions: Mapping[str, Dimension]
 
     def figures(self) -> Iterator[Rows]:
-        raise NotImplementedError
-
-    def table(self) -> Table:
         raise NotImplementedError
 
     def rows(self) -> Iterator[Row]:
@@ -67,12 +64,6 @@ class Tidy:
         return pandas.DataFrame(
             {name: pandas.Series(each, dtype=kind) for name, each, kind in zip(header, columns, kinds, strict=True)}
         )
-
-    def __repr__(self) -> str:
-        return self.table().text()
-
-    def _repr_html_(self) -> str:
-        return self.table().html()
 
 
 def _each(part: Rows) -> Iterator[tuple[int, dict[str, Any]]]:

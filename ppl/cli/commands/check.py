@@ -10,8 +10,7 @@ from ppl.cli.arguments import Parser
 from ppl.cli.flags import add_model
 from ppl.cli.functions import open_program
 from ppl.cli.output import Status, show
-from ppl.data.dataset import Dimension
-from ppl.errors import printable, width
+from ppl.errors import abridged, printable, width
 from ppl.ir.model import Variable
 from ppl.results.table import pad
 
@@ -39,7 +38,9 @@ def run(arguments: Namespace) -> Status:
 
 def _describe(model: Model) -> Iterator[str]:
     dimensions = model.dataset.dimensions.values()
-    yield from _block("dimensions", [(each.name, f"{each.size:,}", _labels(each)) for each in dimensions])
+    yield from _block(
+        "dimensions", [(each.name, f"{each.size:,}", abridged(each.labels or (), SHOWN_LABELS)) for each in dimensions]
+    )
     variables, treatment = model.variables.items(), model.treatment()
     described = [(name, _type(each), _role(each, model), treatment.get(name, "")) for name, each in variables]
     yield from _block("variables", described)
@@ -49,11 +50,6 @@ def _describe(model: Model) -> Iterator[str]:
         choice, reason = model.choice()
         rows.insert(0, ("auto", choice, reason))
     yield from _block("methods", rows)
-
-
-def _labels(dimension: Dimension) -> str:
-    labels = dimension.labels or ()
-    return ", ".join([*map(str, labels[:SHOWN_LABELS]), *["..."] * (len(labels) > SHOWN_LABELS)])
 
 
 def _type(variable: Variable) -> str:

@@ -7,7 +7,6 @@ from ppl.cli.files import deliver, open_saved
 from ppl.cli.flags import add_fit, add_only, add_out
 from ppl.cli.output import Status, tell, tell_problems
 from ppl.errors import printable
-from ppl.results.export import summary_rows
 from ppl.results.tidy import csv_text
 
 
@@ -21,7 +20,7 @@ def add_arguments(parser: Parser) -> None:
 def run(arguments: Namespace) -> Status:
     fit = open_saved(arguments, arguments.fit)
     summary = fit.summary(arguments.only)
-    deliver(csv_text(fit.draw_rows(arguments.only) if arguments.draws else summary_rows(summary)), arguments.out)
+    deliver(csv_text(fit.draw_rows(arguments.only) if arguments.draws else summary.csv_rows()), arguments.out)
     for note in summary.notes:
         tell(printable(note))
     return tell_problems(fit.problems)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.inference.bp.graph import Batch
+from ppl.results.weights import log_sums
 
 
 class Messages:
@@ -35,7 +36,7 @@ class Messages:
             spread = [np.expand_dims(next(arriving), _but(slot, slots)) for slot in slots]
             for slot in slots:
                 others = _but(slot, slots)
-                message = _log_sum(sum((spread[other] for other in others), batch.table), others)
+                message = log_sums(sum((spread[other] for other in others), batch.table), others)
                 next(leaving)[:] = message - _peak(message, (0,))
         change = np.abs(fresh - self._sent) / (1 + np.abs(self._sent))
         change[fresh == self._sent] = 0
@@ -54,7 +55,7 @@ class Messages:
         for batch in self._batches:
             slots = range(len(batch.nodes))
             joint = sum((np.expand_dims(next(arriving), _but(slot, slots)) for slot in slots), batch.table)
-            found += (_log_sum(joint, tuple(slots)) - totals[batch.nodes].sum(axis=0)).sum()
+            found += (log_sums(joint, tuple(slots)) - totals[batch.nodes].sum(axis=0)).sum()
         return float(found)
 
     def _cells_of(self, batch: Batch) -> list[Ints]:
@@ -90,8 +91,3 @@ def _but(slot: int, slots: range) -> tuple[int, ...]:
 def _peak(values: Floats, axes: tuple[int, ...]) -> Floats:
     """It is finite, so that it can be taken from -inf."""
     return np.asarray(np.maximum(values.max(axis=axes, keepdims=True), np.finfo(float).min))
-
-
-def _log_sum(values: Floats, axes: tuple[int, ...]) -> Floats:
-    peak = _peak(values, axes)
-    return np.asarray(np.log(np.exp(values - peak).sum(axis=axes)) + peak.squeeze(axes))

@@ -12,6 +12,7 @@ from ppl.blas import OneThread
 from ppl.errors import Error
 from ppl.inference.evidence.edges import Edges
 from ppl.inference.protocols import Density, Run
+from ppl.results.weights import log_sums
 
 # Work is counted in rough processor cycles, as it is for Markov chains.
 OPERATIONS_PER_CYCLE, EACH_ROW, EACH_VALUE = 8, 150, 40
@@ -118,5 +119,4 @@ def batch_size(density: Density) -> int:
 
 
 def log_sum(values: Floats) -> float:
-    top = values.max(initial=-np.inf)
-    return float(top + np.log(np.exp(values - top).sum()) if np.isfinite(top) else top)
+    return float(log_sums(values, 0))

@@ -11,7 +11,6 @@ import numpy as np
 from ppl.api.fit import Fit
 from ppl.arrays import Bools, Floats, Ints
 from ppl.display.axes import Axis
-from ppl.results.estimates import resample
 from ppl.results.posterior import Outcomes
 from ppl.results.quantities import element_name
 from ppl.results.summary import Section, Summary
@@ -35,8 +34,7 @@ class Selection:
     """What the summary has of a fit, less the empty cells of its data."""
 
     def __init__(self, fit: Fit) -> None:
-        self.fit, weights = fit, fit.posterior.weights
-        self.picks = np.arange(fit.posterior.shape[1]) if weights is None else resample(weights, fit.seed)
+        self.fit, self.picks = fit, fit.holdings.picks
         self.is_point = math.prod(fit.posterior.shape) == 1
 
     @cached_property

@@ -37,7 +37,7 @@ def program(fit: Fit) -> Markup:
 
 
 def estimates(summary: Summary) -> Markup:
-    shown = summary.table
+    shown = summary.table()
     guide = ["Each value lies between its 5% and 95% columns with probability 0.9."] * ("5%" in shown.headings)
     if "R-hat" in shown.headings:
         guide.append("ESS is how many independent draws the chains are worth, and R-hat is near 1 when they agree.")
