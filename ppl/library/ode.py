@@ -7,6 +7,8 @@ from itertools import compress
 from ppl.ir.statements import Routine
 
 TOO_MANY_STEPS, NO_PROGRESS = 1, 2
+PHASE, LEVEL = 0, 1
+BISECTIONS = 55  # which leave no float between the two sides of a switch
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +19,7 @@ class System:
     rtol: float
     atol: float
     max_steps: int  # from one time to the next
+    switches: Routine | None = None  # the same inputs -> the phase and the level of `check.functions.switches`
 
 
 def tape_size(sizes: Sequence[int], moving: Sequence[bool]) -> int:

@@ -8,17 +8,18 @@ from ppl.check.builder import Array, Builder
 from ppl.check.context import Context, within_step_limit
 from ppl.check.coverage import check_coverage
 from ppl.check.functions.sites import Site
+from ppl.check.functions.switches import phase_and_level
 from ppl.check.laws import Evaluate
 from ppl.check.tensors import Axis, Tensor, build, common_axes, loops_over, number, of_rank, same_axis, widest
 from ppl.errors import ModelError, Place, did_you_mean
 from ppl.evaluate.ode import procedure_of
-from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, Read, select
+from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, Read, as_expr, equal, select
 from ppl.ir.model import Equations, Kind
 from ppl.ir.rewriting import substitute, table
 from ppl.ir.statements import Draw, Let, Routine, When, While, map_equations
 from ppl.library import functions as f
 from ppl.library.categorical import Categorical
-from ppl.library.ode import TOO_MANY_STEPS, System
+from ppl.library.ode import PHASE, TOO_MANY_STEPS, System
 from ppl.library.positive import Exponential
 from ppl.syntax import nodes
 
@@ -82,7 +83,8 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
     start, begin, times = given.own
     if start.axes:
         of_rank(1, start, node.arguments[1].place, "unless it is a single value, `x0`")
-    times = _in_order(site, begin, times)
+    rows = times.axes
+    times = _in_order(site, begin, times if rows else build(times.kind, [Axis(ONE)], times.at))
     outer, equations, names = builder.scopes, builder.equations, set(builder.arrays)
     builder.scopes, builder.equations = (), []
 
@@ -100,7 +102,11 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
     what = f"like `x0`, the result of `{given.function.name}`"
     common_axes([of_rank(start.rank, slope, given.function.place, what).axes, start.axes], given.function.place)
     output = builder.store(build("real", vector, slope.at), site.place, "slope")
-    routine = _routine(builder, names, [time, state, *inputs.values()], output, context)
+    outputs = [output]
+    if found := phase_and_level(builder.equations, time.element(), state.name):
+        both = build("real", [Axis(as_expr(2))], lambda k: select(equal(k, PHASE), *found))
+        outputs.append(builder.store(both, site.place, "switches"))
+    routine, *switches = _routines(builder, names, [time, state, *inputs.values()], outputs, context)
     builder.scopes, builder.equations = outer, equations
 
     def describe(status: float) -> str:
@@ -108,15 +114,17 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
             return f"`ode` gave up after {system.max_steps:,} steps between two times"
         return "`ode` gave up, since the solution or its slope is not finite"
 
-    system = System(routine, given.options["rtol"], given.options["atol"], int(given.options["max_steps"]))
+    system = System(routine, given.options["rtol"], given.options["atol"], int(given.options["max_steps"]), *switches)
     hint = "check the equations and tighten the priors, or raise `max_steps=`, `rtol=` or `atol=`"
     arguments = [build("real", vector, start.at), begin, times, *varying.values()]
     fault = Fault("ode-failed", describe, site.place, hint)
-    axes = [replace(each, is_uniform=False) for each in (*times.axes, *start.axes)]
+    axes = [replace(each, is_uniform=False) for each in (*rows, *start.axes)]
     return site.invoke(procedure_of(system), arguments, axes, fault)
 
 
-def _routine(builder: Builder, older: set[str], inputs: list[Array], output: Array, context: Context) -> Routine:
+def _routines(
+    builder: Builder, older: set[str], inputs: list[Array], outputs: list[Array], context: Context
+) -> list[Routine]:
     """Of the builder's equations, which define the arrays that it has made since those."""
     sizes = builder.final_sizes()
     equations = map_equations(builder.equations, lambda expression, _: substitute(expression, sizes))
@@ -126,7 +134,7 @@ def _routine(builder: Builder, older: set[str], inputs: list[Array], output: Arr
             check_coverage(array, array.variable(), equations, builder)
         array.by_index, array.role = False, "hidden"  # the model keeps its name alone
     model = Equations({each.name: each.variable() for each in arrays}, tuple(equations), builder.known.constants)
-    return context.host.routine_of(model, tuple(each.name for each in inputs), (output.name,))
+    return [context.host.routine_of(model, tuple(each.name for each in inputs), (output.name,)) for output in outputs]
 
 
 def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) -> Tensor:

@@ -4,18 +4,18 @@ It steps by the explicit pair of Dormand and Prince (1980). Where that makes lit
 goes on by extrapolating the linearly implicit Euler method (Deuflhard 1985).
 
 The state is a matrix: the solution in column 0, and beside it the sensitivity to each input that moves. The error
-control covers them all.
+control covers them all. A step ends just short of any switch in the right-hand side, and the next starts just past it.
 """
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from ppl.ir.expressions import ZERO, Expr, Operand, Read, equal, select
+from ppl.ir.expressions import INFINITY, ZERO, Expr, Operand, Read, equal, select
 from ppl.ir.procedures import flat_position
-from ppl.ir.statements import UNDEFINED
+from ppl.ir.statements import UNDEFINED, Routine
 from ppl.library.functions import absolute, is_finite, maximum, minimum, power, square, total
-from ppl.library.ode import NO_PROGRESS, TOO_MANY_STEPS, System
+from ppl.library.ode import BISECTIONS, LEVEL, NO_PROGRESS, PHASE, TOO_MANY_STEPS, System
 from ppl.native.derivative import adjoint_of, sweeps
 from ppl.native.procedures import dense
 from ppl.native.procedures.assembly import Array, Assembly
@@ -36,18 +36,25 @@ EXPLICIT_STEPS = 500  # from one time to the next, before the problem counts as 
 
 
 class _Slopes:
-    """The right-hand side and its derivatives. `moving` are the parameters whose sensitivities are wanted."""
+    """A routine of the system and its derivatives. `moving` are the parameters whose sensitivities are wanted."""
 
-    def __init__(self, code: Assembly, system: System, parameters: Sequence[Array], moving: Sequence[bool]) -> None:
-        self._code, inputs = code, itertools.compress(system.slope.inputs, [False, True, *moving])
-        self._routine, self._backward, self._adjoints = sweeps(system.slope, list(inputs))
+    def __init__(
+        self,
+        code: Assembly,
+        routine: Routine,
+        parameters: Sequence[Array],
+        moving: Sequence[bool],
+        in_time: bool = False,
+    ) -> None:
+        self._code, inputs = code, itertools.compress(routine.inputs, [in_time, True, *moving])
+        self._routine, self._backward, self._adjoints = sweeps(routine, list(inputs))
         code.shapes |= self._routine.shapes
-        code.constants |= system.slope.constants
-        self._time, self._state, *own = map(self._array, system.slope.inputs)
+        code.constants |= routine.constants
+        self._time, self._state, *own = map(self._array, routine.inputs)
         for array, values in zip(own, parameters, strict=True):
             code.fill(array, values)
         self.moving = list(itertools.compress(own, moving))
-        self.value = self._array(system.slope.outputs[0])
+        self.value = self._array(routine.outputs[0])
 
     def compute(self, time: Expr, state: Callable[[Expr], Expr]) -> None:
         self._code.set(self._time(), time)
@@ -70,12 +77,67 @@ class _Slopes:
             of_state, *others = (self._array(adjoint_of(each.name)) for each in inputs)
             yield row, of_state, others
 
+    def of_time(self) -> Expr:
+        """That part of the present row."""
+        return Read(adjoint_of(self._time.name), ())
+
     def _array(self, name: str) -> Array:
         return Array(name, self._code.shapes[name])
 
 
+class _Switches:
+    """`before` and `after` are the two sides of the next switch, once one has been found."""
+
+    def __init__(self, code: Assembly, slopes: _Slopes, switches: _Slopes, state: Array) -> None:
+        self._code, self._slopes, self._switches, self._state = code, slopes, switches, state
+        self.before, self.after = code.variable(INFINITY), code.variable(INFINITY)
+
+    def seek(self, now: Expr, end: Expr) -> None:
+        code = self._code
+        with code.when(equal(self.before, INFINITY)):
+            first = self._at(self._switches, now)(PHASE)
+
+            def differs(time: Expr) -> Expr:
+                return absolute(self._at(self._switches, time)(PHASE) - first) > 0
+
+            with code.when(differs(end)):
+                code.set(self.before, now)
+                code.set(self.after, end)
+                with code.loop(0, BISECTIONS):
+                    middle = code.variable((self.before + self.after) / 2)
+                    is_past = differs(middle)
+                    code.set(self.after, select(is_past, middle, self.after))
+                    code.set(self.before, select(is_past, self.before, middle))
+
+    def cross(self, now: Read, column: int) -> None:
+        """A later switch leaves the earlier slope in force for longer. The parameters' columns start at `column`."""
+        code, state = self._code, self._state
+        if self._slopes.moving:
+            earlier, later = self._at(self._slopes, self.before), self._at(self._slopes, self.after)
+            self._at(self._switches, self.after)
+            with (
+                self._switches.jacobian_rows() as (row, _, of_parameters),
+                code.when(equal(row, LEVEL) & (absolute(self._switches.of_time()) > 0)),
+            ):
+                for each in of_parameters:
+                    with code.loops(each.shape) as index, code.loop(0, earlier.size) as i:
+                        delay = -each(*index) / self._switches.of_time()
+                        entry = state(i, column + flat_position(each.shape, index))
+                        code.set(entry, entry + _times(earlier(i) - later(i), delay))
+                    column += each.size
+        code.set(now, self.after)
+        code.set(self.before, INFINITY)
+
+    def _at(self, routine: _Slopes, time: Expr) -> Array:
+        routine.compute(time, lambda i: self._state(i, 0))
+        return self._code.filled(routine.value.shape, routine.value)
+
+
 class _Solver:
-    def __init__(self, code: Assembly, system: System, slopes: _Slopes, start: Array, by_start: bool) -> None:
+    def __init__(
+        self, code: Assembly, system: System, start: Array, parameters: Sequence[Array], moving: Sequence[bool]
+    ) -> None:
+        slopes, by_start = _Slopes(code, system.slope, parameters, moving[3:]), any(moving[:2])
         self._code, self._system, self._slopes = code, system, slopes
         self._first_parameter = 1 + start.size * by_start
         self.columns = self._first_parameter + sum(each.size for each in slopes.moving)
@@ -88,6 +150,9 @@ class _Solver:
         self._stages = code.array(len(STAGES), *self._shape)
         self._forcing = code.filled([width], lambda _: 0)
         self._first_stage, self._is_stiff = code.variable(0), code.variable(0)
+        self._switches = system.switches and _Switches(
+            code, slopes, _Slopes(code, system.switches, parameters, moving[3:], in_time=True), self.state
+        )
 
     @contextmanager
     def at_each(self, status: Read, begin: Expr, times: Array) -> Iterator[Expr]:
@@ -98,8 +163,12 @@ class _Solver:
         with code.loop(0, times.size) as position:
             goal, steps = code.variable(times(position)), code.variable(0)
             with code.as_long_as((now < goal) & equal(status, 0)):
-                arrives = code.variable(now + 1.1 * proposed >= goal)
-                step = code.variable(select(arrives, goal - now, proposed))
+                stop: Expr = goal
+                if switches := self._switches:
+                    switches.seek(now, minimum(now + 1.1 * proposed, goal))
+                    stop = minimum(goal, switches.before)
+                arrives = code.variable(now + 1.1 * proposed >= stop)
+                step = code.variable(select(arrives, stop - now, proposed))
                 with code.when(~self._is_stiff):
                     self._explicit(now, step)
                 with code.when(self._is_stiff):
@@ -110,10 +179,14 @@ class _Solver:
                 # A step that was cut short to arrive says little of how long the next can be.
                 code.set(proposed, select(arrives & (error <= 1), maximum(proposed, fitting), fitting))
                 with code.when(error <= 1):
-                    code.set(now, select(arrives, goal, now + step))
+                    code.set(now, select(arrives, stop, now + step))
                     code.fill(self.state, self._trial)
                     with code.loops(self._shape) as index:
                         code.set(self._stages(0, *index), self._stages(len(STAGES) - 1, *index))
+                    if switches:
+                        with code.when(now >= switches.before):
+                            switches.cross(now, self._first_parameter)
+                            code.set(self._first_stage, 0)
                 code.set(steps, steps + 1)
                 code.set(self._is_stiff, self._is_stiff | (steps >= EXPLICIT_STEPS))
                 with code.when(now < goal):
@@ -131,9 +204,9 @@ class _Solver:
         return total(rows, lambda i: total(width, lambda c: term(i, c))) * (1 / max(rows * self.columns, 1))
 
     def _derive(self, time: Expr, into: Callable[[Expr, Expr], Read]) -> None:
-        """The rate of change of `_trial`."""
+        """The rate of change of `_trial`. No rounding of the time may take it past a switch."""
         code, slopes, (rows, width) = self._code, self._slopes, self._shape
-        slopes.compute(time, lambda i: self._trial(i, 0))
+        slopes.compute(minimum(time, self._switches.before) if self._switches else time, lambda i: self._trial(i, 0))
         if self.columns == 1:
             with code.loop(0, rows) as row:
                 code.set(into(row, ZERO), slopes.value(row))
@@ -198,7 +271,7 @@ def _times(slope: Expr, sensitivity: Expr) -> Expr:
 def solve(code: Assembly, status: Read, *arguments: Array, system: System, moving: Sequence[bool]) -> list[Array]:
     """The path, and then its sensitivity to each input that moves."""
     start, begin, times, *parameters = arguments
-    solver = _Solver(code, system, _Slopes(code, system, parameters, moving[3:]), start, any(moving[:2]))
+    solver = _Solver(code, system, start, parameters, moving)
     paths = code.array(solver.columns, times.size, start.size)
     with solver.at_each(status, begin(), times) as position, code.loops([solver.columns, start.size]) as (c, i):
         code.set(paths(c, position, i), solver.state(i, c))
@@ -210,7 +283,7 @@ def pullback(
 ) -> list[Array]:
     """Each argument that moves is overwritten with its adjoint."""
     start, begin, times, *parameters = arguments
-    size, slopes = start.size, _Slopes(code, system, parameters, moving[3:])
+    size, slopes = start.size, _Slopes(code, system.slope, parameters, moving[3:])
 
     def through(column: Expr) -> Expr:
         return total(adjoint.size, lambda k: adjoint(k) * tape(column * adjoint.size + k))
