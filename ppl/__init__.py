@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from ppl.api.saved import open_fit
     from ppl.check.functions.extern_simulators import batched
     from ppl.workflow.calibration import calibrate
-    from ppl.workflow.checks import posterior_check, prior_check
-    from ppl.workflow.compare import compare
+    from ppl.workflow.comparison import compare
+    from ppl.workflow.criticism.checks import posterior_check, prior_check
+    from ppl.workflow.criticism.sensitivity import sensitivity
     from ppl.workflow.evidence import evidence
     from ppl.workflow.information import entropy, kl_divergence, mutual_information
     from ppl.workflow.report import report
-    from ppl.workflow.sensitivity import sensitivity
 
 __version__ = "0.1.0"
 
@@ -56,9 +56,9 @@ _HOMES = {
     "Interrupted": "api.interrupts",
     "open_fit": "api.saved",
     "calibrate": "workflow.calibration",
-    "compare": "workflow.compare",
-    **dict.fromkeys(["prior_check", "posterior_check"], "workflow.checks"),
-    "sensitivity": "workflow.sensitivity",
+    "compare": "workflow.comparison",
+    **dict.fromkeys(["prior_check", "posterior_check"], "workflow.criticism.checks"),
+    "sensitivity": "workflow.criticism.sensitivity",
     **dict.fromkeys(["entropy", "mutual_information", "kl_divergence"], "workflow.information"),
     "evidence": "workflow.evidence",
     "report": "workflow.report",

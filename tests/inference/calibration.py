@@ -6,7 +6,7 @@ A program here holds many independent replicates, along the first axis of each a
 import numpy as np
 
 import ppl
-from ppl.workflow.calibration_ranks import Uniformity, ranks_among
+from ppl.workflow.calibration.ranks import Uniformity, ranks_among
 
 LEVEL = 1e-4  # a sampler that is right fails one comparison this often
 

@@ -12,8 +12,8 @@ import ppl
 from ppl.cli import main
 from ppl.inference.evidence import importance
 from ppl.workflow import calibration
-from ppl.workflow.calibration_ranks import Uniformity, ranks_among
-from ppl.workflow.calibration_rounds import _nearly_independent, with_data
+from ppl.workflow.calibration.ranks import Uniformity, ranks_among
+from ppl.workflow.calibration.rounds import _nearly_independent, with_data
 
 LINE = "data x: real[N] = [4, 5, 6, 5]\ndata y: real[N]\na ~ Normal(0, 5)\nb ~ Normal(0, 5)\ny ~ Normal(a + b * x, 1)"
 MEAN = "data y: real[3] = [1, 2, 3]\nm ~ Normal(0, 1)\ny ~ Normal(m, 0.5)"

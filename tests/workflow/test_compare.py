@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import ppl
-from ppl.workflow.loo import leave_out, loo, stacking
+from ppl.workflow.comparison.loo import leave_out, loo, stacking
 
 RNG = np.random.default_rng(1)
 X = RNG.normal(size=40)

@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import ppl
-from ppl.workflow.densities import Estimate
+from ppl.workflow.information.densities import Estimate
 
 LAWN = """data wet: bool
 rain ~ Bernoulli(0.2)

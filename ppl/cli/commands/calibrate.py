@@ -9,7 +9,7 @@ from ppl.cli.output import Status, show, strict_json, tell
 from ppl.cli.progress import progress_bar
 from ppl.errors import OptionError
 from ppl.workflow.calibration import ROUNDS, CalibrationInterrupted, calibrate
-from ppl.workflow.calibration_result import plot_format
+from ppl.workflow.calibration.result import plot_format
 
 
 def add_arguments(parser: Parser) -> None:

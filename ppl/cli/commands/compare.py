@@ -11,7 +11,7 @@ from ppl.cli.output import Status, show, strict_json
 from ppl.cli.questions import add_changes, changes_of, data_of
 from ppl.errors import OptionError
 from ppl.results.tidy import csv_text
-from ppl.workflow.compare import compare
+from ppl.workflow.comparison import compare
 
 
 def add_arguments(parser: Parser) -> None:

@@ -13,9 +13,9 @@ from ppl.cli.output import Status, show, strict_json
 from ppl.errors import Error
 from ppl.inference.options import checked
 from ppl.results.table import Table
-from ppl.workflow.checks import posterior_check, prior_check
-from ppl.workflow.findings import Findings
-from ppl.workflow.sensitivity import sensitivity
+from ppl.workflow.criticism.checks import posterior_check, prior_check
+from ppl.workflow.criticism.findings import Findings
+from ppl.workflow.criticism.sensitivity import sensitivity
 
 TITLES = {"prior": "prior predictive check", "posterior": "posterior predictive check", "sensitivity": "sensitivity"}
 

@@ -8,11 +8,11 @@ from ppl.display.markup import Markup, joined, prose, tag
 from ppl.display.page import attempt, paragraph
 from ppl.errors import OptionError
 from ppl.inference.methods import Answer, answer_of
-from ppl.workflow import checks
-from ppl.workflow.findings import Findings
+from ppl.workflow.criticism import checks
+from ppl.workflow.criticism.findings import Findings
+from ppl.workflow.criticism.sensitivity import sensitivity
 from ppl.workflow.report.predictive import affordable_replicates, observed
 from ppl.workflow.report.words import table_of
-from ppl.workflow.sensitivity import sensitivity
 
 FEWEST_REPLICATES = 40  # that the report can afford, for it to run a check that takes 200 or more
 MEANINGS: dict[Answer | None, str] = {

@@ -12,24 +12,22 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ppl.api.compiled import compile_for, quickest_target
 from ppl.api.fit import Fit
 from ppl.api.holdings import SHORT_ARRAY
-from ppl.api.model import Model
 from ppl.api.summarising import NAMED_ARRAY
 from ppl.arrays import Floats
 from ppl.errors import Error
-from ppl.evaluate.faults import FaultLog
-from ppl.passes.priors import Prior, log_priors, priors
+from ppl.passes.priors import Prior, priors
 from ppl.results.quantities import element_name
-from ppl.workflow.findings import Findings
-from ppl.workflow.shown import need_draws, some_of
+from ppl.workflow.criticism.findings import Findings
+from ppl.workflow.extracts import columns_of, need_draws, prior_densities
+from ppl.workflow.wording import some_of
 
 # What doubling a prior's power may do unremarked: to a centre, in posterior sds, and to the log of a width.
 MOST_SHIFT, MOST_NARROWING = 0.3, 0.2
 DISTANT = 2  # prior sds
 SURE = 4  # Monte Carlo errors
-BATCHES, MOST_DRAWS = 20, 20_000
+BATCHES = 20
 LARGEST_STEP, LOG_WEIGHT_SD = math.log(1.25), 0.5
 EDGE, CROWDED = 0.25, 0.04  # a strip this many sds wide holds 7% of a flat posterior
 NATURAL_BOUNDS = (0, 1, math.pi, 2 * math.pi, math.inf)
@@ -72,22 +70,6 @@ def sensitivity(fit: Fit, names: str | Iterable[str] | None = None) -> Findings:
         leaned_on = [row["name"] for row in rows.values() if row["verdict"] != "ok"]
         verdict = f"The answer leans on the prior of {some_of(list(dict.fromkeys(leaned_on)))}."
     return Findings("Sensitivity to the priors", verdict, findings, fit.problems, notes, rows, COLUMNS)
-
-
-def prior_densities(fit: Fit, chosen: Sequence[Prior], model: Model | None = None) -> Floats:
-    """(draw, prior): the log-densities at a fit's draws."""
-    if not chosen:
-        return np.empty((0, 0))
-    routine = log_priors((model or fit.model).equations, chosen)
-    inputs = np.hstack([columns_of(fit, name) for name in routine.inputs])
-    logs = compile_for(quickest_target(routine, len(inputs)), routine)(inputs, FaultLog())
-    return np.where(np.isnan(logs), -np.inf, logs)
-
-
-def columns_of(fit: Fit, name: str) -> Floats:
-    """(draw, element), with the chains end to end, and thinned if they are very long."""
-    count = math.prod(fit.posterior.shape)
-    return fit[name].reshape(count, -1)[:: math.ceil(count / MOST_DRAWS)].astype(float)
 
 
 def normal_scores(values: Floats) -> Floats:

@@ -7,17 +7,8 @@ import numpy as np
 from ppl.api.model import Model
 from ppl.arrays import Floats
 from ppl.errors import DataError
-from ppl.passes import pointwise, routines
-
-
-def outcomes(model: Model) -> dict[str, Floats]:
-    """The observed arrays, with NaN for each element that is empty or that no statement draws."""
-    equations = model.equations
-    arrays = {
-        name: np.where(routines.drawn_elements(equations, name), equations.given[name], np.nan)
-        for name in routines.observed(equations)
-    }
-    return {name: values for name, values in arrays.items() if not np.isnan(values).all()}
+from ppl.passes import pointwise
+from ppl.workflow.extracts import outcomes
 
 
 def matched(models: Mapping[str, Model]) -> dict[str, list[str]]:

@@ -14,9 +14,9 @@ from ppl.ir.model import Equations
 from ppl.passes.priors import are_whole, priors
 from ppl.passes.summing.joint import Element, finite_part
 from ppl.results.quantities import element_name
-from ppl.workflow import finite_information as finite
-from ppl.workflow.sensitivity import columns_of
-from ppl.workflow.shown import need_draws, some_of
+from ppl.workflow.extracts import columns_of, need_draws
+from ppl.workflow.information import finite
+from ppl.workflow.wording import some_of
 
 MOST_CONTINUOUS, FEW_VALUES, MOST_TIED = 50, 20, 0.1
 

@@ -22,8 +22,8 @@ from ppl.library.laws import distribution
 from ppl.passes.routines import observed
 from ppl.results.quantities import Quantity, element_name
 from ppl.syntax import nodes
-from ppl.workflow.calibration_result import Calibration
-from ppl.workflow.calibration_rounds import Experiment, Outcome, Round, with_data
+from ppl.workflow.calibration.result import Calibration
+from ppl.workflow.calibration.rounds import Experiment, Outcome, Round, with_data
 
 ROUNDS, FEWEST_ROUNDS = 200, 10
 MOST_ELEMENTS = 200  # of one array, evenly spaced
@@ -93,7 +93,7 @@ def _outcomes(
         rest = plan[number + 1 :]
         workers = min(cores, len(rest), int((time.monotonic() - began) * len(rest) / SECONDS_EACH_WORKER))
         if number and workers > 1 and not model.program.externs:
-            from ppl.workflow.calibration_workers import in_workers
+            from ppl.workflow.calibration.workers import in_workers
 
             yield from in_workers(model, experiment, rest, workers)
             return

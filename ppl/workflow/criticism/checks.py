@@ -17,11 +17,11 @@ from ppl.errors import ModelError, OptionError
 from ppl.inference.options import checked
 from ppl.passes import pointwise, routines
 from ppl.results.quantities import Quantity
-from ppl.workflow import statistics as known
-from ppl.workflow.findings import Findings
-from ppl.workflow.same_data import outcomes
-from ppl.workflow.shown import some_of
-from ppl.workflow.statistics import Statistics
+from ppl.workflow.criticism import statistics as known
+from ppl.workflow.criticism.findings import Findings
+from ppl.workflow.criticism.statistics import Statistics
+from ppl.workflow.extracts import outcomes
+from ppl.workflow.wording import some_of
 
 DRAWS, FEWEST_DRAWS, MOST_VALUES = 2000, 200, 2**23
 FALSE_ALARMS = 0.02  # the chance of any finding where the model is true is at most about this

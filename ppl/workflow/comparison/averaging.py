@@ -10,9 +10,9 @@ from ppl.api.prediction.result import Prediction
 from ppl.arrays import Floats
 from ppl.errors import OptionError
 from ppl.inference.options import checked, seed_or_fresh
-from ppl.workflow.same_data import matched
-from ppl.workflow.scores import naming
-from ppl.workflow.shown import some_of
+from ppl.workflow.comparison.same_data import matched
+from ppl.workflow.comparison.scores import naming
+from ppl.workflow.wording import some_of
 
 DRAWS, FEWEST_DRAWS = 4000, 200
 

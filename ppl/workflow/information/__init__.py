@@ -16,10 +16,10 @@ from ppl.ir.model import Equations
 from ppl.passes.priors import are_whole, before_data, priors
 from ppl.passes.summing.joint import Element, finite_part
 from ppl.results.table import Printed, Table
-from ppl.workflow import finite_information as finite
-from ppl.workflow.densities import BLOCKS, Estimate
-from ppl.workflow.selection import Names, Selection, select, whole_columns
-from ppl.workflow.sensitivity import prior_densities
+from ppl.workflow.extracts import prior_densities
+from ppl.workflow.information import finite
+from ppl.workflow.information.densities import BLOCKS, Estimate
+from ppl.workflow.information.selection import Names, Selection, select, whole_columns
 
 MOST_BIAS, MOST_UNSEEN = 0.1, 0.1
 

@@ -14,8 +14,8 @@ from ppl.arrays import Floats
 from ppl.errors import OptionError
 from ppl.extras import extra
 from ppl.results.table import Printed, Table
-from ppl.workflow.calibration_ranks import Uniformity
-from ppl.workflow.calibration_rounds import LIKELIHOOD, Outcome
+from ppl.workflow.calibration.ranks import Uniformity
+from ppl.workflow.calibration.rounds import LIKELIHOOD, Outcome
 
 LEVEL = 0.01  # the most that a right method fails, over all the tests together
 MOST_FAILED = 0.05  # the share of the fits, past which the rest say too little

@@ -16,9 +16,8 @@ from ppl.errors import DataError, Error, InferenceError, OptionError
 from ppl.inference.abc import model_choice
 from ppl.inference.protocols import Run, Simulator, available_cores
 from ppl.passes import likelihood_free, pointwise
-from ppl.workflow.loo import loo, stacking
-from ppl.workflow.same_data import outcomes
-from ppl.workflow.shown import need_draws
+from ppl.workflow.comparison.loo import loo, stacking
+from ppl.workflow.extracts import need_draws, outcomes
 
 FEW_OBSERVATIONS = 30
 FEW_HITS = 20

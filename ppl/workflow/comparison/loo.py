@@ -14,7 +14,7 @@ from ppl.inference.importance import smoothed_tail, tail_length
 from ppl.memory import reserve
 from ppl.passes.pointwise import caveats
 from ppl.results.weights import log_sums
-from ppl.workflow.shown import some_of
+from ppl.workflow.wording import some_of
 
 HIGHEST_K = 0.7
 WORKING_VALUES = 2**15

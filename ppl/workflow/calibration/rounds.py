@@ -17,7 +17,7 @@ from ppl.data.supply import Replay
 from ppl.errors import Error, OptionError, Unsuitable
 from ppl.passes.routines import observed
 from ppl.results.weights import effective_size
-from ppl.workflow.calibration_ranks import ranks_among
+from ppl.workflow.calibration.ranks import ranks_among
 
 LIKELIHOOD = "log-likelihood"  # no variable can have this name
 FEWEST_DRAWS, MOST_DRAWS = 19, 199  # that the truth is ranked among

@@ -12,9 +12,10 @@ from ppl.errors import OptionError
 from ppl.inference.methods import METHODS
 from ppl.inference.options import checked
 from ppl.results.table import Printed, Table
-from ppl.workflow import scores
-from ppl.workflow.same_data import matched, outcomes, unlike_measures
-from ppl.workflow.shown import figure, some_of
+from ppl.workflow.comparison import scores
+from ppl.workflow.comparison.same_data import matched, unlike_measures
+from ppl.workflow.extracts import outcomes
+from ppl.workflow.wording import figure, some_of
 
 if TYPE_CHECKING:
     from ppl.api.prediction.result import Prediction
@@ -59,7 +60,7 @@ class Comparison(Printed):
 
     def predict(self, *sources: Any, seed: int | None = None, **options: Any) -> "Prediction":
         """As `Fit.predict`, with each model supplying its weight's share of the draws."""
-        from ppl.workflow.averaging import averaged
+        from ppl.workflow.comparison.averaging import averaged
 
         return averaged(self.fits, self.weights, self.problems, sources, seed, options)
 

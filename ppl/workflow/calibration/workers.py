@@ -16,7 +16,7 @@ from pathlib import Path
 from ppl.api.model import Model
 from ppl.api.program import restore
 from ppl.errors import Error, InferenceError
-from ppl.workflow.calibration_rounds import Experiment, Outcome, Round
+from ppl.workflow.calibration.rounds import Experiment, Outcome, Round
 
 MARK = b"\0outcomes follow\0\n"  # a site's own start-up code may print before it
 
@@ -44,7 +44,7 @@ def in_workers(
 
 class _Worker:
     def __init__(self, recipe: object) -> None:
-        path = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
+        path = os.pathsep.join([str(Path(__file__).parents[3]), *filter(None, sys.path)])
         self._recipe, pipe = recipe, subprocess.PIPE
         self._process = subprocess.Popen(  # in a session of its own, so that this process decides what Ctrl-C means
             [sys.executable, "-P", "-m", __name__],

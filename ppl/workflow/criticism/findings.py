@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ppl.results.table import Printed, Table
-from ppl.workflow.shown import figure
+from ppl.workflow.wording import figure
 
 Row = Mapping[str, Any]
 

@@ -1,0 +1,1 @@
+"""Checks of a model itself: against its data, and of how far it leans on its priors."""
