@@ -9,8 +9,12 @@ sys.path.insert(0, str(Path(__file__).parent / "_extensions"))
 
 project = "PML"
 release = ppl.__version__
-extensions = ["myst_parser", "distribution_tables"]
+extensions = ["myst_parser", "distribution_tables", "gallery"]
 exclude_patterns = ["_build"]
 highlight_language = "text"
+html_theme = "furo"
+html_title = f"PML {release}"
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
 html_show_copyright = False
 myst_heading_anchors = 3

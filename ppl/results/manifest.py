@@ -1,4 +1,4 @@
-"""A record as JSON and back, with its arrays kept elsewhere. `docs/fits.md` specifies it.
+"""A record as JSON and back, with its arrays kept elsewhere. `docs/saved-format.md` specifies it.
 
 Old files must always open. So a key may be added, if it is read with a default, but none may change its meaning.
 """

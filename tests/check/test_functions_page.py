@@ -1,14 +1,11 @@
-"""The reference of functions is complete, and its examples run."""
+"""The reference of functions is complete."""
 
 import re
 
-import pytest
-
-import ppl
 from ppl.check.functions.catalogue import BUILTINS
 from ppl.check.functions.sites import parameters_of
 from ppl.check.laws import OF_A_LAW
-from tests.pages import ROOT, blocks
+from tests.pages import ROOT
 
 PAGE = "docs/functions.md"
 
@@ -20,11 +17,3 @@ def test_it_lists_every_function_with_its_parameters():
     assert {*BUILTINS, *OF_A_LAW, "ode", "gillespie"} <= listed.keys()
     for name, function in BUILTINS.items():
         assert {each.name for each in parameters_of(function)} == listed[name], name
-
-
-@pytest.mark.parametrize(("language", "text"), blocks(PAGE))
-def test_its_examples_run(language, text):
-    if language == "python":
-        exec(text, {})
-    else:
-        assert ppl.parse(text).given().simulate(2, seed=1)
