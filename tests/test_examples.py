@@ -59,6 +59,18 @@ def test_influenza_matches_plain_rejection():
     assert_moments(np.stack([fit["contact"], fit["recovery"]], axis=-1), rates.mean(axis=0), rates.std(axis=0))
 
 
+def test_learned_summaries_do_not_hide_that_the_outbreak_is_rougher_than_its_model():
+    """They put `contact` near 2.4. Summing over the susceptibles gives the exact posterior, 2.06 ± 0.11."""
+    folder = ROOT / "examples/influenza"
+    source = (folder / "model.pml").read_text(encoding="utf-8").replace(" with distance=euclidean", "")
+    program = ppl.parse(source.replace('import "sir.pml"', (folder / "sir.pml").read_text(encoding="utf-8")))
+    model = program.given(folder / "data.csv")
+    own = model.simulate(5, seed=1, fixed={"contact": 2.06, "recovery": 0.48})["in_bed"]
+    for each, is_flagged in (model, True), (program.given(in_bed=max(own, key=sum)), False):
+        problems = each.fit(seed=1, simulations=200_000).problems
+        assert any("unlike the simulations" in problem for problem in problems) == is_flagged
+
+
 def test_schools_matches_quadrature():
     fit, data = fitted("schools")
     y, noise = data["effect"].to_numpy(), data["standard_error"].to_numpy()

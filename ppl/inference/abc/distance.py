@@ -45,11 +45,11 @@ def rescaled(observed: Floats, training: Floats) -> Gap:
 
 
 def chosen(simulator: Simulator, points: Floats, features: Floats) -> Gap:
-    """The gap that suits these training simulations. Few features are matched as they are, which loses nothing."""
+    """The gap that suits these training simulations."""
     observed = simulator.observed
     if len(features) < 2:
         return plain(observed)
-    if observed.size > simulator.size + 1:
+    if summaries.are_wanted(simulator):
         summarise = summaries.learn(simulator, points, features)
         if summarise is not None:
             target = summarise(observed[None])

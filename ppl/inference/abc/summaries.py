@@ -17,6 +17,7 @@ TABLES, FEWEST_ROWS = 4, 3  # the arrays whose columns have statistics of their 
 ALL_PRODUCTS = 8  # up to this many columns are multiplied in every pair
 STRAIGHT = 3  # spreads from the centre, beyond which a statistic is squashed, so that outliers do not steer the fit
 FURTHEST = 1e3  # spreads, beyond which all outliers are alike
+FEWEST_MATCHING = 200
 RIDGES = (1e-8, 1e-5, 1e-3, 1e-2, 1e-1, 1.0)
 
 
@@ -54,6 +55,24 @@ def learn(
     variates = linear.product(correlations, directions[:, best] * np.sqrt(signal_to_noise / explained[best]))
     coefficients = linear.product(to_white, variates)
     return lambda features: linear.product(expand(features), coefficients)
+
+
+def are_wanted(simulator: Simulator) -> bool:
+    """Few features are matched as they are, which loses nothing."""
+    return simulator.observed.size > simulator.size + 1
+
+
+def hide_a_misfit(observed: Floats, matching: Floats) -> bool:
+    """Whether the data stand out, by Mahalanobis distance, from simulations that match their summaries.
+
+    If the model is right they are one more such simulation. If not, the answer rests on what the summaries leave out.
+    """
+    if len(matching) < FEWEST_MATCHING:
+        return False
+    rows = np.vstack([observed, matching])
+    white = linear.whitened(_pooled(_squashing(rows)(rows), VALUES), np.full(len(rows), 1 / len(rows)))
+    own, *others = np.square(white).sum(axis=1)
+    return bool(own > 1.5 * sorted(others)[int(0.99 * len(others))])
 
 
 def centres_and_scales(values: Floats) -> tuple[Floats, Floats]:

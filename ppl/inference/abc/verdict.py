@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ppl.arrays import Floats
 from ppl.errors import InferenceError
-from ppl.inference.abc import adjustment, reach
+from ppl.inference.abc import adjustment, reach, summaries
 from ppl.inference.abc.drift import drift
 from ppl.inference.abc.particles import Generation
 from ppl.inference.abc.sampler import Sampler
@@ -23,6 +23,7 @@ class Findings:
     adjusted: bool = False
     drift: float | None = None
     misses_data: bool = False
+    hides_misfit: bool = False
     interrupted: bool = False
 
 
@@ -68,15 +69,18 @@ def _examine(sampler: Sampler, last: Generation, may_adjust: bool) -> Findings:
         return Findings(last.draws, misses_data=misses_data)
     simulator, particles = sampler.simulator, last.particles
     adjusts = may_adjust and sampler.chooses_distance and not misses_data
+    hides = (
+        adjusts and summaries.are_wanted(simulator) and summaries.hide_a_misfit(simulator.observed, particles.features)
+    )
     moved = adjustment.adjusted(simulator, last) if adjusts else None
     moving = drift_of(sampler, last) if adjusts else drift(particles.points, last.weights, last.distances)
     if moved is None:
-        return Findings(last.draws, drift=moving, misses_data=misses_data)
+        return Findings(last.draws, drift=moving, misses_data=misses_data, hides_misfit=hides)
     # The simulators' own arrays stay those that came near the data, which a rerun at the moved points would not.
     replayed = sampler.replay(moved, particles.numbers)
     parameters = {simulator.coordinate(position).variable for position in range(simulator.size)}
     draws = {name: replayed[name] if name in parameters else values for name, values in last.draws.items()}
-    return Findings(draws, adjusted=True, drift=moving)
+    return Findings(draws, adjusted=True, drift=moving, hides_misfit=hides)
 
 
 def _problems(sampler: Sampler, last: Generation, findings: Findings, draws: int | None) -> Iterator[str]:
@@ -98,6 +102,11 @@ def _problems(sampler: Sampler, last: Generation, findings: Findings, draws: int
         yield (
             f"The model cannot reach the data: the nearest of {spent} is much further from them than simulations "
             "are from each other. Compare simulations with the data, then widen the priors or add the missing noise."
+        )
+    if findings.hides_misfit:
+        yield (
+            "The data are unlike the simulations that match their learned summaries, so the model misses some pattern "
+            "in them and the answer depends on what was learned. Add the missing noise, or give a `distance`."
         )
     if findings.drift is not None and findings.drift > MOST_DRIFT:
         yield (
