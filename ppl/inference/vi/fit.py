@@ -11,7 +11,7 @@ from ppl.blas import OneThread
 from ppl.errors import InferenceError
 from ppl.inference.options import Names, check_names
 from ppl.inference.protocols import Halted, Run
-from ppl.inference.start import find_starts
+from ppl.inference.start import described, find_starts
 from ppl.inference.vi.checks import judge
 from ppl.inference.vi.families import FAMILIES, LEAST_PAIRS, FamilyName, choose_family
 from ppl.inference.vi.joint import Joint
@@ -89,10 +89,10 @@ def _on_fresh_draws(
 
 def _on_frozen_draws(joint: Joint, family: FamilyName, count: int) -> tuple[Outcome, bool]:
     """And whether there is no more to be had from optimising."""
-    starts, size = find_starts(joint.density, joint.run, STARTS, scatter=False), joint.density.size
+    starts, size = find_starts(joint.density, joint.run, STARTS, scatter=False, align=True), joint.density.size
     searching, drawing, judging = np.random.default_rng(joint.run.seed).spawn(3)
     search = Search(joint, FAMILIES[family], starts, searching)
-    figures: dict[str, Any] = {"family": family}
+    figures: dict[str, Any] = {"family": family, **described(starts.symmetries)}
     try:
         optimum = search.run()
         drawn = sample(joint, optimum.gaussian, count, drawing)
