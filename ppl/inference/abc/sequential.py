@@ -70,7 +70,9 @@ def _whole(
             count = step.count - len(found)
             rest = sampler.generation(mixture, count, step.simulations, count if draws else schedule.FEWEST)
             return rest.with_those_of(before, found)
-    return sampler.generation(mixture, step.count, step.simulations, at_least=draws or schedule.FEWEST)
+    # With no tolerance to meet, exact matches are kept alone only if they are enough for an answer.
+    enough = 0 if sampler.tolerance is not None else min(schedule.ENOUGH_PARTICLES, step.count // 2)
+    return sampler.generation(mixture, step.count, step.simulations, at_least=draws or max(enough, schedule.FEWEST))
 
 
 def proposal(simulator: Simulator, generation: Generation) -> kernel.Mixture | None:

@@ -50,3 +50,11 @@ def test_the_correlation_within_a_few_rows_of_unknown_scale_is_seen():
     x = np.array([[1.0, -0.9], [-0.6, 0.7], [0.1, -0.3], [-1.4, 1.2], [0.8, -0.5], [0.2, -0.3]]) * [8, 0.1]
     fit = ppl.parse(source).given({"x": x}).fit("abc", seed=1, simulations=100_000)
     assert fit["rho"].mean() < -0.8  # -0.91 by quadrature
+
+
+def test_a_few_exact_matches_do_not_crowd_out_the_near_ones():
+    """About 200 of these simulations match, which alone would be too few. The posterior is Gamma(2 + 25, 1 + 3)."""
+    source = "simulator counts(rate) { for i in range(3) { n[i] ~ Poisson(rate) }; return n }\ndata y: int[3] = [6, 8, 11]\n"
+    fit = ppl.parse(source + "rate ~ Gamma(2, 1); y ~ counts(rate)").given().fit(seed=1, simulations=400_000)
+    assert not fit.problems
+    assert fit.mean("rate") == pytest.approx(27 / 4, abs=0.2)
