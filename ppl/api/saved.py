@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ppl.api.fit import Fit
+from ppl.errors import DataError
 from ppl.results.record import Record
 
 if TYPE_CHECKING:
@@ -26,4 +27,8 @@ def open_fit(path: str | os.PathLike[str], functions: "Functions | None" = None)
 def _rebuild(record: Record, functions: "Functions | None") -> "Model":
     from ppl.api.program import restore
 
-    return restore(dict(record.sources), record.dataset, functions)
+    model = restore(dict(record.sources), record.dataset, functions)
+    if unknown := sorted(record.quantities.keys() - model.variables.keys()):
+        message = f"the saved fit is damaged: its program has no `{unknown[0]}`"
+        raise DataError("unreadable-fit", message, hint="fetch another copy, or fit again")
+    return model

@@ -45,7 +45,7 @@ class For:
     def passes(self) -> float | None:
         """How many, if that is always the same."""
         count = collected(self.stop - self.start)
-        return max(count.value, 0) if isinstance(count, Const) else None
+        return max(0, count.value) if isinstance(count, Const) else None  # in this order, NaN gives 0
 
 
 @dataclass(frozen=True, eq=False)

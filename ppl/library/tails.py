@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ppl.ir.expressions import INFINITY, Apply, Expr, Primitive, select
+from ppl.ir.expressions import INFINITY, Apply, Expr, Primitive, equal, select
 from ppl.library.functions import (
     LIBM,
     absolute,
@@ -101,7 +101,8 @@ def extended(inside: Tails, before: Expr, past: Expr) -> Tails:
 def summed_tails(log_mass: Callable[[Expr], Expr], lower: Expr, x: Expr, upper: Expr) -> Tails:
     """Of a distribution over the whole numbers from `lower` to `upper`, term by term."""
     below = log_sum_exp(x - lower + 1, lambda k: log_mass(lower + k))
-    return from_smaller(below, log_sum_exp(upper - x, lambda k: log_mass(x + 1 + k)))
+    above = log_sum_exp(upper - x, lambda k: log_mass(x + 1 + k))
+    return from_smaller(*(select(equal(x, x), each, x) for each in (below, above)))  # a NaN would make both sums empty
 
 
 def normal_tails(z: Expr) -> Tails:

@@ -122,7 +122,7 @@ class Emitter:
         terms, constant = linear_terms(node)
         if (
             not all(self._is_counter(term) and weight % 1 == 0 for term, weight in terms.items())
-            or abs(constant) > 2**53
+            or not abs(constant) <= 2**53
         ):
             return self.code.call("i64", "llvm.fptosi.sat.i64.f64", self.number(node))
         total = integer(constant)
@@ -135,7 +135,8 @@ class Emitter:
         forms = [linear_terms(position) for position in read.index]
         along = next((axis for axis, (terms, _) in enumerate(forms) if symbol in terms), None)
         location = self.storage.locate(read.array, along)
-        offset = integer(sum(stride * constant for stride, (_, constant) in zip(location.strides, forms, strict=True)))
+        first = sum(stride * constant for stride, (_, constant) in zip(location.strides, forms, strict=True))
+        offset = integer(first if abs(first) <= 2**53 else 0)  # a check or an empty loop keeps the run from such a read
         step, scattered = 0, None
         for stride, (terms, _) in zip(location.strides, forms, strict=True):
             for term, weight in terms.items():
