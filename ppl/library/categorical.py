@@ -63,7 +63,7 @@ class Categorical(Distribution):
     def tails(self, x: Expr) -> Tails:
         below = total(self.p.size, lambda k: (k <= x) * item(self.p, k))
         above = total(self.p.size, lambda k: (k > x) * item(self.p, k))
-        return from_smaller(log(below), log(above))
+        return from_smaller(*(select(equal(x, x), log(each), x) for each in (below, above)))  # NaN stays NaN
 
 
 class CategoricalByLogit(Distribution, name="Categorical"):

@@ -1,9 +1,14 @@
 """A quick, seeded share of each fuzzer. `PPL_FUZZ_CASES` sets how many cases each runs."""
 
+from dataclasses import replace
+
 import pytest
 
 import ppl
+from ppl.api.saved import _rebuild
+from ppl.results.netcdf import read
 from tests.fuzz.campaign import campaign, case_count
+from tests.pages import ROOT
 
 
 @pytest.mark.parametrize(
@@ -33,3 +38,16 @@ def test_abc_refuses_where_there_is_nothing_to_compare(observation, y):
     """
     with pytest.raises(ppl.Error):
         ppl.parse(text + observation).given(y=y).fit("abc", seed=1)
+
+
+@pytest.mark.parametrize(("law", "x"), [("BetaBinomial(2, 1, p)", "0 / 0"), ("Categorical([p, 1 - p])", "log(-p)")])
+def test_a_tail_at_what_is_not_a_number_has_no_density(law, x):
+    model = ppl.parse(f"p ~ Beta(2, 2); factor log_survival({law}, {x})").given()
+    assert model.log_joint({"p": 0.5}) == model.log_joint({"p": 0.5}, target="numpy") == float("-inf")
+
+
+def test_a_saved_fit_whose_program_lacks_one_of_its_names():
+    record = read(ROOT / "tests/api/format-1.nc")
+    renamed = {name: text.replace("high", "tall") for name, text in record.sources.items()}
+    with pytest.raises(ppl.DataError, match="its program has no `high`"):
+        _rebuild(replace(record, sources=renamed), None)
