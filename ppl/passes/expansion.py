@@ -20,12 +20,14 @@ from ppl.library.functions import total
 from ppl.library.laws import distribution, element_name, tabulated, with_valid_arguments, within_demands
 from ppl.library.parts import Parts
 from ppl.library.real import Flat, FlatCount
+from ppl.passes.bounds import with_bounds
 
 # Which draws are built from parts: all of them, those of which no element is observed, or none.
 Form = Literal["generative", "posterior", "natural"]
 
 
 def expanded(model: Equations, form: Form) -> Equations:
+    model = with_bounds(model) if form == "posterior" else model
     given = dict(model.given)
     equations: list[Equation] = []
     for equation in model.equations:

@@ -7,6 +7,7 @@ from ppl.errors import Obstacle, Unsuitable
 from ppl.ir.model import Equations, Terms, owner
 from ppl.ir.statements import Routine
 from ppl.passes import density
+from ppl.passes.bounds import with_bounds
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout, layout_of
@@ -73,6 +74,7 @@ class Plan:
 
 def sampling_everything(model: Equations, kept: Collection[str] = ()) -> Plan:
     """All but the predictions. A model with no data is all predictions, and there nothing is left out."""
+    model = with_bounds(model)
     given = posterior(model)
     everything = layout_of(given.draft).arrays
     predicted = predictions(given, kept)

@@ -45,7 +45,7 @@ def test_each_choice_of_terms(kind):
 
 
 def test_the_prior_alone_has_no_conditions_and_sums_out_its_states():
-    source = "data y: real = 3\np ~ Beta(2, 2)\nz ~ Bernoulli(p)\ny ~ Normal(z, 1)\nobserve p > 0.9"
+    source = "data y: real = 3\np ~ Beta(2, 2)\nz ~ Bernoulli(p)\ny ~ Normal(z, 1)\nobserve p * p > 0.8"
     prior = ppl.parse(source).given().density("numpy").with_terms(data=False)
     assert prior.log_density(np.zeros((1, 1))) == pytest.approx(np.log(1.5 / 4))
     assert prior.positions["p"].tolist() == [0]
