@@ -83,6 +83,8 @@ class Builder:
         self.scopes: tuple[Scope, ...] = ()
         self.loop_dimensions: dict[Symbol, Dimension] = {}
         self.started_by_data: set[Symbol] = set()  # the variables of loops whose start is data
+        self.stepped: dict[str, Place] = {}  # the dimensions that the model steps along, and where it first does
+        self.measured: set[str] = set()  # those whose labels it reads as numbers
         self.copied: set[str] = set()  # observed data that derived data were made from
         self._nodes = 0
         self.extension: Extension | None = None  # where a fitted program is checked again for a prediction

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ppl.check.builder import Array, Builder, axis_of
-from ppl.check.stepping import is_step, refuse_step
+from ppl.check.stepping import is_step, step_along
 from ppl.check.tensors import Axis, Tensor, check_order, common_axes, of_kind, same_axis
 from ppl.data.dataset import Dimension, Label
 from ppl.errors import Error, ModelError, Place, did_you_mean
@@ -49,7 +49,7 @@ def subscript(builder: Builder, source: Tensor | Array, indices: Sequence[Index]
             else:
                 axis = replace(axis, size=side.final_size)
         if _steps(index):
-            refuse_step(axis, index.place)
+            step_along(axis, index.place, builder)
             if side:
                 side.stepped_at = side.stepped_at or index.place
         if isinstance(index.value, Span):

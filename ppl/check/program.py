@@ -10,7 +10,7 @@ from ppl.check.coverage import check_coverage
 from ppl.check.declarations import Declarations, request_of
 from ppl.check.functions.externs import declared_kind
 from ppl.check.statements import run_body, run_statement
-from ppl.check.stepping import check_steps
+from ppl.check.stepping import check_gaps, check_steps
 from ppl.check.unused import forgotten_data
 from ppl.data.dataset import Dataset, Request, Supply
 from ppl.errors import ModelError
@@ -104,9 +104,10 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
     equations = map_equations(builder.equations, lambda expression, _: substitute(expression, sizes))
     variables = declarations.constants | {name: array.variable() for name, array in builder.arrays.items()}
     for name, array in builder.arrays.items():
-        check_steps(array)
+        check_steps(array, builder)
         if array.by_index and not array.is_var:
             check_coverage(array, variables[name], equations, builder)
+    check_gaps(builder)
     given = builder.known.constants | builder.observed
     model = Equations(variables, tuple(equations), given, tuple(builder.comparisons))
     return Checked(

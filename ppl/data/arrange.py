@@ -45,7 +45,10 @@ def index_keys(request: Request, block: Block) -> tuple[Entry, ...]:
 
 
 def place_rows(request: Request, values: Floats, keys: Sequence[Coded], axes: Sequence[Dimension]) -> Floats:
-    """Each row goes to the cell that its keys name. Cells that no row names are empty."""
+    """Each row goes to the cell that its keys name. Cells that no row names are empty.
+
+    Rows may repeat an input, as a long table repeats each patient's dose, but not an observation or a row's name.
+    """
     sizes = tuple(axis.size for axis in axes)
     table = keys[0].entry.table
     if math.prod(sizes + values.shape[1:]) > max(MOST_FOLDED_CELLS, values.size):
@@ -58,10 +61,16 @@ def place_rows(request: Request, values: Floats, keys: Sequence[Coded], axes: Se
         at = np.unravel_index(cell, sizes)
         return listing([(axis.labels or ())[position] for axis, position in zip(axes, at, strict=True)])
 
-    if (rows_in_cell > 1).any():
-        cell = int(rows_in_cell.argmax())
-        first, second = (keys[0].entry.where(int(row)) for row in np.flatnonzero(cells == cell)[:2])
-        message = f"the key {name(cell)} of `{request.name}` is repeated: {first}, and {second}"
+    _, firsts, key_of_row = np.unique(cells, return_index=True, return_inverse=True)
+    earliest = firsts[key_of_row]
+    differs = (values != values[earliest]).any(axis=tuple(range(1, values.ndim)))
+    if (
+        clashes := (earliest != np.arange(len(cells)))
+        & (differs | request.observed | (request.labels_of in request.axes))
+    ).any():
+        row = int(clashes.argmax())
+        first, second = keys[0].entry.where(int(earliest[row])), keys[0].entry.where(row)
+        message = f"the key {name(int(cells[row]))} of `{request.name}` is repeated: {first}, and {second}"
         column = f"data {fold(axes[0].name)}: {axes[0].name}[Row]"
         hint = f"keep one row for each key, or give the rows a dimension of their own, with `{column}` and no `by`"
         raise DataError("repeated-key", message, hint=hint)

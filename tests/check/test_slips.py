@@ -126,7 +126,7 @@ def test_each_row_may_start_where_the_data_say(before):
 def test_alphabetical_labels_have_no_order_until_one_is_declared(rest):
     assert refusal(BY_AGE + rest, **AGES) == "unordered-labels"
     ppl.parse('dim Age = ["child", "adult", "old"]\n' + BY_AGE + rest).given(**AGES)
-    ppl.parse(BY_AGE + rest).given(**AGES | {"age": ["w1", "w2", "w10"]})
+    ppl.parse(BY_AGE + rest).given(**AGES | {"age": ["w8", "w9", "w10"]})
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ppl.check.functions.sites import BUILTINS, Site, builtin
 from ppl.check.indexing import at_least_zero
-from ppl.check.stepping import refuse_step
+from ppl.check.stepping import step_along
 from ppl.check.tensors import Axis, Tensor, build, common_axes, of_kind, of_rank, widest
 from ppl.errors import ModelError
 from ppl.ir.expressions import ONE, ZERO, Const, Expr, Fault, Read, equal, select
@@ -63,7 +63,7 @@ def transpose(site: Site, x: Tensor) -> Tensor:
 
 @builtin
 def diff(site: Site, x: Tensor) -> Tensor:
-    refuse_step(site.array(x).axes[-1], site.place)
+    step_along(site.array(x).axes[-1], site.place, site.builder)
     axes = [*x.axes[:-1], Axis(at_least_zero(collected(site.array(x).axes[-1].size - 1), site.builder))]
     return build(widest("int", x.kind), axes, lambda *index: x.at(*index[:-1], index[-1] + 1) - x.at(*index))
 
@@ -88,6 +88,7 @@ def labels(site: Site, dimension: Tensor) -> Tensor:
     if not dimension.size_of:
         raise ModelError("wrong-type", "`labels` takes the name of a dimension", site.place)
     found = site.builder.dimensions[dimension.size_of]
+    site.builder.measured.add(found.name)
     values = found.labels or range(found.size)
     if any(isinstance(label, str) for label in values):
         raise ModelError("label-as-number", f"the labels of `{found.name}` are text, not numbers", site.place)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ppl.check.builder import axis_of
 from ppl.check.functions.sites import BUILTINS, Site, Term, builtin
-from ppl.check.stepping import refuse_step
+from ppl.check.stepping import step_along
 from ppl.check.tensors import Tensor, build, common_axes, elementwise, loops_over, of_kind, of_rank, widest
 from ppl.errors import ModelError
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Read, add, as_expr, multiply, require
@@ -174,7 +174,7 @@ def _running(site: Site, x: Tensor, position: int, combine: Callable[[Expr, Expr
 @builtin
 def cumsum(site: Site, x: Tensor, axis: Tensor | None = None) -> Tensor:
     position = site.array(x).rank - 1 if axis is None else axis_number(site, x, axis)
-    refuse_step(x.axes[position], site.place)
+    step_along(x.axes[position], site.place, site.builder)
     totals = _running(site, x, position, add, ZERO)
     axes = [replace(each, is_uniform=False) for each in x.axes]
     return totals.view(axes, lambda *index: totals.at(*(each + (n == position) for n, each in enumerate(index))))
