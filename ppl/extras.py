@@ -12,5 +12,7 @@ def extra(name: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
+        if (error.name or "").partition(".")[0] == "ppl":  # no extra would mend that
+            raise
         message = f"{purpose} needs `{error.name}`, which is not installed"
         raise OptionError("missing-extra", message, hint=f'install it with `pip install "pml-ppl[{name}]"`') from None
