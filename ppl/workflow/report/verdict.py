@@ -25,7 +25,7 @@ MEANINGS: dict[Answer | None, str] = {
     "synthetic": "The posterior is approximate: it treats summaries of simulated data as normally distributed.",
     "approximate": "The posterior is approximate: a simpler distribution stands in for it, and may be too narrow.",
     "beliefs": "The probabilities come from belief propagation, which is approximate where the model has loops.",
-    "point": "This is a best estimate, and no posterior. Any standard errors come from the curvature at its peak.",
+    "point": "This is a single best estimate, and no posterior. Any standard errors come from the curvature there.",
 }
 
 
