@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -45,10 +47,40 @@ def test_imports_run_down_the_layers():
 
     upward = {
         f"{'.'.join(module)} imports {'.'.join(name[:3])}"
-        for module, name in imports(for_typing=False)
+        for module, name in imports(for_typing=True)
         if name[0] == "ppl" and depth(name) < depth(module)
     }
     assert not upward
+
+
+def module_of(parts):
+    """The longest start of a dotted name that is a file or a package."""
+    while not any(ROOT.joinpath(*parts).with_suffix(suffix).exists() for suffix in ("", ".py")):
+        parts = parts[:-1]
+    return tuple(part for part in parts if part != "__init__")
+
+
+# Their methods lead on to modules that take a fit or a model, which they import only when called.
+FACADES = [("ppl", "api", name) for name in ("fit", "model", "saved")]
+# Its built-in functions and its expressions call each other, though no two of their modules do.
+ENTWINED = ("check",)
+
+
+@pytest.mark.parametrize("depth", [None, 3], ids=["modules", "packages"])
+def test_no_imports_go_round_in_a_circle(depth):
+    """Those inside functions count too."""
+    needs = defaultdict(set)
+    for module, name in imports(for_typing=False):
+        if name[0] == "ppl" and module not in FACADES and not (depth and module[1] in ENTWINED):
+            importer, target = module_of(module)[:depth], module_of(name)[:depth]
+            needs[importer] |= {target} - {importer}
+    TopologicalSorter(needs).prepare()
+
+
+def test_no_private_name_is_imported():
+    assert not [
+        (module, name) for module, name in imports(for_typing=True) if name[0] == "ppl" and re.match("_[^_]", name[-1])
+    ]
 
 
 def test_the_methods_never_see_the_program():

@@ -12,7 +12,7 @@ from ppl.api.compiled import Target
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted
 from ppl.api.long_runs import Checkpoints, FilePath, to_resume, until_stopped
-from ppl.api.values import arrays_for, check_agreement
+from ppl.api.values import arrays_for, point_for
 from ppl.api.views.catalogue import Views
 from ppl.api.views.vector import View
 from ppl.arrays import AnyArray, Floats, Ints
@@ -245,19 +245,7 @@ class Model:
         self._need_data(is_fit=False)
         if obstacle := why_no_density(self._equations):
             raise ModelError("no-method", f"the model has no log-joint: {obstacle.reason}", obstacle.place)
-        unknowns = self._layout.arrays
-        arrays = arrays_for(values, self.variables, self.dataset.dimensions, unknowns)
-        for name in unknowns.keys() - arrays.keys():
-            raise DataError("missing-value", f"no value is given for `{name}`", self.variables[name].place)
-        for name in arrays.keys() & self.given_values.keys():
-            check_agreement(values[name], arrays[name], self.given_values[name], self.variables[name])
-        for name, free in unknowns.items():
-            for index in np.argwhere(np.isnan(arrays[name]) & free.mask & isinstance(values[name], Mapping))[
-                :1
-            ].tolist():
-                message = f"no value is given for `{name}{index or ''}`"
-                raise DataError("missing-value", message, self.variables[name].place)
-        point = np.concatenate([np.empty(0), *(arrays[name][free.mask] for name, free in unknowns.items())])
+        point = point_for(values, self._equations, self._layout, self.dataset.dimensions)
         make = partial(routines.log_joint, self._equations, self._layout)
         function = self._views.compiled(checked("target", target, Target)).function("log joint", make, gradient)
         result: Floats = function(point[None], FaultLog())[0]

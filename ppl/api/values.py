@@ -1,13 +1,15 @@
 """Values that a caller gives for a model's variables."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from ppl.arrays import Floats
 from ppl.data.dataset import Dimension, Label
 from ppl.errors import DataError, did_you_mean
-from ppl.ir.model import Variable
+from ppl.ir.model import Equations, Variable
+from ppl.passes.layout import Layout
 from ppl.results.quantities import Quantity
 
 
@@ -42,7 +44,23 @@ def arrays_for(
     return arrays
 
 
-def check_agreement(value: object, array: Floats, data: Floats, variable: Variable) -> None:
+def point_for(
+    values: Mapping[str, Any], model: Equations, layout: Layout, dimensions: Mapping[str, Dimension]
+) -> Floats:
+    """The vector of the unknowns, every one of which must have a value."""
+    arrays = arrays_for(values, model.variables, dimensions, layout.arrays)
+    for name, free in layout.arrays.items():
+        variable = model.variables[name]
+        if name not in arrays:
+            raise DataError("missing-value", f"no value is given for `{name}`", variable.place)
+        if name in model.given:
+            _check_agreement(values[name], arrays[name], model.given[name], variable)
+        if isinstance(values[name], Mapping) and (gaps := np.argwhere(np.isnan(arrays[name]) & free.mask).tolist()):
+            raise DataError("missing-value", f"no value is given for `{name}{gaps[0] or ''}`", variable.place)
+    return np.concatenate([np.empty(0), *(arrays[name][free.mask] for name, free in layout.arrays.items())])
+
+
+def _check_agreement(value: object, array: Floats, data: Floats, variable: Variable) -> None:
     """A value for a partly missing array fills its empty cells. Elsewhere it may only repeat the data, or be NaN."""
     is_one_number = not isinstance(value, Mapping) and not np.ndim(np.asarray(value))
     differs = ~np.isnan(array) & ~np.isnan(data) & (array != data)

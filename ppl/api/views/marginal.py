@@ -7,7 +7,7 @@ import numpy as np
 
 from ppl.api.compiled import Compiled
 from ppl.api.views.density import DensityView
-from ppl.api.views.point import ObjectiveView
+from ppl.api.views.objective import ObjectiveView
 from ppl.arrays import Floats
 from ppl.errors import Error, ModelError
 from ppl.inference.point.marginal import Marginal
