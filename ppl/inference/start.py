@@ -64,6 +64,10 @@ def find_starts(
     climbs = -(-max(LEAST_CLIMBS, 2 * count) // CLIMBERS)
     if guesses is None:
         guesses, calls = valid_guesses(density, run, CLIMBERS * climbs, generator)
+        # A mode may lie far from the origin, and only the prior knows how far.
+        if count > 1 and len(spread := prior_guesses(density, run, LEAST_CLIMBS)):
+            guesses = np.vstack([guesses, np.resize(spread, (LEAST_CLIMBS, density.size))])
+            calls += 2 * LEAST_CLIMBS
     else:
         guesses, calls = np.resize(guesses, (CLIMBERS * climbs, density.size)), 0
     climbers = Chains("climb", density, run, CLIMBERS)
@@ -123,7 +127,7 @@ def _after_splits(climbers: Chains, symmetry: "Symmetry", ends: Ends, generator:
 
 
 def valid_guesses(density: Guessable, run: Run, count: int, generator: np.random.Generator) -> tuple[Floats, int]:
-    """Near the origin if that works, since drawing from the prior means compiling it."""
+    """Near the origin if that works, since a vague prior's draws take long to climb from."""
     tried, found = np.empty((0, density.size)), np.empty((0, density.size))
     for radius in (2.0, 2.0, 2.0, None, 0.1, 2.0, 10.0, 100.0, 1e4):
         run.check()
@@ -141,6 +145,13 @@ def valid_guesses(density: Guessable, run: Run, count: int, generator: np.random
     if not len(found):
         raise density.why_zero(tried)
     return found[np.arange(count) % len(found)], len(tried)
+
+
+def prior_guesses(density: Guessable, run: Run, count: int) -> Floats:
+    """Up to so many, all valid."""
+    guesses = _from_prior(density, run, 2 * count)
+    values, gradients = density.value_and_gradient(guesses)
+    return np.asarray(guesses[np.isfinite(values) & np.isfinite(gradients).all(axis=1)][:count])
 
 
 def _from_prior(density: Guessable, run: Run, count: int) -> Floats:

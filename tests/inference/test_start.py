@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import ppl
 from ppl.errors import ModelError
 from ppl.inference.protocols import Run
 from ppl.inference.start import find_starts
@@ -32,6 +33,14 @@ def test_every_mode_that_matters_gets_a_start(log_ratio, signs):
 def test_the_prior_finds_a_far_support():
     target = walled(1, wall=1e6, prior=lambda generator, count: generator.normal(1e6, 1, (count, 1)))
     assert (find_starts(target, Run(1, 1), 4).points > 1e6).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mode_far_from_the_origin_is_not_lost_in_silence(seed):
+    """Over half of the mass is at 100, and every climb from near the origin ends at -10."""
+    source = "x ~ Normal(50, 60); factor log_density(Mixture([0.5, 0.5], Normal([-10, 100], 1)), x)"
+    fit = ppl.parse(source).given().fit(seed=seed)
+    assert any("modes" in problem for problem in fit.problems)
 
 
 def test_no_valid_start():

@@ -5,7 +5,7 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.inference.mcmc.problems import missed_peak
 from ppl.inference.protocols import Coordinate, Density, Run
-from ppl.inference.start import find_starts
+from ppl.inference.start import find_starts, prior_guesses
 
 CLIMBS = 32
 MOST_COST = 3e6  # of a model that gets so many. A dearer one gets a quarter
@@ -14,11 +14,7 @@ MOST_COST = 3e6  # of a model that gets so many. A dearer one gets a quarter
 def missed_mode(density: Density, points: Floats, run: Run) -> Coordinate | None:
     """Where a mode that may hold real weight lies apart from these points. It needs a gradient in every unknown."""
     count = CLIMBS if density.cost < MOST_COST else CLIMBS // 4
-    if density.discrete.any() or (guesses := density.from_prior(4 * count, run.seed)) is None:
-        return None
-    guesses = np.where(np.isfinite(guesses), guesses, 0)
-    values, slopes = density.value_and_gradient(guesses)
-    if not len(guesses := guesses[np.isfinite(values + slopes.sum(axis=1))][:count]):
+    if density.discrete.any() or not len(guesses := prior_guesses(density, run, count)):
         return None
     peaks = find_starts(density, run, count // 2, scatter=False, guesses=np.vstack([points[:1], guesses])).peaks
     position = missed_peak(points, peaks, density)
