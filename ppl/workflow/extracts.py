@@ -40,6 +40,13 @@ def need_draws(fit: Fit, purpose: str, what: str = "this fit") -> None:
     raise OptionError("too-few-draws", f"{purpose} needs draws from a posterior, and {what} {has}", hint=hint)
 
 
+def is_aligned(fit: Fit, name: str) -> bool:
+    """Whether its draws show one of several equivalent answers. An unknown int may name a component."""
+    dimensions, quantity = fit.diagnostics.get("aligned", ()), fit.quantities[name]
+    is_state = quantity.role == "unknown" and quantity.kind != "real"
+    return bool(dimensions) and (is_state or any(each in dimensions for each in quantity.dimensions))
+
+
 def columns_of(fit: Fit, name: str) -> Floats:
     """(draw, element), with the chains end to end, and thinned if they are very long."""
     count = math.prod(fit.posterior.shape)

@@ -159,3 +159,13 @@ def test_the_command_takes_a_saved_fit_with_its_options(tmp_path, capsys):
     assert main([*common, "--method", "exact", "--only", "a"]) == 0
     assert "Calibrated: no fault was found" in capsys.readouterr().out
     assert main([*common, "--out", str(tmp_path / "ranks.pdf")]) == 2
+
+
+def test_aligned_components_are_not_held_to_a_truth_in_another_order():
+    text = "data y: real[N]\ndim K = 2\nmu[K] ~ Normal(0, 30)\nz[N] ~ Categorical([0.5, 0.5])\ny ~ Normal(mu[z], 1)"
+    model = ppl.parse(text).given(y=np.repeat([-9.0, 9.0], 8))
+    found = ppl.calibrate(model, rounds=20, seed=1, cores=1, draws=200)
+    assert (found.passed, found.aligned) == (True, ["mu", "z"])
+    assert "log-likelihood" in found.rows
+    [problem] = ppl.entropy(model.fit(seed=1), "mu").problems
+    assert "one of several equivalent answers" in problem

@@ -16,6 +16,7 @@ from ppl.extras import extra
 from ppl.results.table import Printed, Table
 from ppl.workflow.calibration.ranks import Uniformity
 from ppl.workflow.calibration.rounds import LIKELIHOOD, Outcome
+from ppl.workflow.wording import some_of
 
 LEVEL = 0.01  # the most that a right method fails, over all the tests together
 MOST_FAILED = 0.05  # the share of the fits, past which the rest say too little
@@ -32,6 +33,7 @@ class Calibration(Printed):
     elements: Mapping[str, Sequence[str]]  # the names of those columns
     errors: Sequence[str]  # of each fit that failed
     troubles: Sequence[str]  # the first problem of each fit that had any. Its ranks count all the same
+    aligned: Sequence[str]  # the variables that some fits gave in one of several equivalent forms
 
     @staticmethod
     def of(method: str, seed: int, elements: Mapping[str, Sequence[str]], outcomes: Sequence[Outcome]) -> "Calibration":
@@ -40,9 +42,9 @@ class Calibration(Printed):
         ranks = {name: each for name, each in ranks.items() if len(each) >= FEWEST_RANKS}
         errors = [each.trouble for each in outcomes if each.trouble and not each.ranks]
         troubles = [each.trouble for each in outcomes if each.trouble and each.ranks]
-        return Calibration(
-            method, seed, len(outcomes), ranks, {name: elements[name] for name in ranks}, errors, troubles
-        )
+        aligned = [name for name in elements if any(name in each.aligned for each in outcomes)]
+        ranked = {name: elements[name] for name in ranks}
+        return Calibration(method, seed, len(outcomes), ranks, ranked, errors, troubles, aligned)
 
     @property
     def passed(self) -> bool:
@@ -80,7 +82,7 @@ class Calibration(Printed):
         if self.findings:
             return "Not shown to be calibrated: too many of the fits failed."
         # The shift that its test would see half of the time.
-        least = -special.ndtri(LEVEL / len(self.ranks) / 6) / (self.rounds - len(self.errors)) ** 0.5
+        least = -special.ndtri(LEVEL / max(len(self.ranks), 1) / 6) / (self.rounds - len(self.errors)) ** 0.5
         return f"Calibrated: no fault was found. A bias much under {least:.2f} posterior sd would not show."
 
     def table(self) -> Table:
@@ -89,13 +91,15 @@ class Calibration(Printed):
         notes = ["An array shows its worst element."] * any(len(each) > 1 for each in self.elements.values())
         if 0 < len(self.errors) <= MOST_FAILED * self.rounds:
             notes.append(self._failures)
+        if self.aligned:
+            notes.append(f"Not ranked where a fit aligned equivalent answers: {some_of(list(self.aligned))}.")
         if self.troubles:
             notes.append(f"The fits with problems are ranked with the rest. The first said: {self.troubles[0]}")
         rows = [[row["element"], *_cells(row)] for row in self.rows.values()]
         return Table([title, self.verdict], HEADINGS, rows, notes, self.findings)
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("method", "seed", "rounds", "passed", "verdict", "findings", "rows", "errors", "troubles")
+        keys = ("method", "seed", "rounds", "passed", "verdict", "findings", "rows", "errors", "troubles", "aligned")
         return {key: getattr(self, key) for key in keys}
 
     def plot(self, path: str | os.PathLike[str]) -> None:

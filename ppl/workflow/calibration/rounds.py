@@ -1,7 +1,7 @@
 """The rounds of a calibration: each fits one simulated data set, and ranks the values that it came from."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +18,7 @@ from ppl.errors import Error, OptionError, Unsuitable
 from ppl.passes.routines import observed
 from ppl.results.weights import effective_size
 from ppl.workflow.calibration.ranks import ranks_among
+from ppl.workflow.extracts import is_aligned
 
 LIKELIHOOD = "log-likelihood"  # no variable can have this name
 FEWEST_DRAWS, MOST_DRAWS = 19, 199  # that the truth is ranked among
@@ -33,6 +34,7 @@ class Round:
 class Outcome:
     ranks: Mapping[str, Floats]  # empty if the fit failed
     trouble: str | None  # its error, or its first problem
+    aligned: Sequence[str] = ()  # left unranked, since the truth may be any of the equivalent answers
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Experiment:
         try:
             with warnings.catch_warnings(action="ignore"):
                 fit = with_data(model, each.truth).fit(self.method, seed=each.seed, cores=cores, **self.options)
-                return Outcome(self._ranks(fit, each), next(iter(fit.problems), None))
+                aligned = [name for name in self.positions if is_aligned(fit, name)]
+                ranks = {name: own for name, own in self._ranks(fit, each).items() if name not in aligned}
+                return Outcome(ranks, next(iter(fit.problems), None), aligned)
         except Error as error:
             if isinstance(error, OptionError) and error.code != "no-method":  # the next round would fail alike
                 raise

@@ -16,7 +16,7 @@ from ppl.ir.model import Equations
 from ppl.passes.priors import are_whole, before_data, priors
 from ppl.passes.summing.joint import Element, finite_part
 from ppl.results.table import Printed, Table
-from ppl.workflow.extracts import prior_densities
+from ppl.workflow.extracts import is_aligned, prior_densities
 from ppl.workflow.information import finite
 from ppl.workflow.information.densities import BLOCKS, Estimate
 from ppl.workflow.information.selection import Names, Selection, select, whole_columns
@@ -158,10 +158,16 @@ def _own_log_density(chosen: Selection) -> tuple[Floats, list[str]]:
     estimate = Estimate(chosen.points, whole_columns(chosen))
     logs = estimate(chosen.points)
     flattery = np.where(estimate.half == 0, logs[0] - logs[1], logs[1] - logs[0]).mean() / 2
+    problems = []
+    if any(is_aligned(chosen.fit, name) for name in dict(chosen.positions)):
+        problems.append(
+            "The draws show one of several equivalent answers, so this figure is of that one, and not of the whole "
+            "posterior. Ask about values that relabelling or rotating the components does not change."
+        )
     if flattery > MOST_BIAS or not estimate.is_resolved:
         cure = "Ask about fewer variables, leave out any that the others determine, or fit with more `draws`."
-        return logs.mean(axis=0), [f"The draws are too few to resolve the distribution of {chosen}. {cure}"]
-    return logs.mean(axis=0), []
+        problems.append(f"The draws are too few to resolve the distribution of {chosen}. {cure}")
+    return logs.mean(axis=0), problems
 
 
 def _averaged(
