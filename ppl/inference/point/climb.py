@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.inference.optimiser import Iterate, ascend
 from ppl.inference.point.surface import Surface, stepped
-from ppl.inference.vi.optimiser import Iterate, ascend
 
 FIRST_STAGE, LONGEST_STAGE = 20, 320  # steps
 PATIENCE = 5  # steps that together must gain something

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.inference.optimiser import Iterate
 from ppl.inference.point.surface import Surface
-from ppl.inference.vi.optimiser import Iterate
 
 MOST_DENSE = 1000  # unknowns
 # Curvatures are those of a matrix with a unit diagonal.

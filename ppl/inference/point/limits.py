@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Bools, Floats
+from ppl.inference.optimiser import Iterate
 from ppl.inference.point.curvature import Curvature
 from ppl.inference.point.surface import Surface
-from ppl.inference.vi.optimiser import Iterate
 
 FEW = 16  # suspects that are tried one at a time
 LEVEL, FALL = 1e-6, 1e-3  # nats

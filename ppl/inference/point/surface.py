@@ -6,11 +6,11 @@ from concurrent.futures import Executor
 import numpy as np
 
 from ppl.arrays import Bools, Floats
+from ppl.inference.optimiser import Iterate
 from ppl.inference.point.protocols import Objective
 from ppl.inference.protocols import Run
-from ppl.inference.vi.optimiser import Iterate
+from ppl.inference.slices import finite, in_slices
 
-SLICE_WORK = 1e7  # in the units of `Objective.cost`: a few milliseconds, between two looks at `run.stop`
 ROUNDS = 16
 WIDEST = 1e12  # times an entry's own size
 LAST_DIGITS = 1e-13
@@ -27,21 +27,9 @@ class Surface:
         self.gradients = 0
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
-        """A point without a finite gradient counts as one of zero density, and has a gradient of zero."""
-
-        def evaluate(first: int) -> tuple[Floats, Floats]:
-            self.run.check()
-            with np.errstate(all="ignore"):
-                return self.objective.value_and_gradient(points[first : first + rows])
-
-        rows = max(1, int(SLICE_WORK / (self.objective.cost + 200)))
-        firsts = range(0, len(points), rows)
-        slices = (self.threads.map if self.threads and len(firsts) > 1 else map)(evaluate, firsts)
-        values, gradients = (np.concatenate(parts) for parts in zip(*slices, strict=True))
+        slices = in_slices(self.objective.value_and_gradient, points, self.objective.cost, self.run, self.threads)
         self.gradients += len(points)
-        zero = ~(np.isfinite(values) & np.isfinite(gradients).all(axis=1))
-        values[zero], gradients[zero] = -np.inf, 0.0
-        return values, gradients
+        return finite(*(np.concatenate(parts) for parts in zip(*slices, strict=True)))
 
     def at(self, point: Floats) -> Iterate:
         [value], [gradient] = self(point[None])

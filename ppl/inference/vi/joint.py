@@ -1,9 +1,9 @@
 """The model's compiled log-density, as a function of many points that autograd can differentiate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from autograd.extend import defvjp, primitive
@@ -12,12 +12,11 @@ from autograd.tracer import getval
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error
 from ppl.inference.protocols import Coordinate, Density, Run
+from ppl.inference.slices import finite, in_slices
 
-SLICE_WORK = 1e7  # in the units of `Density.cost`: a few milliseconds, between two looks at `run.stop`
 LEAST_FALL = 5.0  # nats. A thousand widths away, even a Cauchy density has fallen by 14
 
 Traced = Any  # an array or a number, or autograd's box around one
-Result = TypeVar("Result")
 
 
 def _with_gradients(points: Floats, values: Floats, gradients: Floats) -> Floats:
@@ -28,15 +27,8 @@ traced = primitive(_with_gradients)  # the values, as a function of the points
 defvjp(traced, lambda _, points, values, gradients: lambda cotangent: cotangent[:, None] * gradients)
 
 
-def finite(values: Floats, gradients: Floats) -> tuple[Floats, Floats]:
-    """A point without a finite gradient counts as one of zero density, and has a gradient of zero."""
-    zero = ~(np.isfinite(values) & np.isfinite(gradients).all(axis=1))
-    values[zero], gradients[zero] = -np.inf, 0.0
-    return values, gradients
-
-
 class Joint:
-    """Slices do not depend on the number of threads, so neither do results. A stopped run raises `Halted`."""
+    """A stopped run raises `Halted`."""
 
     def __init__(self, density: Density, run: Run, threads: Executor) -> None:
         self.density, self.run, self._threads = density, run, threads
@@ -46,13 +38,13 @@ class Joint:
         return traced(points, *self.value_and_gradient(getval(points)))
 
     def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]:
-        slices = self._in_slices(self.density.value_and_gradient, points)
+        slices = in_slices(self.density.value_and_gradient, points, self.density.cost, self.run, self._threads)
         values, gradients = (np.concatenate(parts) for parts in zip(*slices, strict=True))
         self.gradients += len(points)
         return finite(values, gradients)
 
     def log_density(self, points: Floats) -> Floats:
-        return np.concatenate(self._in_slices(self.density.log_density, points))
+        return np.concatenate(in_slices(self.density.log_density, points, self.density.cost, self.run, self._threads))
 
     def holding(self, point: Floats, free: Ints) -> "Joint":
         """As a function of those entries alone, while the others stay at this point."""
@@ -63,16 +55,6 @@ class Joint:
         top = self.log_density(centre[None])[0]
         heights = np.array([self.log_density(centre + reach * moves) for reach in reaches])
         return np.asarray((heights >= top - LEAST_FALL).all(axis=0) & np.isfinite(top))
-
-    def _in_slices(self, function: Callable[[Floats], Result], points: Floats) -> list[Result]:
-        def evaluate(first: int) -> Result:
-            self.run.check()
-            with np.errstate(all="ignore"):
-                return function(np.ascontiguousarray(points[first : first + rows]))
-
-        rows = max(1, int(SLICE_WORK / (self.density.cost + 200)))
-        firsts = range(0, len(points), rows)
-        return list(self._threads.map(evaluate, firsts) if len(firsts) > 1 else map(evaluate, firsts))
 
 
 @dataclass(frozen=True)

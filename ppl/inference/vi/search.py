@@ -9,12 +9,12 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.errors import InferenceError
+from ppl.inference.optimiser import HISTORY, Iterate, ascend
 from ppl.inference.start import Starts
 from ppl.inference.vi.curvature import Shape, measure_shape
 from ppl.inference.vi.families import Gaussian, LowRank, distance
 from ppl.inference.vi.joint import Joint
 from ppl.inference.vi.objective import Objective, base_draws
-from ppl.inference.vi.optimiser import HISTORY, Iterate, ascend
 from ppl.memory import reserve
 
 TOLERANCE = 1e-5  # on the squared gradient, for each unknown: an error of about 0.003 standard deviations

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ppl.errors import InferenceError
+from ppl.inference.optimiser import Iterate, ascend
 from ppl.inference.protocols import Run
 from ppl.inference.start import Starts
 from ppl.inference.vi import curvature
@@ -13,7 +14,6 @@ from ppl.inference.vi.curvature import Shape, measure_shape
 from ppl.inference.vi.families import FAMILIES, choose_family
 from ppl.inference.vi.joint import Joint
 from ppl.inference.vi.objective import Objective, base_draws
-from ppl.inference.vi.optimiser import Iterate, ascend
 from ppl.inference.vi.search import Search
 from tests.inference.densities import funnel, gaussian, walled
 

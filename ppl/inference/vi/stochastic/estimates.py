@@ -3,7 +3,8 @@
 import numpy as np
 
 from ppl.arrays import Floats, Ints
-from ppl.inference.vi.joint import Joint, finite
+from ppl.inference.slices import finite
+from ppl.inference.vi.joint import Joint
 from ppl.inference.vi.protocols import Plate
 
 
