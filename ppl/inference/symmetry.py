@@ -116,7 +116,7 @@ class Symmetry:
                 values = np.moveaxis(
                     block.read(points), [1 + axis for axis in block.axes], range(1, 1 + len(block.axes))
                 )
-                own = values[(slice(None), *[np.arange(self.size)] * len(block.axes))]
+                own = np.stack([values[:, *[k] * len(block.axes)] for k in range(self.size)], axis=1)
                 yield block, own.reshape(len(points), self.size, -1)
 
     def _features(self, points: Floats) -> Floats:
@@ -127,7 +127,7 @@ class Symmetry:
         signs = [
             np.full(values.shape[2], block.is_signed and len(block.axes) == 1) for block, values in self._columns(point)
         ]
-        return np.concatenate(signs) * float(self.kind != "relabelled")
+        return np.concatenate(signs, dtype=float) if self.kind != "relabelled" else np.zeros(sum(map(len, signs)))
 
     def _middle(self, points: Floats) -> tuple[Floats, Floats]:
         """The mean of the features once they are aligned, and the weight of each column."""

@@ -84,6 +84,9 @@ class Target:
     def recentred(self, points):
         return None
 
+    def integrated(self):
+        return self
+
     def symmetries(self, points):
         return []
 

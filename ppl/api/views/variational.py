@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ppl.api.compiled import Compiled
 from ppl.api.views.conditionals import SCALAR_COST, ConditionalsView
 from ppl.api.views.vector import or_impossible
 from ppl.arrays import Floats, Ints
@@ -18,6 +19,7 @@ from ppl.ir.model import Equations, Variable
 from ppl.ir.statements import Routine
 from ppl.memory import reserve
 from ppl.passes.finishing.pipeline import finish
+from ppl.passes.integration.plan import integrating_out
 from ppl.passes.subsampling import Rows, Subsampled, plates, subsampled
 from ppl.passes.updates.blankets import blanket
 
@@ -54,6 +56,16 @@ class VariationalView(ConditionalsView):
         first = obstacles[0] if obstacles else Obstacle("the data have no rows", None)
         hint = "leave out `batch` and the family `amortized`, so that every step takes all the data"
         raise OptionError("cannot-subsample", f"the rows cannot be taken apart: {first.reason}", first.place, hint)
+
+    def integrated(self) -> "VariationalView":
+        plan, compiled = self._compiled.kept(
+            "integrated", lambda: (integrating_out(self.plan), Compiled(self._compiled.target))
+        )
+        if plan is self.plan:
+            return self
+        other = VariationalView(plan, self._dimensions, compiled, self._scheme)
+        other.faults = self.faults
+        return other
 
     def blankets(self) -> list["BlanketsView"]:
         def routine(name: str) -> Routine:

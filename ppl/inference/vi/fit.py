@@ -44,6 +44,8 @@ def fit(
     if point:
         check_names("point", point, view.positions, "a continuous unknown that the data bear on")
         view = view.with_terms(no_jacobian=point)
+    elif not batch and family != "amortized":
+        view = view.integrated()
     count, size = draws or min(DRAWS, max(FEWEST_DRAWS, DRAWN_VALUES // view.size)), view.size
     reserve(2 * 8 * count * size, f"{count:,} draws of {size:,} unknowns")
     # Trial steps overflow as a matter of course, and the search treats what is not finite as a step too far.

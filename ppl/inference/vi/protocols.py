@@ -56,6 +56,9 @@ class Variational(Conditionals, Protocol):
     def plate(self, batch: int | None) -> Plate:
         """Raises an error that says why, if the model has no such rows."""
 
+    def integrated(self) -> "Variational":
+        """Without a normal unknown that can be integrated out, which `constrain` then draws. Its rows stay together."""
+
     def blankets(self) -> Sequence[Blankets]: ...
 
     def with_terms(

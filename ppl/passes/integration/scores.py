@@ -56,7 +56,7 @@ class Scores:
         shared = readings.gain, readings.noise, law.sigma if isinstance(law, Normal) else law.cov
         if any(each.symbols.intersection(loop_symbols([scopes[0], prior.scopes[0]])) for each in shared):
             return None
-        return Scores(name, prior, law, readings, *data.shape, factors=shape[1] if shape[1:] else 1)
+        return Scores(name, prior, law, readings, shape[0], data.shape[1], shape[1] if shape[1:] else 1)
 
     def integrate(self, edit: Edit) -> None:
         edit.drop(self.prior)
