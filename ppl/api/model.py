@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
@@ -17,9 +18,9 @@ from ppl.api.views.catalogue import Views
 from ppl.api.views.vector import View
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.check.program import Checked
-from ppl.errors import DataError, ModelError, OptionError
+from ppl.errors import DataError, InferenceError, ModelError, OptionError
 from ppl.evaluate.faults import FaultLog
-from ppl.inference.methods import METHODS, choose, method_named
+from ppl.inference.methods import METHODS, choose, method_named, second_choice
 from ppl.inference.options import checked, checked_options, cores_or_all, seed_or_fresh
 from ppl.inference.protocols import Run
 from ppl.ir.model import Equations, Variable
@@ -61,7 +62,7 @@ class Model:
     ) -> Fit:
         """The posterior, by that method. The same seed gives the same draws on any number of cores or workers."""
         self._need_data()
-        target, reason, earlier = checked("target", target, Target), "", None
+        target, reason, earlier, is_auto = checked("target", target, Target), "", None, False
         timeout = None if timeout is None else checked("timeout", timeout, float)
         if progress is not None and not callable(progress):
             hint = "it is called with a stage's name, the work done, and the total or None"
@@ -71,6 +72,7 @@ class Model:
             earlier = to_resume(resume, self, asked)
             method, reason, seed, options = earlier.method, earlier.reason, earlier.seed, earlier.options
         elif method == "auto":
+            is_auto = True
             method, reason = self.choice(options)
         chosen = method_named(method, self._views.obstacle)
         options = checked_options(method, chosen.options(), options)
@@ -88,6 +90,18 @@ class Model:
             posterior = replace(posterior, diagnostics=diagnostics, state=state)
             return Fit.of(self, posterior, method=method, reason=reason, seed=run.seed, options=options)
 
+        def work(run: Run) -> Posterior:
+            nonlocal method, reason, faults
+            first = chosen.fit(view, run, **options)
+            if is_auto and (second := second_choice(first, options)):
+                other = METHODS[second[0]]
+                own = cast(View, self._views.view(other.view, target))
+                with suppress(InferenceError):  # it was stopped before it had draws
+                    if not (posterior := other.fit(own, run, **options)).problems:
+                        (method, reason), faults = second, own.faults
+                        return posterior
+            return first
+
         checkpoints = None if checkpoint is None else Checkpoints(checkpoint, as_fit)
         run = replace(run, progress=progress or run.progress, checkpoint=checkpoints.offer if checkpoints else None)
         if executor is not None:
@@ -97,7 +111,7 @@ class Model:
         if earlier and not run.resume:  # it had finished
             posterior, was_interrupted = earlier.posterior, False
         else:
-            posterior, was_interrupted = until_stopped(partial(chosen.fit, view, **options), run, timeout)
+            posterior, was_interrupted = until_stopped(work, run, timeout)
         fit = as_fit(posterior)
         if checkpoints:
             checkpoints.close(fit)

@@ -12,6 +12,7 @@ from ppl.results.posterior import Posterior
 Obstacles = Callable[[str], Obstacle | None]  # why a model has no view of that name
 Answer = Literal["exact", "chains", "weighed", "abc", "synthetic", "approximate", "beliefs", "point"]
 LONG_RUNS = ("executor", "checkpoint", "resume")  # which reach a method through its `Run`
+MOST_WALKED = 50  # unknowns, beyond which a random walk is not worth trying
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,13 @@ def choose(obstacles: Obstacles, options: Collection[str] = ()) -> tuple[str, st
         return max(lacking, key=lambda name: len(METHODS[name].options().keys() & set(options))), ""
     reasons = dict.fromkeys(each.reason for each in passed_over[-2:])
     raise ModelError("no-method", f"no method applies: {', and '.join(reasons)}", passed_over[-1].place)
+
+
+def second_choice(first: Posterior, options: Collection[str]) -> tuple[str, str] | None:
+    """What `auto` tries next, and why, where its first fit has found out something that the equations did not show."""
+    if not first.diagnostics.get("jumps") or first.points is None or first.points.shape[-1] > MOST_WALKED:
+        return None
+    return ("mh", "the density jumps, which defeated `nuts`") if METHODS["mh"].options().keys() >= {*options} else None
 
 
 def method_named(name: object, obstacles: Obstacles) -> Method:

@@ -10,7 +10,7 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.inference.kernels.chains import Chains, Draws, Metric
 from ppl.inference.mcmc.form import Form
-from ppl.inference.mcmc.problems import jump, lost_mode, rough, trajectory_problems
+from ppl.inference.mcmc.problems import JUMPS, jump, lost_mode, rough, trajectory_problems
 from ppl.inference.mcmc.verdict import LEAST_ESS, MOST_RHAT, Verdict, cut_short, find_problems, find_runaway, judge
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
 from ppl.inference.protocols import Density, Run
@@ -147,6 +147,7 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
             "warmup": outcome.warmup,
             "recentred": list(outcome.recentred),
             **described(outcome.aligned),
+            **({"jumps": True} if any(each.startswith(JUMPS) for each in problems) else {}),
         },
         problems=tuple(problems),
         is_markov_chain=True,

@@ -15,6 +15,7 @@ MOST_SATURATED = 0.05
 MOST_IRREVERSIBLE = 0.3
 LEAST_JUMP = 0.1  # nats
 JUMP_SUSPECTS, JUMP_GRID, JUMP_ZOOMS = 100, 33, 6
+JUMPS = "The density jumps"
 NARROW = "if it is a scale, give it a prior that keeps away from zero"
 
 
@@ -54,7 +55,7 @@ def jump(points: Floats, verdict: Verdict, density: Density) -> list[str]:
         values = points[:, :, position]
         if _jumps(density, points[0, -1], position, values.min() - values.std(), values.max() + values.std()):
             return [
-                f"The density jumps along {density.coordinate(position)}, as it does where an unknown is compared or "
+                f"{JUMPS} along {density.coordinate(position)}, as it does where an unknown is compared or "
                 "rounded, and no gradient shows that. Use the method `mh`, make that unknown an integer, or smooth "
                 "the step with `sigmoid`."
             ]

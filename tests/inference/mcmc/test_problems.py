@@ -72,6 +72,19 @@ def test_a_jump_is_named_and_its_cure_works():
     assert not model.fit("mh", seed=1).problems
 
 
+def test_auto_goes_on_to_a_random_walk_where_the_density_jumps():
+    model = change_point("1 if x > c else 0")
+    fit = model.fit(seed=1)
+    assert (fit.method, fit.problems) == ("mh", [])
+    x, y = (model.dataset.arrays[name] for name in "xy")
+    grid = np.linspace(0, 1, 4001)
+    is_after = x > grid[:, None]
+    precision = is_after.sum(axis=1) + 1 / 25
+    logs = (is_after @ y) ** 2 / precision / 2 - np.log(precision) / 2
+    row = fit.summary()["c"]
+    assert abs(row["mean"] - np.average(grid, weights=np.exp(logs - logs.max()))) < 4 * row["mcse_mean"]
+
+
 @pytest.mark.parametrize("step", ["sigmoid(3000 * (x - c))", "abs(x - c)", "log(abs(x - c))"])
 def test_a_cliff_a_kink_or_a_pole_is_no_jump(step):
     fit = change_point(step).fit("nuts", seed=1, draws=60, max_depth=1)
