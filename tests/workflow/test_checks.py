@@ -102,9 +102,19 @@ y ~ f(mu, N) with summary=centre"""
 
 
 def test_values_censored_by_a_flag_are_not_held_to_uncensored_ones():
-    source = "data t: real[N]\ndata c: bool[N]\nr ~ Gamma(2, 2)\nt ~ Censored(Exponential(r), right=c)"
+    source = "data t: real[N]\ndata c: bool[N]\nr ~ Gamma(2, 2)\nt ~ Censored(Exponential(r), left=c)"
     with pytest.raises(ppl.Error, match="`t` is censored by a flag"):
         ppl.prior_check(ppl.parse(source).given(t=np.full(50, 0.01), c=[True] * 50), seed=1)
+
+
+@pytest.mark.parametrize(("shape", "is_wrong"), [(2, False), (1, True)])
+def test_times_censored_on_the_right_are_held_to_replicates_censored_alike(shape, is_wrong):
+    generator = np.random.default_rng(1)
+    times, ends = 10 * generator.weibull(2, 300), generator.uniform(3, 15, 300)
+    source = f"data t: real[N]\ndata c: bool[N]\ns ~ Gamma(2, 0.2)\nt ~ Censored(Weibull({shape}, s), right=c)"
+    found = ppl.posterior_check(ppl.parse(source).given(t=np.minimum(times, ends), c=times > ends).fit(seed=1))
+    assert found.rows["t: share censored"]["data"] == (times > ends).mean()
+    assert bool(found.findings) == is_wrong
 
 
 def test_a_hidden_path_that_follows_the_data_closely_is_no_finding():

@@ -15,9 +15,10 @@ from ppl.api.model import Model
 from ppl.arrays import AnyArray, Floats
 from ppl.errors import ModelError, OptionError
 from ppl.inference.options import checked
-from ppl.passes import pointwise, routines
+from ppl.passes import routines
 from ppl.results.quantities import Quantity
 from ppl.workflow.criticism import statistics as known
+from ppl.workflow.criticism.censoring import censored_alike, right_flags
 from ppl.workflow.criticism.findings import Findings
 from ppl.workflow.criticism.statistics import Statistics
 from ppl.workflow.extracts import outcomes
@@ -84,7 +85,8 @@ def _judged(
     model: Model, simulated: Mapping[str, AnyArray], statistics: Statistics | None, fit: Fit | None
 ) -> Findings:
     equations, data, source = model.equations, outcomes(model), "fit" if fit else "priors"
-    flagged = {site.first.array for site in pointwise.sites(equations) if not site.law.draws_as_observed}
+    flags = right_flags(equations)
+    flagged = {name for name, each in flags.items() if each is None or name not in data}
     notes = [f"{some_of(sorted(flagged))} is censored by a flag, and cannot be simulated as it was seen."] * bool(
         flagged
     )
@@ -101,12 +103,18 @@ def _judged(
             findings.append(f"`{name}` ({place}) is not finite in {share:.0%} of the simulations. Narrow the priors.")
         if is_finite.any() and present.any():
             sets = np.concatenate([data[name][None] if name in data else sets[is_finite][:1], sets[is_finite]])
+            shares = {}
+            if (is_censored := flags.get(name)) is not None:
+                times, seen = sets[:, present], is_censored[present]
+                sets[1:, present] = cut = censored_alike(times[1:], times[0], seen)
+                shares[f"{name}: share censored"] = np.append(seen.mean(), (cut < times[1:]).mean(axis=1))
+                notes.append(f"The simulations of `{name}` are censored as the data were, whatever the predictors.")
             quantity, dimensions = Quantity.of(model.variables[name]), model.dataset.dimensions
             with np.errstate(all="ignore"):
                 values[name] = (
                     known.own(sets, present, quantity, statistics)
                     if statistics
-                    else known.usual(sets, present, quantity, dimensions, _is_series(model, name), bool(fit))
+                    else known.usual(sets, present, quantity, dimensions, _is_series(model, name), bool(fit)) | shares
                 )
     level = FALSE_ALARMS / max(1, sum(map(len, values.values())))
     rows = {
