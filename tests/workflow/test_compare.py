@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import ppl
-from ppl.workflow.comparison.loo import leave_out, loo, stacking
+from ppl.workflow.comparison.loo import _by_distinct, leave_out, loo, stacking
 
 RNG = np.random.default_rng(1)
 X = RNG.normal(size=40)
@@ -239,3 +239,15 @@ def test_a_point_estimate_is_never_scored_on_its_own_data_in_silence():
         ppl.compare({"level": level, "line": ensemble})
     with pytest.raises(ppl.OptionError, match="is a point estimate"):
         ppl.sensitivity(ensemble)
+
+
+@pytest.mark.parametrize("late_change", [0, 0.5])
+def test_like_observations_are_merged_only_if_they_stay_alike(late_change):
+    logs = np.random.default_rng(1).normal(size=(600, 2))[:, [0, 1, 1, 0, 0, 1]]
+    logs[-1, 2] += late_change
+    log_weights = np.full(600, -np.log(600))
+
+    def blocks():
+        return ((rows, logs[rows]) for rows in (slice(0, 300), slice(300, 600)))
+
+    assert np.allclose(_by_distinct(blocks, log_weights), leave_out(blocks(), log_weights, 6), rtol=1e-12)

@@ -1,8 +1,10 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017)."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from scipy import optimize, special
@@ -51,7 +53,7 @@ def loo(fit: Fit) -> Loo:
         [(_, [exact])] = function.blocks({}, 1)
         return Loo(names, np.array(exact), np.full(len(exact), -np.inf), 0.0, tuple(problems))
     reserve(8.0 * 8 * tail_length(len(log_weights)) * function.count, "leave-one-out")
-    elpd, k, fitted, evenness = leave_out(function.blocks(draws, len(log_weights)), log_weights, function.count)
+    elpd, k, fitted, evenness = _by_distinct(partial(function.blocks, draws, len(log_weights)), log_weights)
     limit = min(HIGHEST_K, 1 - 1 / math.log10(max(len(log_weights), 10)))
     if unreliable := [i for i in np.argsort(-k, kind="stable") if k[i] > limit and not evenness[i] > EVEN_ENOUGH]:
         problems.append(
@@ -62,6 +64,29 @@ def loo(fit: Fit) -> Loo:
         )
     with np.errstate(invalid="ignore"):
         return Loo(names, elpd, k, float(np.sum(fitted - elpd)), tuple(problems))
+
+
+class _NotAlike(Exception):
+    pass
+
+
+def _by_distinct(blocks: Callable[[], Iterator[tuple[slice, Floats]]], log_weights: Floats) -> Sequence[Floats]:
+    """Observations that are alike in every draw, as thousands of yes and no may be, are left out only once."""
+    first = next(rest := blocks())
+    _, kept, kind = np.unique(first[1].sum(axis=0), return_index=True, return_inverse=True)
+    if 2 * len(kept) > len(kind):
+        return leave_out(chain([first], rest), log_weights, len(kind))
+
+    def distinct() -> Iterator[tuple[slice, Floats]]:
+        for rows, block in chain([first], rest):
+            if not np.array_equal(block, (few := block[:, kept]).take(kind, axis=1)):
+                raise _NotAlike
+            yield rows, few
+
+    try:
+        return [each[kind] for each in leave_out(distinct(), log_weights, len(kept))]
+    except _NotAlike:
+        return leave_out(blocks(), log_weights, len(kind))
 
 
 def leave_out(
