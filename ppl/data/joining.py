@@ -130,6 +130,10 @@ def join(
         is_again = name in repeated and any(other not in repeated for other in _leading(given))
         is_whole = name in repeated and sizes.get(name) == count and count + fills_gaps > old
         stays = is_whole or (count == old and (is_again or not is_rows) and sizes.get(name, old) <= old)
+        if dimensions[name].is_alphabetical and count == old and not stays and name not in sizes:
+            message = f"the new data have as many rows as `{name}` has labels, and nothing says whether they are those"
+            hint = 'give each value its label, as in `{"label": value}` or in a table with that column'
+            raise DataError("unlabelled-data", message, hint=hint)
         places[name] = np.arange(count) + (0 if stays else old)
         if sizes.get(name, count) == count and not is_whole:
             sizes.pop(name, None)  # it only counts the rows, as Stan's files do

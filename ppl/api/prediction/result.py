@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppl.api.holdings import SHORT_ARRAY, UnknownName
-from ppl.api.prediction.tables import Rows, Tidy
+from ppl.api.prediction.tables import Input, Rows, Tidy
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.data.dataset import Dimension, Label
 from ppl.errors import OptionError, did_you_mean
@@ -46,6 +46,7 @@ class Prediction(Mapping[str, AnyArray], Tidy):
     notes: Sequence[str]
     problems: Sequence[str]
     anew: Mapping[str, Ints] = field(default_factory=dict)  # where only some elements are not as fitted or given
+    new_rows: Mapping[str, Input] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> AnyArray:
         quantity = self._quantity(name)
@@ -97,6 +98,9 @@ class Prediction(Mapping[str, AnyArray], Tidy):
 
     def draws_to_csv(self, path: str | os.PathLike[str]) -> None:
         write_text(csv_text(self.draw_rows()), path)
+
+    def inputs(self) -> Mapping[str, Input]:
+        return self.new_rows
 
     def figures(self) -> Iterator[Rows]:
         for name, quantity in self.quantities.items():

@@ -1,14 +1,14 @@
 """Figures for labelled elements, as a tidy table: printed, as CSV, as a data frame or by element."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ppl.arrays import AnyArray, Ints
-from ppl.data.dataset import Dimension
+from ppl.data.dataset import Dimension, Label
 from ppl.results.quantities import Quantity, element_name
 from ppl.results.table import Printed
 from ppl.results.tidy import Row, axis_columns, csv_text, write_text
@@ -21,6 +21,14 @@ class Rows:
     figures: Mapping[str, AnyArray]  # each with an entry for each position
 
 
+@dataclass(frozen=True)
+class Input:
+    """A column of the new rows, such as the home team, that says what each prediction is of."""
+
+    dimension: str
+    cells: Sequence[Label | None]
+
+
 class Tidy(Printed):
     """A subclass gives its `figures` and its printed `table`."""
 
@@ -29,19 +37,27 @@ class Tidy(Printed):
     def figures(self) -> Iterator[Rows]:
         raise NotImplementedError
 
+    def inputs(self) -> Mapping[str, Input]:
+        return {}
+
     def rows(self) -> Iterator[Row]:
         """A header, and then a row for each element. Each dimension has a column, and None is an empty cell."""
         parts = list(self.figures())
         keys = list(dict.fromkeys(key for part in parts for key in part.figures))
         axes = [axis_columns(part.quantity, ["variable", *keys]) for part in parts]
         columns = list(dict.fromkeys(column for own in axes for column in own))
-        yield ["variable", *columns, *keys]
+        inputs = {name: each for name, each in self.inputs().items() if name not in ("variable", *columns, *keys)}
+        yield ["variable", *columns, *keys, *inputs]
         for part, own in zip(parts, axes, strict=True):
             labels = part.quantity.labels(self.dimensions)
             for position, figures in _each(part):
                 index = np.unravel_index(position, part.quantity.shape)
                 place = {column: axis[int(at)] for column, axis, at in zip(own, labels, index, strict=True)}
-                yield [part.quantity.name, *map(place.get, columns), *map(figures.get, keys)]
+                along = dict(zip(part.quantity.dimensions, map(int, index), strict=True))
+                said = (
+                    each.cells[along[each.dimension]] if each.dimension in along else None for each in inputs.values()
+                )
+                yield [part.quantity.name, *map(place.get, columns), *map(figures.get, keys), *said]
 
     def by_element(self) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}

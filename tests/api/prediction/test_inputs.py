@@ -1,0 +1,28 @@
+"""A prediction says which new row each of its figures is for."""
+
+import pytest
+
+import ppl
+
+
+def test_the_table_has_the_inputs_of_the_new_rows():
+    program = ppl.parse("""data home: Team[Match]; data rest: real[Match]; data goals: real[Match]
+        attack[Team] ~ Normal(0, 1)
+        goals ~ Normal(attack[home] + rest, 1)""")
+    fit = program.given(home=["b", "a", "b"], rest=[1, 2, 3], goals=[0, 1, 2]).fit(seed=1)
+    frame = fit.predict(home=["b", "c", "a"], rest=[0.5, 20, 4], seed=1, draws=200).to_frame()
+    goals = frame[frame["variable"] == "goals"]
+    assert goals[["home", "rest"]].to_numpy().tolist() == [["b", 0.5], ["c", 20], ["a", 4]]
+    assert goals["mean"].argmax() == 1
+
+
+def test_values_with_no_labels_are_not_taken_for_new_groups():
+    program = ppl.parse("""data arm: Arm[Arm]; data visitors: int[Arm]; data sales: int[Arm]
+        rate[Arm] ~ Beta(1, 1)
+        sales ~ Binomial(visitors, rate)""")
+    fit = program.given([{"arm": "A", "visitors": 998, "sales": 99}, {"arm": "B", "visitors": 998, "sales": 199}]).fit(
+        seed=1
+    )
+    with pytest.raises(ppl.Error, match="nothing says whether"):
+        fit.predict(visitors=[100, 100])
+    assert fit.predict(visitors={"A": 100, "B": 100}, seed=1).mean("sales") == pytest.approx([10, 20], abs=0.3)
