@@ -54,10 +54,10 @@ def ending_near_the_data(extended: "Extended", graph: Influence, held: Bools, dr
         kept = np.sort(np.argsort(sum((each**2).sum(axis=1) for each in gaps.values()), kind="stable")[:count])
         notes.append(f"The forecast goes on from the {count:,} accepted simulations that end nearest to the data.")
     extended.doubts += [
-        f"the forecast of `{name}` goes on from simulations that end {gap:.2g} of its sd away from its last value: "
+        f"the forecast of `{name}` goes on from simulations that end {typical:.2g} of its sd away from its last value: "
         "fit with `distance=euclidean` and a smaller tolerance, or add noise and use `particle`"
         for name in gaps
-        if (gap := _typical(gaps[name][kept])) > FAR_START
+        if (typical := _typical(gaps[name][kept])) > FAR_START
     ]
     return draws if kept is draws.rows else draws.among(kept, draws.shape)
 

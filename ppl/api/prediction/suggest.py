@@ -36,7 +36,7 @@ class Suggestion(Tidy):
     along: str
     scores: Floats
     errors: Floats  # of Monte Carlo
-    inputs: Mapping[str, np.ndarray]  # what each candidate was given, where that is one value
+    given: Mapping[str, np.ndarray]  # what each candidate was given, where that is one value
     dimensions: Mapping[str, Dimension]
     seed: int
     problems: Sequence[str]
@@ -53,19 +53,19 @@ class Suggestion(Tidy):
     def figures(self) -> Iterator[Rows]:
         quantity = Quantity("candidate", "real", self.scores.shape, (self.along,), "derived")
         own = {"score": self.scores, "error": self.errors}
-        figures = {name + "_" * (name in (*own, "variable")): each for name, each in self.inputs.items()} | own
+        figures = {name + "_" * (name in (*own, "variable")): each for name, each in self.given.items()} | own
         yield Rows(quantity, self.order, {name: each[self.order] for name, each in figures.items()})
 
     def table(self) -> Table:
         labels, rows = self.dimensions[self.along].labels or range(len(self.scores)), []
         for at in self.order[:SHOWN].tolist():
             inputs = (
-                f"{each[at]:.5g}" if isinstance(each[at], float) else str(each[at]) for each in self.inputs.values()
+                f"{each[at]:.5g}" if isinstance(each[at], float) else str(each[at]) for each in self.given.values()
             )
             rows.append([f"{self.along} {labels[at]}", *inputs, f"{self.scores[at]:.3g}", f"{self.errors[at]:.1g}"])
         rows += [[f"... and {len(self.scores) - SHOWN:,} more"]] * (len(self.scores) > SHOWN)
         title = [f"what to measure next, by {self.criterion}", f"{len(self.scores):,} candidates, seed {self.seed}"]
-        return Table(title, [*self.inputs, "score", "error"], rows, [], self.problems)
+        return Table(title, [*self.given, "score", "error"], rows, [], self.problems)
 
 
 def suggest(
