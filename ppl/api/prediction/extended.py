@@ -27,6 +27,7 @@ from ppl.passes.prediction.continuation import continuation
 from ppl.passes.prediction.influence import Influence
 from ppl.results.quantities import Quantity, element_name
 from ppl.syntax import nodes
+from ppl.syntax.walk import walk
 
 RANDOM_ROLES = ("unknown", "simulated", "observed")
 
@@ -37,7 +38,22 @@ def joined_with(fit: Fit, sources: Sequence[object], values: Mapping[str, object
     declared = [node.name.name for node in main.body if isinstance(node, nodes.Dim) and node.value]
     data = (each for each in fit.model.variables.values() if each.role == "observed")
     roles = Roles(declared, {name for each in data for name in each.dimensions if name}, Place(main.source, 1, 1))
-    return join(fit.dataset, requests_of(main), roles, sources, values)
+    joined = join(fit.dataset, requests_of(main), roles, sources, values)
+    arrays = dict(joined.dataset.arrays)
+    for name in (_idle_flags(main, joined.given) - joined.given.keys()) & arrays.keys():
+        arrays[name] = np.nan_to_num(arrays[name], nan=next(fit.dataset.arrays[name].flat, 0))
+    return replace(joined, dataset=replace(joined.dataset, arrays=arrays))
+
+
+def _idle_flags(main: nodes.Module, given: Collection[str]) -> set[str]:
+    """Inputs that only say which values were censored, where none is given. A draw is of the true value anyway."""
+    model = [each for statement in main.body if not isinstance(statement, nodes.Data) for each in walk(statement)]
+    draws = (each for each in model if isinstance(each, nodes.Draw) and each.target.name.name not in given)
+    calls = (each for draw in draws for each in walk(draw) if isinstance(each, nodes.Call))
+    flags = (each for call in calls if call.function.name == "Censored" for each in call.keywords)
+    inside = {each for flag in flags if flag.name.name in ("left", "right") for each in walk(flag)}
+    names = [each for each in model if isinstance(each, nodes.Name)]
+    return {each.name for each in names} - {each.name for each in names if each not in inside}
 
 
 class Extended:

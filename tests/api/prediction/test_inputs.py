@@ -26,3 +26,13 @@ def test_values_with_no_labels_are_not_taken_for_new_groups():
     with pytest.raises(ppl.Error, match="nothing says whether"):
         fit.predict(visitors=[100, 100])
     assert fit.predict(visitors={"A": 100, "B": 100}, seed=1).mean("sales") == pytest.approx([10, 20], abs=0.3)
+
+
+def test_a_new_patient_needs_no_flag_unless_a_time_is_given():
+    program = ppl.parse("""data time: real[N]; data event: bool[N]; data risk: real[N]
+        rate ~ Gamma(20, 20)
+        time ~ Censored(Exponential(rate * risk), right=not event)""")
+    fit = program.given(time=[1, 2, 3], event=[False, True, True], risk=[1, 1, 1]).fit(seed=1)
+    assert fit.predict(risk=[2], seed=1).mean("time") == pytest.approx([26 / 21 / 2], abs=0.04)
+    with pytest.raises(ppl.Error, match="need `event`"):
+        fit.log_predictive(risk=[2], time=[1])
