@@ -16,27 +16,48 @@ from ppl.cli.progress import Progress, progress_bar
 from ppl.errors import Error, printable
 
 
-def see_through(make_fit: Callable[[Progress | None], Fit], arguments: Namespace, source: str) -> Status:
-    """With no `--out`, unfinished work goes to a fresh file that is named after `source`."""
+def see_through(
+    make_fit: Callable[[Progress | None, Callable[[Fit], None]], Fit], arguments: Namespace, source: str
+) -> Status:
+    """`make_fit` may save as it goes by the function that it is given. Only a finished fit replaces another's file."""
+    out, spare, checkpoints = arguments.out, _place_for_unfinished(arguments, source), set[str]()
+
+    def checkpoint(fit: Fit) -> None:
+        fit.save(spare)
+        checkpoints.add(spare)
+
     try:
         with progress_bar() as progress:
-            fit = make_fit(progress)
+            fit = make_fit(progress, checkpoint)
     except Interrupted as interruption:
         if interruption.fit is None:
             raise
-        _rescue(interruption.fit, arguments.out, source)
+        _rescue(interruption.fit, spare)
         with suppress(KeyboardInterrupt):
             _print(interruption.fit, arguments)
         return Status.INTERRUPTED
-    if arguments.out is None and fit.posterior.state:
-        _rescue(fit, None, source)
     try:
-        _save(fit, arguments)
+        if fit.posterior.interrupted and spare != out and (out or fit.posterior.state):
+            _rescue(fit, spare)
+        else:
+            _save(fit, arguments)
+            for path in checkpoints - {out}:
+                Path(path).expanduser().unlink(missing_ok=True)
         _print(fit, arguments)
     except KeyboardInterrupt:
-        _rescue(fit, arguments.out, source)
+        _rescue(fit, spare)
         return Status.INTERRUPTED
     return Status.of(fit.problems)
+
+
+def _place_for_unfinished(arguments: Namespace, source: str) -> str:
+    """`--out` if nothing there would be lost, or else a fresh name: beside that, or after `source`."""
+    out: str | None = arguments.out
+    if out is not None and (out == getattr(arguments, "resume", None) or not Path(out).expanduser().exists()):
+        return out
+    stem = Path(source).stem if out is None else Path(out).expanduser().with_suffix("")
+    names = (f"{stem}-interrupted{f'-{number}' * (number > 1)}.nc" for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _save(fit: Fit, arguments: Namespace) -> None:
@@ -64,8 +85,7 @@ def _print(fit: Fit, arguments: Namespace) -> None:
     show([strict_json(result)])
 
 
-def _rescue(fit: Fit, out: str | None, source: str) -> None:
-    path = out or _fresh_name(Path(source).stem)
+def _rescue(fit: Fit, path: str) -> None:
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # people press Ctrl-C twice
     try:
         fit.save(path)
@@ -76,8 +96,3 @@ def _rescue(fit: Fit, out: str | None, source: str) -> None:
         tell(str(error))
     finally:
         signal.signal(signal.SIGINT, handler)
-
-
-def _fresh_name(stem: str) -> str:
-    names = (f"{stem}-interrupted{f'-{number}' * (number > 1)}.nc" for number in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(name))

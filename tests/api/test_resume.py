@@ -194,6 +194,19 @@ def test_a_killed_command_goes_on_from_its_out_file(command, tmp_path):
     assert_same(ppl.open_fit("fit.nc"), ppl.open_fit("whole.nc"))
 
 
+def test_only_a_finished_fit_replaces_an_older_file(command, run_out, monkeypatch, tmp_path, capsys):
+    before = (tmp_path / "whole.nc").read_bytes()
+    monkeypatch.setattr("ppl.cli.fitting.progress_bar", lambda: nullcontext(run_out))
+    assert main([*command, "--timeout", "1e9", "--out", "whole.nc"]) == 3
+    assert "--resume whole-interrupted.nc" in capsys.readouterr().err
+    assert (tmp_path / "whole.nc").read_bytes() == before
+    monkeypatch.setattr("ppl.cli.fitting.progress_bar", nullcontext)
+    monkeypatch.setattr("ppl.api.long_runs.QUIET_SECONDS", 0)
+    main([*command, "--seed", "2", "--out", "whole.nc"])
+    assert ppl.open_fit("whole.nc").seed == 2
+    assert sorted(path.name for path in tmp_path.glob("*.nc")) == ["whole-interrupted.nc", "whole.nc"]
+
+
 def test_a_command_that_times_out_saves_its_work_and_says_how_to_go_on(command, run_out, monkeypatch, capsys):
     monkeypatch.setattr("ppl.cli.fitting.progress_bar", lambda: nullcontext(run_out))
     assert main([*command, "--timeout", "1e9"]) == 3

@@ -1,6 +1,7 @@
 """`ppl fit`: fit, save and summarise."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import suppress
 
 from ppl.api.fit import Fit
@@ -33,9 +34,9 @@ def run(arguments: Namespace) -> Status:
     arguments.out = arguments.resume if arguments.out is None else arguments.out
     model = open_model(arguments)
     settings = {name: getattr(arguments, name) for name in ("seed", "cores", "target", "timeout", "resume")}
-    settings["checkpoint"] = (lambda fit: fit.save(arguments.out)) if _saves_as_it_goes(model, arguments) else None
 
-    def fit(progress: Progress | None) -> Fit:
+    def fit(progress: Progress | None, checkpoint: Callable[[Fit], None]) -> Fit:
+        settings["checkpoint"] = checkpoint if _saves_as_it_goes(model, arguments) else None
         with client_of(arguments.scheduler) as client:
             return model.fit(arguments.method, progress=progress, executor=client, **settings, **arguments.options)
 

@@ -20,7 +20,7 @@ def add_arguments(parser: Parser) -> None:
 def run(arguments: Namespace) -> Status:
     earlier, sources, values = open_question(arguments)
 
-    def update(progress: Progress | None) -> Fit:
+    def update(progress: Progress | None, _: object) -> Fit:
         options = {**arguments.options, "progress": progress}
         return earlier.update(*sources, seed=arguments.seed, method=arguments.method, options=options, **values)
 
