@@ -106,3 +106,11 @@ def test_loops_are_found_in_random_graphs():
         edges = generator.integers(12, size=(2, generator.integers(1, 12)))
         trees = csgraph.connected_components(coo_array((np.ones(edges.shape[1]), edges), shape=(12, 12)))[0]
         assert has_loops([Batch(edges, np.empty(0))], 12) == (edges.shape[1] > 12 - trees)
+
+
+def test_messages_that_confirm_themselves_are_a_problem():
+    """All five sites agree in either mode, so the truth is near sigmoid(5 * 0.2) and `bp` says nearly 1."""
+    source = "dim N = 5; up[N] ~ Bernoulli(logit=0.2)\n"
+    model = ppl.parse(source + "for i in N { for j in range(i) { factor 2 * (up[i] == up[j]) } }").given()
+    assert model.fit("exact").mean("up") == pytest.approx(0.731, abs=0.001)
+    assert "depend on their start" in model.fit("bp").problems[0]

@@ -16,6 +16,7 @@ EXACTLY, CLOSELY = 1e-13, 1e-8  # how little the messages must change, on a fore
 LOOPY_ROUNDS = 2000
 BUDGET, ROUND_WORK = 1e9, 1e4  # in cells of tables, with each round counting for some more
 DRAWS = 4000
+MOST_SHIFT = 0.05  # of a probability, between two starts
 APPROXIMATE = "The factor graph has loops, so the means and probabilities of the unknowns are approximate."
 
 
@@ -70,6 +71,8 @@ def fit(
         problems.append(f"The run was stopped after {rounds:,} iterations, before the messages had settled.")
     elif not settled:
         problems.append(_unsettled(graph, messages, marginals, rounds))
+    elif is_loopy:
+        problems += _other_answers(graph, messages, marginals, damping, min(limit, 4 * rounds + 100), run)
     return Posterior(
         draws={},
         diagnostics={"iterations": rounds, "exact": is_exact, **({"note": APPROXIMATE} if is_loopy else {})},
@@ -83,6 +86,27 @@ def fit(
 
 def _node_at(cell: np.intp, messages: Messages) -> int:
     return int(np.searchsorted(messages.starts, cell, "right")) - 1
+
+
+@np.errstate(all="ignore")
+def _other_answers(
+    graph: FactorGraph, messages: Messages, marginals: Floats, damping: float, rounds: int, run: Run
+) -> list[str]:
+    """Strong loops let messages confirm themselves, so that they settle on one mode and miss the others."""
+    messages.reverse()
+    for _ in range(rounds):
+        if run.stop.is_set():
+            return []
+        if messages.send(damping) <= CLOSELY:
+            break
+    shifts = np.nan_to_num(np.abs(messages.marginals() - marginals))
+    if shifts.max() < MOST_SHIFT:
+        return []
+    return [
+        f"The messages depend on their start: from another, a probability of "
+        f"{graph.coordinate(_node_at(shifts.argmax(), messages))} differs by {shifts.max():.2g}. "
+        "The loops are too strong for `bp`: use `exact` or `gibbs`."
+    ]
 
 
 def _unsettled(graph: FactorGraph, messages: Messages, marginals: Floats, rounds: int) -> str:

@@ -8,6 +8,8 @@ from ppl.arrays import Floats, Ints
 from ppl.inference.bp.graph import Batch
 from ppl.results.weights import log_sums
 
+CONTRARY = 10  # nats
+
 
 class Messages:
     """From each factor of two or more nodes to each of them. The states of all the nodes lie in one flat array."""
@@ -42,6 +44,10 @@ class Messages:
         change[fresh == self._sent] = 0
         self._sent = damping * self._sent + (1 - damping) * fresh if damping else fresh
         return float(np.nan_to_num(change.max(initial=0), nan=np.inf))
+
+    def reverse(self) -> None:
+        """Start again, with every message against the states that are now believed."""
+        self._sent = -CONTRARY * self.marginals()[self._cells]
 
     def marginals(self) -> Floats:
         """Flat. NaN where a node is left with no possible state."""
