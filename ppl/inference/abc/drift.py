@@ -11,7 +11,7 @@ MOST_COMPARED = 1500  # particles, in the search for neighbours
 STANDARD_ERRORS = 2  # of a difference are put down to chance
 
 
-def drift(points: Floats, weights: Floats, distances: Floats) -> float:
+def drift(points: Floats, weights: Floats, distances: Floats, *, in_shape: bool = True) -> float:
     """About how many posterior sds a tolerance that kept a third of the particles would move the answer by."""
     if len(points) < 4 * NEIGHBOURS:
         return 0.0
@@ -21,8 +21,8 @@ def drift(points: Floats, weights: Floats, distances: Floats) -> float:
     white = linear.whitened(points, weights)
     if not weights[near].sum() or white.size == 0:
         return 0.0
-    some = slice(MOST_COMPARED)
-    return max(_in_moments(points, white, weights, near), _in_shape(white[some], weights[some], near[some]))
+    some, moved = slice(MOST_COMPARED), _in_moments(points, white, weights, near)
+    return max(moved, _in_shape(white[some], weights[some], near[some])) if in_shape else moved
 
 
 def _in_moments(points: Floats, white: Floats, weights: Floats, near: Bools) -> float:

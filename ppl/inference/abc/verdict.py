@@ -22,6 +22,7 @@ class Findings:
     draws: Mapping[str, Floats]
     adjusted: bool = False
     drift: float | None = None
+    slack: float = 0.0  # the drift under a given tolerance, which is the user's to choose
     misses_data: bool = False
     hides_misfit: bool = False
     interrupted: bool = False
@@ -44,6 +45,10 @@ def conclude(
         "ess": last.ess,
         "adjusted": findings.adjusted,
     }
+    if findings.slack > MOST_DRIFT:
+        diagnostics["note"] = (
+            f"The answer depends on the tolerance: the nearest third of the draws differ by {findings.slack:.1g} sd."
+        )
     return Posterior(
         draws={name: values[None] for name, values in findings.draws.items()},
         diagnostics=diagnostics if findings.drift is None else {**diagnostics, "drift": findings.drift},
@@ -62,12 +67,11 @@ def drift_of(sampler: Sampler, generation: Generation) -> float:
 def _examine(sampler: Sampler, last: Generation, may_adjust: bool) -> Findings:
     if sampler.run.stop.is_set():
         raise Stopped
-    if last.tolerance == sampler.tolerance:
-        return Findings(last.draws)
+    simulator, particles = sampler.simulator, last.particles
     misses_data = reach.misses_data(sampler, last)
     if sampler.tolerance is not None:
-        return Findings(last.draws, misses_data=misses_data)
-    simulator, particles = sampler.simulator, last.particles
+        slack = drift(particles.points, last.weights, last.distances, in_shape=False)
+        return Findings(last.draws, misses_data=misses_data, slack=slack)
     adjusts = may_adjust and sampler.chooses_distance and not misses_data
     hides = (
         adjusts and summaries.are_wanted(simulator) and summaries.hide_a_misfit(simulator.observed, particles.features)
