@@ -39,7 +39,8 @@ class _Position:
     changing: set[str]  # what that statement writes
     has_check: bool  # which may end the run before an index goes out of range
     before: list[Statement] = field(default_factory=list)
-    hoisted: dict[Expr, Expr] = field(default_factory=dict)
+    hoisted: dict[Expr, Expr] = field(default_factory=dict)  # those that need no guard
+    stored: dict[tuple[Expr, ...], Read] = field(default_factory=dict)
 
 
 def hoist(body: Iterable[Statement], draft: Draft, may_search: bool = True) -> tuple[Statement, ...]:
@@ -106,13 +107,24 @@ class _Hoister:
                 continue
             if position.has_check and may_be_fatal([node]):
                 continue
-            target = self._temporary((*position.scopes, *kept))
-            definition = under([*kept, *([] if guard is ONE else [When(guard)])], Let(target, node))
-            position.before += self.statements(definition, position.scopes, reached[:-1])
+            if _has(Reduce, guard):  # many nodes may lie behind one condition, and each would run its loops again
+                guard = self._stored(guard, ONE, kept, reached)
+            target = self._stored(node, guard, kept, reached)
             if guard is ONE:
                 position.hoisted[node] = target
             return target
         return None
+
+    def _stored(self, node: Expr, guard: Expr, kept: list[For], positions: tuple[_Position, ...]) -> Read:
+        """What is hoisted from it goes to the same position, or each copy of a guard would bring copies of others."""
+        position = positions[-1]
+        key = node, guard, *(each for loop in kept for each in (loop.symbol, loop.start, loop.stop))
+        if key not in position.stored:
+            target = self._temporary((*position.scopes, *kept))
+            [definition] = under([*kept, *([] if guard is ONE else [When(guard)])], Let(target, node))
+            position.before.append(self._statement(definition, position.scopes, positions))
+            position.stored[key] = target
+        return position.stored[key]
 
     def _guard(self, node: Expr, position: _Position, crossed: Sequence[Scope], kept: list[For]) -> Expr | None:
         """When any pass would have computed the node. None if it cannot, or should not, cross these scopes."""
