@@ -113,3 +113,18 @@ def test_a_smooth_kernel_rules_out_no_length():
     density = ppl.parse(source).given(x=np.arange(60) // 2, y=np.arange(60) % 3 == 0).density()
     points = np.column_stack([np.geomspace(1, 1e4, 9), np.ones((9, 60))])
     assert all(np.isfinite(each).all() for each in density.value_and_gradient(points))
+
+
+def test_a_gaussian_approximation_needs_to_fit_only_what_is_left():
+    source = (
+        "data x: real[N]\ndata y: real[N]\n"
+        + "s ~ LogNormal(0, 0.3)\nf ~ MvNormal(0, rbf(x, 1, s))\ny ~ Normal(f, 0.05)"
+    )
+    fit = ppl.parse(source).given(x=X, y=np.sin(X)).fit("vi", seed=1)
+    assert not fit.problems
+    lengths = np.geomspace(0.3, 6, 400)
+    kernels = np.exp(-0.5 * np.square((X[:, None] - X) / lengths[:, None, None])) + 0.05**2 * np.eye(10)
+    weights = [stats.multivariate_normal.pdf(np.sin(X), cov=each) for each in kernels] * stats.norm.pdf(
+        np.log(lengths), 0, 0.3
+    )
+    assert fit.mean("s") == pytest.approx(np.average(lengths, weights=weights), rel=0.02)
