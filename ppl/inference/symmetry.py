@@ -116,8 +116,9 @@ class Symmetry:
                 values = np.moveaxis(
                     block.read(points), [1 + axis for axis in block.axes], range(1, 1 + len(block.axes))
                 )
-                own = np.stack([values[:, *[k] * len(block.axes)] for k in range(self.size)], axis=1)
-                yield block, own.reshape(len(points), self.size, -1)
+                for _ in block.axes[1:]:
+                    values = np.einsum("nkk...->nk...", values)
+                yield block, values.reshape(len(points), self.size, -1)
 
     def _features(self, points: Floats) -> Floats:
         return np.concatenate([values for _, values in self._columns(points)], axis=2)
