@@ -23,6 +23,7 @@ from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS, choose, method_named, second_choice
 from ppl.inference.options import checked, checked_options, cores_or_all, seed_or_fresh
 from ppl.inference.protocols import Run
+from ppl.ir.dependence import dependents
 from ppl.ir.model import Equations, Variable
 from ppl.ir.procedures import PYTHON_SIMULATOR
 from ppl.ir.statements import Call, Draw, Equation, Noise
@@ -199,10 +200,8 @@ class Model:
         """The derived values that depend on data alone."""
         equations, given = self._equations.equations, self.given_values
         fixed = {name for name, values in given.items() if not np.isnan(values).any()}
-        varying = {each.defines for each in equations if _is_random(each)} - fixed
-        size = -1
-        while size < (size := len(varying)):
-            varying.update(each.defines for each in equations if each.defines not in fixed and each.reads & varying)
+        free = [each for each in equations if each.defines not in fixed]
+        varying = dependents(free, (each.defines for each in free if each.defines and _is_random(each)))
         return {name for name, variable in self.variables.items() if variable.role == "derived"} - varying
 
     def density(self, target: Target = "native") -> "DensityView":

@@ -8,6 +8,7 @@ from ppl.api.simulate import simulate
 from ppl.arrays import AnyArray
 from ppl.errors import ModelError
 from ppl.ir.cost import cost
+from ppl.ir.dependence import ancestors
 from ppl.ir.model import Equations
 from ppl.ir.statements import nest
 from ppl.passes.draft import draft_of
@@ -35,11 +36,7 @@ def _cost(model: Equations) -> float:
 
 
 def _ancestry(model: Equations, names: Collection[str]) -> Equations:
-    needed, size = set(names), -1
-    while size < (size := len(needed)):
-        for equation in reversed(model.equations):
-            if equation.defines in needed:
-                needed |= equation.reads
+    needed = ancestors(model.equations, names)
     variables = {
         name: each if name in names or each.role in ("input", "observed") else replace(each, role="hidden")
         for name, each in model.variables.items()

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppl.evaluate.known import Known
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Routine
 from ppl.passes import density, simulation
@@ -26,7 +25,7 @@ from ppl.passes.summing.states import as_states, finite_unknowns
 def derived(model: Equations, name: str, at_hand: Collection[str]) -> Routine | None:
     """Those of the arrays at hand that it needs -> one array. None if it rests on a draw that is not at hand."""
     draft = prune(holding(model, at_hand).draft.giving([name]))
-    return None if any(draws(draft)) else _taking(draft, at_hand)
+    return None if any(draws(draft)) else taking(draft, at_hand)
 
 
 def states(model: Equations, at_hand: Collection[str], maximise: bool = False) -> Routine:
@@ -40,7 +39,7 @@ def states(model: Equations, at_hand: Collection[str], maximise: bool = False) -
     draft = density.density(as_states(given, finite), Layout({}), unconstrained=False)
     result = summed_out(draft, finite, maximise=maximise)
     draft = result.draft.with_equations([*result.draft.equations, *result.recovery])
-    return _taking(simulation.simulation(draft.giving(finite)), at_hand)
+    return taking(simulation.simulation(draft.giving(finite)), at_hand)
 
 
 class Undrawn:
@@ -73,9 +72,7 @@ class Undrawn:
 
     def routine(self, group: int) -> Routine:
         """It is one routine, so that the members share one draw."""
-        draft = prune(self._draft.giving(self.groups[group]))
-        known = Known(draft.known.constants)
-        return _taking(simulation.simulation(replace(draft, known=known, shapes=dict(draft.shapes))), self._inputs)
+        return taking(simulation.simulation(prune(self._draft.copy().giving(self.groups[group]))), self._inputs)
 
 
 def holding(model: Equations, at_hand: Collection[str]) -> Conditioned:
@@ -91,6 +88,8 @@ def holding(model: Equations, at_hand: Collection[str]) -> Conditioned:
     return Conditioned(rest, (*given.observations, *own))
 
 
-def _taking(draft: Draft, at_hand: Collection[str]) -> Routine:
+def taking(draft: Draft, at_hand: Collection[str], more: Collection[str] = (), are_totals: bool = False) -> Routine:
+    """Its inputs are those of the arrays at hand that it needs, and then `more`."""
     read = {array for equation in prune(draft).equations for array in equation.reads}
-    return finish(replace(draft, inputs=tuple(name for name in at_hand if name in read)))
+    inputs = (*(name for name in at_hand if name in read), *more)
+    return finish(replace(draft, inputs=inputs), totals=draft.outputs if are_totals else ())

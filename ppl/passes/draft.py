@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ppl.evaluate.known import Known
+from ppl.ir.dependence import dependents
 from ppl.ir.expressions import ZERO, Read, as_expr, fresh, fresh_name
 from ppl.ir.model import Equations, Terms
 from ppl.ir.statements import Equation, For
@@ -25,6 +26,10 @@ class Draft:
     def with_equations(self, equations: Iterable[Equation]) -> "Draft":
         return replace(self, equations=tuple(equations))
 
+    def copy(self) -> "Draft":
+        """Whose arrays can be added to apart from these."""
+        return replace(self, shapes=dict(self.shapes), known=Known(self.known.constants), mutable=set(self.mutable))
+
     def giving(self, outputs: Iterable[str]) -> "Draft":
         """These arrays alone, with no conditions and no factors."""
         return replace(self.with_equations(each for each in self.equations if each.defines), outputs=tuple(outputs))
@@ -41,12 +46,7 @@ class Draft:
 
     def dependents(self, arrays: Iterable[str]) -> set[str]:
         """These arrays, and all that depend on them."""
-        found, size = set(arrays), -1
-        while size < (size := len(found)):
-            for equation in self.equations:
-                if equation.defines and not equation.reads.isdisjoint(found):
-                    found.add(equation.defines)
-        return found
+        return dependents(self.equations, arrays)
 
 
 def draft_of(model: Equations, form: Form = "generative") -> Draft:

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from ppl.arrays import Bools, Floats
+from ppl.arrays import Bools, Floats, Ints
 from ppl.ir.expressions import Read
 from ppl.library.laws import kind_of
 from ppl.passes.draft import Draft
@@ -32,6 +34,17 @@ class Layout:
     def discrete(self) -> Bools:
         return np.concatenate([np.zeros(0, dtype=bool), *(free.discrete for free in self.arrays.values())])
 
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each array's entries lie in the vector."""
+        ends = accumulate((len(free.discrete) for free in self.arrays.values()), initial=0)
+        return {name: slice(*pair) for name, pair in zip(self.arrays, pairwise(ends), strict=True)}
+
+    def positions(self, name: str) -> Ints:
+        """In the vector, of each element of an array, or -1 where it is not free."""
+        mask = self.arrays[name].mask
+        return np.where(mask, self.spans[name].start + np.cumsum(mask).reshape(mask.shape) - 1, -1)
+
     def locate(self, position: int) -> tuple[str, tuple[int, ...]]:
         for name, free in self.arrays.items():
             if position < len(free.discrete):
@@ -42,12 +55,8 @@ class Layout:
 
     def scatter(self, vector: Floats) -> dict[str, Floats]:
         """One vector as arrays, with zero where an element is not free."""
-        arrays, start = {}, 0
-        for name, free in self.arrays.items():
-            arrays[name] = np.zeros(free.mask.shape)
-            arrays[name][free.mask] = vector[start : start + len(free.discrete)]
-            start += len(free.discrete)
-        return arrays
+        padded = np.append(vector[: self.size], 0.0)
+        return {name: np.asarray(padded[self.positions(name)]) for name in self.arrays}
 
 
 def layout_of(draft: Draft, arrays: Collection[str] | None = None) -> Layout:

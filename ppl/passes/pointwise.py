@@ -14,18 +14,17 @@ import numpy as np
 from ppl.arrays import Bools
 from ppl.errors import ModelError, Unsuitable
 from ppl.evaluate.footprints import footprint
+from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Read, select
 from ppl.ir.faults import validity, without_faults
 from ppl.ir.model import Equations
 from ppl.ir.rewriting import substitute
-from ppl.ir.statements import Add, Draw, Equation, Factor, Let, Routine, Scope, loop_symbols
+from ppl.ir.statements import Add, Draw, Equation, Factor, Routine, Scope, loop_symbols
 from ppl.library.distribution import Distribution
 from ppl.library.laws import distribution
-from ppl.passes.completion import holding
+from ppl.passes.completion import holding, taking
 from ppl.passes.density import LOG_DENSITY, density
 from ppl.passes.draft import Draft, draft_of
-from ppl.passes.finishing.pipeline import finish
-from ppl.passes.finishing.prune import prune
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, draws
 from ppl.passes.plan import MOST_ARRAYS
@@ -114,8 +113,7 @@ def terms(model: Equations, observed: Mapping[str, Observed], at_hand: Collectio
     """Finite unknowns that are at hand are summed out too, unless they cannot be."""
     if not why_no_density(model):
         draft = posterior(model).draft
-        formulas = draft.with_equations(each for each in draft.equations if isinstance(each.action, Let))
-        finite = formulas.dependents(each.unknown for each in finite_unknowns(draft).values())
+        finite = computed_from(draft.equations, (each.unknown for each in finite_unknowns(draft).values()))
         if not finite.isdisjoint(at_hand):
             with suppress(Unsuitable):
                 return _terms(model, observed, [name for name in at_hand if name not in finite], MOST_ARRAYS)
@@ -155,7 +153,7 @@ def _plain(model: Equations, observed: Mapping[str, Observed], at_hand: Collecti
         elif equation.defines != LOG_DENSITY.array:
             equations.append(equation)
     draft = draft.with_equations(equations).giving(arrays.values())
-    return Likelihoods(_taking(draft, at_hand, ()), arrays, is_summed=False)
+    return Likelihoods(taking(draft, at_hand, are_totals=True), arrays, is_summed=False)
 
 
 def _summed(model: Equations, observed: Mapping[str, Observed], at_hand: Collection[str], most: int) -> Likelihoods:
@@ -176,7 +174,7 @@ def _summed(model: Equations, observed: Mapping[str, Observed], at_hand: Collect
             equation = replace(equation, action=Add(LOG_DENSITY, term))
         equations.append(equation)
     draft = elimination.summed_out(draft.with_equations(equations), states, most_arrays=most).draft
-    return Likelihoods(_taking(draft, at_hand, floors.values()), floors, is_summed=True)
+    return Likelihoods(taking(draft, at_hand, floors.values(), are_totals=True), floors, is_summed=True)
 
 
 def _by_site(model: Equations, draft: Draft) -> Iterator[tuple[Equation, Site | None]]:
@@ -196,17 +194,11 @@ def _or_impossible(term: Expr) -> Expr:
     return select(validity([term]), without_faults(term), -INFINITY)
 
 
-def _taking(draft: Draft, at_hand: Collection[str], more: Collection[str]) -> Routine:
-    read = {array for equation in prune(draft).equations for array in equation.reads}
-    return finish(replace(draft, inputs=(*(name for name in at_hand if name in read), *more)), totals=draft.outputs)
-
-
 def caveats(model: Equations, at_hand: Collection[str]) -> Iterator[str]:
     """Why dividing the posterior by one of these likelihoods may not take its observation out."""
-    draft, every = draft_of(model), list(sites(model))
-    formulas = draft.with_equations(each for each in draft.equations if isinstance(each.action, Let))
-    drawn = formulas.dependents(name for name in at_hand if model.variables[name].role != "observed")
-    data = formulas.dependents(site.first.array for site in every)
+    equations, every = draft_of(model).equations, list(sites(model))
+    drawn = computed_from(equations, (name for name in at_hand if model.variables[name].role != "observed"))
+    data = computed_from(equations, (site.first.array for site in every))
     blocks = {site.outer[0] for site in every if site.outer}
     for each in model.equations:
         if isinstance(each.action, Factor) and (each.reads & data or not blocks.isdisjoint(each.scopes)):

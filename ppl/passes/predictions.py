@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ppl.ir.dependence import ancestors, tested
 from ppl.library.laws import distribution
 from ppl.passes.masks import Conditioned, draws
 
@@ -12,11 +13,7 @@ def predictions(model: Conditioned, kept: Collection[str] = ()) -> frozenset[str
     needed = {*kept, *(draw.target.array for _, draw in draws(draft) if not distribution(draw.value).normalised)}
     for equation in model.observations:
         needed |= equation.reads | {equation.defines or ""}
-    size = -1
-    while size < (size := len(needed)):
-        for equation in reversed(draft.equations):
-            if equation.defines is None or equation.defines in needed:
-                needed |= equation.reads
+    needed = ancestors(draft.equations, needed | tested(draft.equations))
     return frozenset(draw.target.array for _, draw in draws(draft)) - needed
 
 

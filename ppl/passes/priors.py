@@ -7,6 +7,7 @@ import numpy as np
 
 from ppl.arrays import Bools
 from ppl.errors import Place
+from ppl.ir.dependence import tested
 from ppl.ir.expressions import ONE, ZERO, Apply, Const, Law, Read, multiply
 from ppl.ir.model import Equations
 from ppl.ir.rewriting import subexpressions, unchecked
@@ -38,7 +39,7 @@ def priors(model: Equations) -> Iterator[Prior]:
     draft = draft_of(model)
     drawn = [name for name, each in model.variables.items() if each.role in ("unknown", "observed")]
     random = draft.dependents([*drawn, *(draw.target.array for _, draw in draws(draft))])
-    weighed = {*observed(model), *(name for each in model.equations if not each.defines for name in each.reads)}
+    weighed = {*observed(model), *tested(model.equations)}
     for equation in model.equations:
         name, law = equation.defines or "", _law(equation)
         if law is not None and model.variables[name].role == "unknown" and equation.reads.isdisjoint(random):

@@ -83,7 +83,12 @@ def generative(
     for name, array in fixed.items():
         values[name] = np.where(np.isnan(array), values.get(name, np.nan), array)
     conditioned = _given(model, values, outputs, form)
-    draft, defaults = conditioned.draft, []
+    return replace(conditioned, draft=keeping_undrawn_data(conditioned.draft, model))
+
+
+def keeping_undrawn_data(draft: Draft, model: Equations) -> Draft:
+    """Where a random branch skips its draw, a datum stays as it was given."""
+    defaults = []
     for name in observed(model):
         own = [each for each in draft.equations if each.defines == name]
         if (
@@ -95,4 +100,4 @@ def generative(
         given = Read(draft.known.add(name, model.given[name]), element.index)
         defaults.append(Equation(loops, Let(element, given), model.variables[name].place))
         draft.mutable.add(name)
-    return replace(conditioned, draft=draft.with_equations([*defaults, *draft.equations]))
+    return draft.with_equations([*defaults, *draft.equations])

@@ -104,14 +104,13 @@ def subsampled(plan: Plan, rows: Rows, batch: int) -> Subsampled:
 
 def entries(plan: Plan, rows: Rows) -> tuple[Ints, Ints]:
     """The positions in the vector that all the rows share, and each row's own."""
-    shared, own, start = [np.zeros(0, dtype=int)], [np.zeros((rows.count, 0), dtype=int)], 0
+    shared, own = [np.zeros(0, dtype=int)], [np.zeros((rows.count, 0), dtype=int)]
     for name, free in plan.layout.arrays.items():
-        positions = np.where(free.mask, start + np.cumsum(free.mask).reshape(free.mask.shape) - 1, -1)
+        positions = plan.layout.positions(name)
         if (axis := rows.axis_of(plan.model.variables[owner(name)])) is None:
             shared.append(positions[free.mask])
         else:
             own.append(np.moveaxis(positions, axis, 0).reshape(rows.count, -1))
-        start += len(free.discrete)
     return np.concatenate(shared), np.hstack(own)
 
 

@@ -17,9 +17,9 @@ def near_data(plan: Plan, limits: Floats, count: int, generator: np.random.Gener
     source = max(observed, key=lambda each: model.given[each.name].size, default=None)
     if not source or not np.isfinite(data := model.given[source.name]).any():
         return guesses
-    has_end, start, spread = np.isfinite(limits), 0, float(np.nanstd(data)) or 1.0
+    has_end, spread = np.isfinite(limits), float(np.nanstd(data)) or 1.0
     for name, free in plan.layout.arrays.items():
-        at = slice(start, start := start + len(free.discrete))
+        at = plan.layout.spans[name]
         if owner(name) != name:
             continue
         # An array of vectors like those of the data takes whole rows.

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from ppl.inference.symmetry import Block, Symmetry
 from ppl.ir.expressions import INFINITY, as_expr
 from ppl.ir.model import owner
@@ -15,10 +13,8 @@ from ppl.passes.plan import Plan
 def candidates(plan: Plan, sizes: dict[str, int]) -> Iterator[Symmetry]:
     laws = {draw.target.array: draw.value for _, draw in draws(plan.conditioned().draft)}
     for dimension, size in sizes.items():
-        blocks, start = [], 0
+        blocks = []
         for name, free in plan.layout.arrays.items():
-            positions = np.where(free.mask, start + np.cumsum(free.mask).reshape(free.mask.shape) - 1, -1)
-            start += len(free.discrete)
             axes = tuple(n for n, each in enumerate(plan.model.variables[owner(name)].dimensions) if each == dimension)
             span, is_real = distribution(laws[name]).span(), kind_of(laws[name]) == "real"
             is_signed = (
@@ -30,6 +26,6 @@ def candidates(plan: Plan, sizes: dict[str, int]) -> Iterator[Symmetry]:
             names_one = not is_real and span.upper is as_expr(size - 1)
             if axes or names_one:
                 is_stick = name.endswith("@cut") and free.mask.ndim - 1 in axes
-                blocks.append(Block(positions, axes, is_signed, is_stick, names_one))
+                blocks.append(Block(plan.layout.positions(name), axes, is_signed, is_stick, names_one))
         if any(block.axes and not block.names_one for block in blocks):
             yield Symmetry(dimension, size, tuple(blocks))

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from itertools import count
 
+from ppl.ir.dependence import dependents
 from ppl.ir.expressions import ZERO, Apply, Expr, Read, Reduce, Require, Select, at_most, fresh, less, select
 from ppl.ir.rewriting import subexpressions, substitute
 from ppl.ir.statements import Equation, For, When
@@ -19,7 +20,7 @@ NEAR = 1e-9  # of a level to zero, as a share of the numbers that make it
 
 def phase_and_level(equations: Sequence[Equation], time: Read, state: str) -> tuple[Expr, Expr] | None:
     """None if nothing switches. A comparison that reads the state is left to the solver's control of its error."""
-    timed, stateful = _dependents(time.array, equations), _dependents(state, equations)
+    timed, stateful = dependents(equations, [time.array]), dependents(equations, [state])
     wholes = [_as_one(each) for each in equations]
     weights = (math.sqrt(math.pi + n) for n in count())
     phases: dict[Expr, Expr] = {}
@@ -48,13 +49,6 @@ def _switch(node: Expr) -> tuple[Expr, Expr, Expr] | None:
         case Apply(primitive, (a, b)) if primitive is f.fmod:
             return f.nearest((a - node) / b), a, b * f.nearest(a / b)
     return None
-
-
-def _dependents(array: str, equations: Sequence[Equation]) -> set[str]:
-    found, size = {array}, 0
-    while size < (size := len(found)):
-        found |= {each.defines for each in equations if each.defines and each.reads & found}
-    return found
 
 
 def _as_one(equation: Equation) -> Expr:

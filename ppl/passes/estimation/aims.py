@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ppl.errors import Unsuitable
+from ppl.ir.dependence import computed_from
 from ppl.ir.model import Equations, Terms, owner
-from ppl.ir.statements import Draw, Let
+from ppl.ir.statements import Draw
 from ppl.library.laws import distribution
 from ppl.passes.layout import Layout
 from ppl.passes.plan import Plan
@@ -53,9 +54,7 @@ def _roots(model: Equations) -> frozenset[str]:
     unknowns = {name for name, each in model.variables.items() if each.role != "observed"}
     draws = [each for each in model.equations if isinstance(each.action, Draw) and each.defines in unknowns]
     drawn = {each.defines or "" for each in draws}
-    random, size = set(drawn), -1
-    while size < (size := len(random)):
-        random |= {e.defines or "" for e in model.equations if isinstance(e.action, Let) and e.reads & random}
+    random = computed_from(model.equations, drawn)
     return frozenset(drawn - {each.defines for each in draws if each.reads & random})
 
 

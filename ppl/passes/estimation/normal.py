@@ -11,12 +11,12 @@ from scipy import sparse
 from ppl.arrays import AnyArray, Floats
 from ppl.errors import Unsuitable
 from ppl.evaluate.footprints import footprint
+from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import Expr, Read, Symbol
 from ppl.ir.model import owner
 from ppl.ir.rewriting import rewrite
 from ppl.ir.statements import (
     Add,
-    Draw,
     Equation,
     Let,
     Routine,
@@ -47,7 +47,7 @@ def demand_normal(plan: Plan, integrated: Collection[str]) -> None:
     for equation, draw in draws(draft, integrated):
         if not is_gaussian(draw.value):
             raise Unsuitable(f"{called(draw.target.array)} is neither normal nor finite", equation.place)
-    moving = draft.with_equations(e for e in draft.equations if not isinstance(e.action, Draw)).dependents(integrated)
+    moving = computed_from(draft.equations, integrated)
     equations = [*draft.equations, *filterfalse(is_part_of_a_vector, given.observations)]
     linear_model([each for each in equations if not moving.isdisjoint({*each.reads, each.defines})], moving)
     built = plan.draft().dependents(_inputs(plan, integrated))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.evaluate.known import Known
+from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import Expr, Read, as_expr, equal
 from ppl.ir.procedures import tables
 from ppl.ir.rewriting import item, substitute
@@ -19,7 +20,7 @@ from ppl.library import linear_algebra
 from ppl.library.functions import square, total
 from ppl.library.laws import distribution
 from ppl.library.multivariate import MvNormal, entry
-from ppl.passes.integration.readings import Edit, Formula, Readings, derived_from, readings_of, whole_loops
+from ppl.passes.integration.readings import Edit, Formula, Readings, readings_of, whole_loops
 from ppl.passes.plan import Plan
 
 SHORTEST = 8  # a shorter vector is quick as it stands
@@ -31,7 +32,7 @@ def process_law(equation: Equation, plan: Plan) -> MvNormal | None:
         return None
     shape = plan.model.variables[draw.target.array].shape
     is_long = len(shape) == 1 and shape[0] >= SHORTEST and whole_loops(equation.scopes, draw.target, plan.model)
-    return law if is_long and law.cov.arrays & derived_from(plan.model.equations, plan.sampled) else None
+    return law if is_long and law.cov.arrays & computed_from(plan.model.equations, plan.sampled) else None
 
 
 def weigh_data(edit: Edit, equation: Equation, law: MvNormal) -> None:

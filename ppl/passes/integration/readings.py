@@ -1,10 +1,11 @@
 """Finding the data through which a normal unknown is seen, and editing the model round them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ppl.arrays import Floats
+from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Law, Read
 from ppl.ir.model import Equations, Variable, owner
 from ppl.ir.procedures import flat_position, invocation, result
@@ -35,7 +36,7 @@ class Readings:
 def readings_of(name: str, plan: Plan) -> Readings | None:
     """None unless they are all in the fit that depends on this unknown."""
     model = plan.model
-    moving, predicted = derived_from(model.equations, [name]), {*map(owner, plan.predicted)} - model.given.keys()
+    moving, predicted = computed_from(model.equations, [name]), {*map(owner, plan.predicted)} - model.given.keys()
     draws = [each for each in model.equations if isinstance(each.action, Draw) and each.defines in moving]
     if len(draws) != 1 or draws[0].reads & moving:
         return None
@@ -57,17 +58,6 @@ def readings_of(name: str, plan: Plan) -> Readings | None:
                     noise = with_valid_arguments(law.with_children(ZERO, noise), noise)
                     return Readings(equation, datum, line.constant, gain, element, inner, noise)
     return None
-
-
-def derived_from(equations: Sequence[Equation], names: Iterable[str]) -> set[str]:
-    """These arrays, and those that are computed from them."""
-    lets, found = (
-        [(each.action.target.array, each.reads) for each in equations if isinstance(each.action, Let)],
-        {*names},
-    )
-    while more := {name for name, reads in lets if reads & found} - found:
-        found |= more
-    return found
 
 
 def whole_loops(scopes: Sequence[Scope], element: Read, model: Equations) -> bool:
@@ -134,7 +124,7 @@ class Edit:
         """The draw goes, with all that depends on it, but its arguments must still be valid."""
         draw = prior.action
         assert isinstance(draw, Draw)
-        gone = derived_from(self.equations, [draw.target.array])
+        gone = computed_from(self.equations, [draw.target.array])
         self.equations = [each for each in self.equations if each.defines not in gone and each.reads.isdisjoint(gone)]
         scopes = tuple(each for each in prior.scopes if isinstance(each, For) and each.symbol in draw.value.symbols)
         self.equations.append(Equation(scopes, Check(with_valid_arguments(draw.value, ZERO)), prior.place))

@@ -12,7 +12,6 @@ from ppl.ir.model import Equations, Variable
 from ppl.ir.statements import Check, Draw, Equation, Factor, For, Let, Routine, Scope, When, loop_to
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
-from ppl.passes.prediction.forms import copied
 from ppl.passes.prediction.influence import Influence, event_rank
 from ppl.passes.simulation import simulation
 from ppl.passes.structure import called
@@ -48,7 +47,7 @@ def continuation(
     if not is_probe:
         _refuse_unsound(graph, held, needed, moving, holdable)
 
-    draft = copied(graph.draft)
+    draft = graph.draft.copy()
     taken, given = (_offsets(graph, each) for each in (needed & held, wanted))
     succeeded = Read(draft.temporary("succeeded", ()), ())
     inputs, outputs = ([draft.temporary("packed", at.shape) for at in each.values()] for each in (taken, given))

@@ -18,9 +18,8 @@ from ppl.library.multivariate import Elliptical, HeavyTailed, entry
 from ppl.library.real import Normal, StudentT
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.fold import fold
-from ppl.passes.masks import always_defined
 from ppl.passes.prediction.influence import event_rank
-from ppl.passes.routines import drawn_elements, observed
+from ppl.passes.routines import keeping_undrawn_data, observed
 
 Probe = Callable[[Equation, Draft], Expr | None]
 
@@ -35,16 +34,7 @@ def folded(model: Equations, kept: Collection[str] = ()) -> Draft:
         {name for name, each in variables.items() if each.mutable},
         outputs=(*kept, *data),
     )
-    for name in data:
-        own = [each for each in draft.equations if each.defines == name]
-        is_certain = all(draft.known.is_certain(each.scopes) for each in own)
-        if not is_certain and not always_defined(own, draft)[drawn_elements(model, name)].all():
-            # Where a random branch skips its draw, a datum stays as it was given.
-            loops, element = draft.whole(name)
-            given = Let(element, Read(draft.known.add(name, model.given[name]), element.index))
-            draft = draft.with_equations([Equation(loops, given, variables[name].place), *draft.equations])
-            draft.mutable.add(name)
-    return replace(fold(draft), outputs=())
+    return replace(fold(keeping_undrawn_data(draft, model)), outputs=())
 
 
 def _with_named_paths(model: Equations) -> tuple[Equation, ...]:
@@ -70,11 +60,6 @@ def _with_named_paths(model: Equations) -> tuple[Equation, ...]:
     )
 
 
-def copied(draft: Draft) -> Draft:
-    """Passes add to a draft's arrays as they go."""
-    return replace(draft, shapes=dict(draft.shapes), known=Known(draft.known.constants), mutable=set(draft.mutable))
-
-
 def is_elliptical(equation: Equation) -> bool:
     """Whether it draws a normal or Student vector whose first elements do not depend on how many follow."""
     law = distribution(equation.action.value) if isinstance(equation.action, Draw) else None
@@ -83,7 +68,7 @@ def is_elliptical(equation: Equation) -> bool:
 
 def sequential(draft: Draft) -> Draft:
     """Each element of such a vector is drawn given those before it, so any of them can be held."""
-    draft = copied(draft)
+    draft = draft.copy()
     return draft.with_equations(
         step for each in draft.equations for step in (_one_by_one(each, draft) if is_elliptical(each) else [each])
     )
@@ -118,7 +103,7 @@ def probed(draft: Draft, names: Collection[str], probes: Mapping[str, Probe]) ->
 
     A vector that is drawn whole has its figure at its first element.
     """
-    draft, equations = copied(draft), []
+    draft, equations = draft.copy(), []
     for equation in draft.equations:
         equations.append(equation)
         if not isinstance(action := equation.action, Let | Draw) or action.target.array not in names:

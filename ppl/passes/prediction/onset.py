@@ -25,7 +25,6 @@ from ppl.ir.statements import (
 )
 from ppl.library.functions import maximum
 from ppl.passes.draft import Draft
-from ppl.passes.prediction.forms import copied
 from ppl.passes.prediction.influence import event_rank
 from ppl.passes.structure import called
 
@@ -53,7 +52,7 @@ class Onset:
 
 def with_onset(draft: Draft, onset: Onset, changed: Iterable[str], holdable: Collection[str]) -> Draft:
     """A changed array with no such axis gets a twin, `name@before`. Nothing defines the twin of a holdable one."""
-    draft = copied(draft)
+    draft = draft.copy()
     timeless = [each for each in draft.equations if _has_begun(each, onset, draft) is None]
     split = draft.with_equations(timeless).dependents(
         name for name in changed if not onset.firsts(name, draft.shapes[name])

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ppl.errors import Error, Place, Unsuitable
+from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import Apply, Expr, Read, Require, Select, add, as_expr, subtract
 from ppl.ir.statements import Draw, Equation, Factor, Let, Scope, When
 from ppl.library.laws import distribution, kind_of
@@ -98,7 +99,7 @@ def as_states(model: Conditioned, states: Mapping[str, States]) -> Conditioned:
 
 def _refuse_moving_supports(draft: Draft, finite: Mapping[str, str]) -> None:
     """The other unknowns must exist, on the same scale, whatever the states."""
-    moving = draft.with_equations(each for each in draft.equations if isinstance(each.action, Let)).dependents(finite)
+    moving = computed_from(draft.equations, finite)
     for name in dict.fromkeys(draw.target.array for _, draw in draws(draft) if draw.target.array not in finite):
         own = list(draws(draft, [name]))
         spans = [distribution(draw.value).span() for _, draw in own if kind_of(draw.value) == "real"]

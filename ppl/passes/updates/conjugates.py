@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ppl.errors import Unsuitable
+from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import ZERO, Expr, Law, Read, as_expr, select
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Add, Draw, Equation, Let, Routine
@@ -101,9 +102,8 @@ def _normal_sums(name: str, parameters: str, draft: Draft, layout: Layout) -> It
 
     Unknowns that share a mean, as an intercept and a slope do, are left to NUTS: taking them in turn would be slow.
     """
-    lets = draft.with_equations(each for each in draft.equations if not isinstance(each.action, Draw))
-    carriers = lets.dependents([name])
-    continuous = lets.dependents(each for each, free in layout.arrays.items() if not free.discrete.all())
+    carriers = computed_from(draft.equations, [name])
+    continuous = computed_from(draft.equations, (key for key, free in layout.arrays.items() if not free.discrete.all()))
     for equation in inline(draft, always=carriers).equations:
         draw = equation.action
         is_carrying = equation.defines in carriers and not isinstance(draw, Draw)
