@@ -44,6 +44,10 @@ class Compiled:
                 self._kept[key] = make()
             return cast(Kept, self._kept[key])
 
+    def variant(self, key: Hashable, make: Callable[[], Kept]) -> tuple[Kept, "Compiled"]:
+        """Another form of the model, kept with a store of its own, since its routines have the same keys."""
+        return self.kept(key, lambda: (make(), Compiled(self.target)))
+
 
 def usable(target: Target) -> Target:
     return "native" if target == "native" and runs_here() else "numpy"

@@ -29,8 +29,15 @@ _UPDATE = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, _INTEGER, _INTEGE
 
 
 class ConditionalsView(DensityView):
-    def __init__(self, plan: Plan, dimensions: Mapping[str, Dimension], compiled: Compiled, scheme: Scheme) -> None:
-        super().__init__(plan, dimensions, compiled)
+    def __init__(
+        self,
+        plan: Plan,
+        dimensions: Mapping[str, Dimension],
+        compiled: Compiled,
+        scheme: Scheme,
+        faults: FaultLog | None = None,
+    ) -> None:
+        super().__init__(plan, dimensions, compiled, faults)
         self._scheme = scheme
         self.conjugates = [owner(name) for name in scheme.conjugates]
 
@@ -51,12 +58,10 @@ class ConditionalsView(DensityView):
 
     @cached_property
     def marginal(self) -> DensityView | None:
-        plan = self._compiled.kept("summed", partial(summing_out, self.plan))
+        plan, compiled = self._compiled.variant("summed", partial(summing_out, self.plan))
         if not plan.summed or plan.layout.discrete.any() or plan.layout.size != (~self.discrete).sum():
             return None
-        return DensityView(
-            plan, self._dimensions, self._compiled.kept("marginal", partial(Compiled, self._compiled.target))
-        )
+        return DensityView(plan, self._dimensions, compiled)
 
     def updates(self) -> list[Update]:
         sweeps = [self._sweep] if self._scheme.sweep else []

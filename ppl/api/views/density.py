@@ -31,8 +31,10 @@ INDEX_IN_RANK = 3  # of a value outside its support, after the run's number, the
 
 
 class DensityView(View):
-    def __init__(self, plan: Plan, dimensions: Mapping[str, Dimension], compiled: Compiled) -> None:
-        super().__init__(plan.model, plan.layout, dimensions, compiled)
+    def __init__(
+        self, plan: Plan, dimensions: Mapping[str, Dimension], compiled: Compiled, faults: FaultLog | None = None
+    ) -> None:
+        super().__init__(plan.model, plan.layout, dimensions, compiled, faults)
         self.plan = plan
 
     @cached_property
@@ -77,12 +79,7 @@ class DensityView(View):
 
     def recentred(self, points: Floats) -> Recentred | None:
         compiled = Compiled(self._compiled.target)  # the form is this fit's own, so the model does not keep it
-
-        def view(plan: Plan) -> DensityView:
-            other = DensityView(plan, self._dimensions, compiled)
-            other.faults = self.faults
-            return other
-
+        view = partial(DensityView, dimensions=self._dimensions, compiled=compiled, faults=self.faults)
         centring = self._compiled.kept("centring", partial(Centring, self.plan))
         return centring.recentred(self, points, compiled, view)
 
@@ -101,12 +98,8 @@ class DensityView(View):
         self, *, no_jacobian: Collection[str] = (), no_prior: Collection[str] = (), data: bool = True
     ) -> "DensityView":
         terms = Terms(frozenset(no_jacobian), frozenset(no_prior), data)
-        plan, compiled = self._compiled.kept(
-            terms, lambda: (self.plan.with_terms(terms), Compiled(self._compiled.target))
-        )
-        other = DensityView(plan, self._dimensions, compiled)
-        other.faults = self.faults
-        return other
+        plan, compiled = self._compiled.variant(terms, partial(self.plan.with_terms, terms))
+        return DensityView(plan, self._dimensions, compiled, self.faults)
 
     def _dimensions_without_data(self) -> dict[str, int]:
         """An input that is the same throughout tells nothing apart. A model with no data has nothing to align by."""

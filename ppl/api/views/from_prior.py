@@ -43,13 +43,13 @@ class FromPriorView(DensityView):
     def prior(self) -> DensityView:
         """It sums over only the states that the vector's own draws depend on, as `from_prior` draws only those."""
 
-        def plan_and_code() -> tuple[Plan, Compiled]:
+        def alone() -> Plan:
             plan = self.plan.with_terms(Terms(data=False))
             unneeded = predictions(plan.conditioned(), kept=plan.layout.arrays)
             summed = {name: each for name, each in plan.summed.items() if each.unknown not in unneeded}
-            return replace(plan, predicted=plan.predicted | unneeded, summed=summed), Compiled(self._compiled.target)
+            return replace(plan, predicted=plan.predicted | unneeded, summed=summed)
 
-        plan, compiled = self._compiled.kept("prior alone", plan_and_code)
+        plan, compiled = self._compiled.variant("prior alone", alone)
         return DensityView(plan, self._dimensions, compiled)
 
     @property

@@ -46,9 +46,8 @@ class PointView(View):
     def objective(self, estimator: Estimator, point: Collection[str]) -> ObjectiveView:
         check_names("point", point, self._plain.sampled, "an unknown that the data bear on")
         try:
-            found, compiled = self._compiled.kept(
-                (estimator, frozenset(point)),
-                lambda: (aim(self._plain, self._summed(), estimator, point), Compiled(self._compiled.target)),
+            found, compiled = self._compiled.variant(
+                (estimator, frozenset(point)), lambda: aim(self._plain, self._summed(), estimator, point)
             )
             density = self._density(found.plan, compiled)
             if found.integrated:
@@ -62,10 +61,7 @@ class PointView(View):
             raise OptionError("no-method", message, unsuitable.obstacle.place, hint) from None
         guide = None
         if found.plan.maximised and density.size:
-            smooth, kept = (
-                replace(found.plan, maximised=False),
-                compiled.kept("guide", partial(Compiled, compiled.target)),
-            )
+            smooth, kept = compiled.variant("guide", partial(replace, found.plan, maximised=False))
             guide = ObjectiveView(Aim(smooth), self._density(smooth, kept), kept)
         return ObjectiveView(found, density, compiled, guide)
 
@@ -75,6 +71,4 @@ class PointView(View):
         return ObjectiveView(Aim(plan), density, compiled), density
 
     def _density(self, plan: Plan, compiled: Compiled) -> DensityView:
-        density = DensityView(plan, self._dimensions, compiled)
-        density.faults = self.faults
-        return density
+        return DensityView(plan, self._dimensions, compiled, self.faults)

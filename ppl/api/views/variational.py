@@ -20,6 +20,7 @@ from ppl.ir.statements import Routine
 from ppl.memory import reserve
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.integration.plan import integrating_out
+from ppl.passes.plan import Plan
 from ppl.passes.subsampling import Rows, Subsampled, plates, subsampled
 from ppl.passes.updates.blankets import blanket
 
@@ -58,34 +59,27 @@ class VariationalView(ConditionalsView):
         raise OptionError("cannot-subsample", f"the rows cannot be taken apart: {first.reason}", first.place, hint)
 
     def integrated(self) -> "VariationalView":
-        plan, compiled = self._compiled.kept(
-            "integrated", lambda: (integrating_out(self.plan), Compiled(self._compiled.target))
-        )
-        if plan is self.plan:
-            return self
-        other = VariationalView(plan, self._dimensions, compiled, self._scheme)
-        other.faults = self.faults
-        return other
+        plan, compiled = self._compiled.variant("integrated", partial(integrating_out, self.plan))
+        return self if plan is self.plan else self._over(plan, compiled)
 
     def blankets(self) -> list["BlanketsView"]:
         def routine(name: str) -> Routine:
             return finish(blanket(self.plan.conditioned(), self._layout, name))
 
-        found, start = [], 0
-        for name, free in self._layout.arrays.items():
-            if free.discrete.any():
-                function = self._compiled.function(("blanket", name), partial(routine, name))
-                found.append(BlanketsView(start + np.arange(len(free.discrete)), function))
-            start += len(free.discrete)
-        return found
+        return [
+            BlanketsView(np.r_[span], self._compiled.function(("blanket", name), partial(routine, name)))
+            for name, span in self._layout.spans.items()
+            if self.discrete[span].any()
+        ]
 
     def with_terms(
         self, *, no_jacobian: Collection[str] = (), no_prior: Collection[str] = (), data: bool = True
     ) -> "VariationalView":
         density = super().with_terms(no_jacobian=no_jacobian, no_prior=no_prior, data=data)
-        other = VariationalView(density.plan, self._dimensions, density._compiled, self._scheme)
-        other.faults = self.faults
-        return other
+        return self._over(density.plan, density._compiled)
+
+    def _over(self, plan: Plan, compiled: Compiled) -> "VariationalView":
+        return VariationalView(plan, self._dimensions, compiled, self._scheme, self.faults)
 
 
 @dataclass(frozen=True)

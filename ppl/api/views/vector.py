@@ -21,14 +21,19 @@ PRIOR_STREAMS = 0x5BD1E9955BD1E995  # sets the seed of prior draws apart from th
 
 
 class View:
-    """Each fit has a view of its own, so that it counts its own faults."""
+    """Each fit has a view of its own, so that it counts its own faults. The views that it leads to share the count."""
 
     def __init__(
-        self, model: Equations, layout: Layout, dimensions: Mapping[str, Dimension], compiled: Compiled
+        self,
+        model: Equations,
+        layout: Layout,
+        dimensions: Mapping[str, Dimension],
+        compiled: Compiled,
+        faults: FaultLog | None = None,
     ) -> None:
         self._model, self._layout, self._dimensions, self._compiled = model, layout, dimensions, compiled
         self.size, self.discrete = layout.size, layout.discrete
-        self.faults = FaultLog()
+        self.faults = FaultLog() if faults is None else faults
 
     def coordinate(self, position: int) -> Coordinate:
         part, index = self._layout.locate(position)
