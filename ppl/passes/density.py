@@ -44,7 +44,7 @@ def density(model: Conditioned, layout: Layout, *, unconstrained: bool, naming_z
             case _:
                 equations.append(equation)
     equations += _stand_in_priors(draft, slots, sometimes)
-    equations += [_adding(each, _observed(each, naming_zeros, draft.terms)) for each in model.observations]
+    equations += [_adding(each, _observed(each, naming_zeros, draft)) for each in model.observations]
     draft = replace(draft.with_equations(equations), inputs=tuple(slots.arrays.values()), outputs=(LOG_DENSITY.array,))
     return with_named_zeros(draft) if naming_zeros else draft
 
@@ -125,10 +125,11 @@ def _unknown(equation: Equation, law: Law, free: Expr, unconstrained: bool, term
     return value, with_valid_arguments(law, prior + jacobian)
 
 
-def _observed(equation: Equation, naming_zeros: bool, terms: Terms) -> Expr:
+def _observed(equation: Equation, naming_zeros: bool, draft: Draft) -> Expr:
     assert isinstance(equation.action, Draw)
     x, law = equation.action.target, equation.action.value
-    term = _term(equation, law, x, _has_prior(equation, terms))  # an unknown that is summed out is weighed here
+    # An unknown that is summed out is weighed here too.
+    term = _term(equation, law, x, x.array in draft.known.constants or _has_prior(equation, draft.terms))
     if not naming_zeros:
         return term
 
