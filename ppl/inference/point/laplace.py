@@ -14,7 +14,7 @@ from ppl.inference.point.estimate import so_far
 from ppl.inference.point.protocols import Estimable, Objective
 from ppl.inference.point.search import Search, searching
 from ppl.inference.point.summit import Peak
-from ppl.inference.protocols import Halted, Run
+from ppl.inference.protocols import Density, Halted, Run
 from ppl.inference.vi.checks import judge
 from ppl.inference.vi.curvature import measure_shape
 from ppl.inference.vi.families import FullRank, Gaussian, LowRank, log_density
@@ -27,7 +27,7 @@ from ppl.results.posterior import Posterior
 MOST_DRAWS, FEWEST_DRAWS, AMPLE_VALUES = 4000, 100, 2**24
 AFFORDABLE = 2e10  # for the full checks, in the units of `Density.cost`
 SCREENED, CLEAR_SHARE = 100, 0.8  # past that, so few draws will do if their effective size is this share of them
-PROBES = 64
+PROBES, MIRRORED = 64, 8
 
 
 def fit(view: Estimable, run: Run, *, draws: int | None = None, starts: int | None = None) -> Posterior:
@@ -55,6 +55,7 @@ def fit(view: Estimable, run: Run, *, draws: int | None = None, starts: int | No
         {name: values[None] for name, values in density.constrain(points).items()},
         figures | {"starts": len(search.climbs), "gradients": search.gradients + joint.gradients},
         (*problems, *verdict.passed_over(objective, found, len(search.climbs), "posterior")),
+        means={} if poor else _symmetric_means(density, gaussian.mean, points[:MIRRORED]),
     )
     if log_evidence is None or not view.is_normalised:
         return posterior
@@ -63,6 +64,16 @@ def fit(view: Estimable, run: Run, *, draws: int | None = None, starts: int | No
     return replace(
         posterior, log_evidence=log_evidence, diagnostics={**posterior.diagnostics, "log_evidence_error": error}
     )
+
+
+def _symmetric_means(density: Density, centre: Floats, points: Floats) -> dict[str, Floats]:
+    """Where each draw and its mirror image average to the centre, as on the real line, that is the exact mean."""
+    means = {}
+    for name, values in density.constrain(np.vstack([centre, points, 2 * centre - points])).items():
+        one, other = np.split(values[1:] - values[0], 2)
+        if (np.abs(one + other) <= 1e-7 * np.abs(one).max(axis=0)).all():
+            means[name] = values[0]
+    return means
 
 
 def _gaussian(objective: Objective, joint: Joint, peak: Peak, generator: np.random.Generator) -> Gaussian:

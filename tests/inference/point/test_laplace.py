@@ -15,7 +15,7 @@ def test_a_gaussian_posterior_is_exact(size):
     precision, count = 1 + size / 5, found["m"].size
     evidence = stats.norm.logpdf(y, 0, 5**0.5).sum() + ((y.sum() / 5) ** 2 / precision - np.log(precision)) / 2
     assert found.log_evidence == pytest.approx(evidence, abs=1e-7 if size == 5 else 0.1)
-    assert found.mean("m") == pytest.approx(y.sum() / 5 / precision, abs=4 / np.sqrt(precision * count))
+    assert found.mean("m") == pytest.approx(y.sum() / 5 / precision, abs=1e-7 if size == 5 else 1e-3)
     assert found["m"].std() == pytest.approx(precision**-0.5, rel=4 / np.sqrt(2 * count))
     assert not found.problems
 
