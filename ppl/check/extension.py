@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from ppl.arrays import Bools
+from ppl.arrays import Bools, Ints
 from ppl.check.builder import Array, Builder
 from ppl.check.context import Context, Definition
 from ppl.check.declarations import Declarations
@@ -132,12 +132,27 @@ class Extension:
         ]
         return {**arguments, "x": self._filled(replace(x, axes=tuple(axes)))}
 
+    def divisor(self, value: Tensor) -> Tensor:
+        """A size that divides, as in `sum(x) / N` or `t / T`, keeps its fitted value if a draw rests on it."""
+        if value.size_of and self._has_grown(value.size_of) and self._statement in self._keeping_all:
+            return Tensor(as_expr(self._fitted[value.size_of]), "int")
+        return value
+
     def steadied(self, matrix: Tensor) -> Tensor:
         """New points may repeat or crowd the fitted ones, which leaves a covariance singular to within rounding."""
         if not (grown := [each.dimension or "" for each in matrix.axes if self._has_grown(each.dimension)]):
             return matrix
         first = self._fitted[grown[0]]
         return build("real", matrix.axes, lambda i, j: matrix.at(i, j) * (1 + JITTER * (equal(i, j) & (i >= first))))
+
+    def order_of(self, times: Tensor, place: Place) -> Ints | None:
+        """What sorts the times of an `ode`, where new ones fall among the fitted. A change needs them in order."""
+        if self._changed or times.rank != 1 or not self._builder.is_known(times):
+            return None
+        if not self._has_grown(times.axes[0].dimension) or times.element.symbols - {*placeholders(1)}:
+            return None
+        values = self._builder.values(times, place, "`times`")
+        return np.argsort(values, kind="stable") if (np.diff(values) < 0).any() else None
 
     def gaps(self, value: Tensor, place: Place) -> Bools:
         """The elements of derived data that rest on a cell which the new rows leave empty."""

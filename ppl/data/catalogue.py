@@ -141,6 +141,9 @@ class Catalogue:
         rows = request.axes[:1] if request.axes and isinstance(request.axes[0], str) else None
         neighbours = [self._holders(other) for other in self._requests if other.axes[:1] == rows]
         settled = [table for table in tables if [table] in neighbours]
+        if rows and not settled:  # the outcomes beside it may be absent, as in a prediction
+            keyed = [self._holders(other) for other in self._requests if other.keys and other.axes[:1] != rows]
+            settled = [table for table in tables if [table] not in keyed and request.labels_of]
         if len(settled) == 1:
             return settled[0]
         message = f"{listing(column_names(request))} is in both {tables[0].title} and {tables[1].title}"

@@ -121,10 +121,7 @@ def _refusal(extended: "Extended", name: str) -> OptionError:
         extended.model.variables[name],
     )
     cause, cure = "with the new data", "fit again with the new rows' outcomes left empty"
-    hint = (
-        "it rests on the size of a dimension, or on later rows: "
-        f"give that size as data of its own, write `mean(x)` for `sum(x) / N`, or {cure}"
-    )
+    hint = f"it rests on the size of a dimension, or on later rows: give that size as data of its own, or {cure}"
     for along in filter(None, [variable.labels_of, *variable.dimensions[len(variable.shape) - event_rank(equation) :]]):
         labels = extended.model.dataset.dimensions[along].labels or ()
         if new := labels[extended.fit.dataset.dimensions[along].size :]:

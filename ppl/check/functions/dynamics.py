@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ppl.arrays import Ints
 from ppl.check.builder import Array, Builder
 from ppl.check.context import Context, within_step_limit
 from ppl.check.coverage import check_coverage
@@ -83,7 +84,8 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
     start, begin, times = given.own
     if start.axes:
         of_rank(1, start, node.arguments[1].place, "unless it is a single value, `x0`")
-    rows = times.axes
+    rows, order = times.axes, builder.extension.order_of(times, node.place) if builder.extension else None
+    times = times if order is None else _permuted(site, times, order)
     times = _in_order(site, begin, times if rows else build(times.kind, [Axis(ONE)], times.at))
     outer, equations, names = builder.scopes, builder.equations, set(builder.arrays)
     builder.scopes, builder.equations = (), []
@@ -119,7 +121,13 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
     arguments = [build("real", vector, start.at), begin, times, *varying.values()]
     fault = Fault("ode-failed", describe, site.place, hint)
     axes = [replace(each, is_uniform=False) for each in (*rows, *start.axes)]
-    return site.invoke(procedure_of(system), arguments, axes, fault)
+    path = site.invoke(procedure_of(system), arguments, axes, fault)
+    return path if order is None else _permuted(site, path, order.argsort())
+
+
+def _permuted(site: Site, value: Tensor, order: Ints) -> Tensor:
+    name = site.builder.known.add("order", order)
+    return value.view(value.axes, lambda row, *rest: value.at(Read(name, (row,)), *rest))
 
 
 def _routines(

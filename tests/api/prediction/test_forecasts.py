@@ -211,7 +211,7 @@ def test_a_panel_grows_along_either_axis():
     assert_moments(fit.predict(y=[[4, None, None]], seed=1)["y"][..., 0, 1:], 2, 1.5**0.5, effective=600)
 
 
-@pytest.mark.parametrize("mean", ["b * t / T", "b * (T - t)"])
+@pytest.mark.parametrize("mean", ["b * t * T", "b * (T - t)"])
 def test_a_past_that_rests_on_the_length_is_refused(mean):
     fit = fitted(f"data y: real[T] = [1, 2, 3]\nb ~ Normal(0, 5)\nfor t in T {{ y[t] ~ Normal({mean}, 1) }}")
     with pytest.raises(ppl.Error, match=r"(?s):3:.*another distribution"):

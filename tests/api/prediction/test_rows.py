@@ -260,7 +260,7 @@ def test_a_bad_request_is_refused_with_its_cause(groups, sources, values, words)
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("y ~ Normal(b * (x - sum(x) / N), 1)", "another distribution"),
+        ("y ~ Normal(b * (x - x[N - 1]), 1)", "another distribution"),
         ("y ~ MvNormal(b * x, precision=eye(N) + 0.1)", "another distribution"),
         ("z[N] ~ Normal(b, 1)\nfactor -abs(z)\ny ~ Normal(z + x, 1)", "`factor` weighs"),
         ("z[N] ~ Flat()\ny ~ Normal(z + b * x, 1)", "improper"),
@@ -271,3 +271,30 @@ def test_what_cannot_be_carried_to_new_rows_is_refused(body, words):
     fit = fitted(f"{GP_DATA}b ~ Normal(0, 1)\n{body}", x=GP_X, y=GP_Y, method="mh", options={"draws": 20, "warmup": 20})
     with pytest.raises(ppl.Error, match=words):
         fit.predict(x=[6], seed=1)
+
+
+def test_a_size_that_divides_keeps_its_fitted_value():
+    text = (
+        "centre = sum(x) / N\nb ~ Normal(0, 1)\ny ~ Normal(b * (x - centre) / sqrt(sum((x - centre)^2) / (N - 1)), 1)"
+    )
+    fit, z = fitted(GP_DATA + text, x=[1, 2, 6], y=[0, 1, 3]), np.array([-2, -1, 3, 7]) / 7**0.5
+    expected = conditional(np.zeros(4), np.outer(z, z) + np.eye(4), [0, 1, 3, np.nan])
+    assert_moments(fit.predict(x=[10], seed=1)["y"], *expected)
+
+
+def test_new_rows_come_with_a_table_of_their_new_groups():
+    text = """data county: County[Home]
+    data y: real[Home]
+    data u: real[County] by "county"
+    b ~ Normal(0, 1)
+    y ~ Normal(b * u[county], 1)"""
+    fit = fitted(text, {"county": ["d", "b"], "y": [4, 2]}, {"county": ["b", "d"], "u": [1, 2]})
+    prediction = fit.predict({"county": ["c", "b", "a"]}, {"county": ["a", "c"], "u": [-1, 3]}, seed=1)
+    u = np.array([3, 1, -1])
+    assert_moments(prediction["y"], u * 10 / 6, np.sqrt(1 + u**2 / 6))
+
+
+def test_an_ode_is_predicted_between_its_fitted_times():
+    text = "fn f(t, x, k) { return -k * x }\nk ~ LogNormal(-1, 0.5)\ny ~ Normal(ode(f, 10.0, 0, x, k), 0.2)"
+    fit, times = fitted(GP_DATA + text, x=[1, 3, 5], y=[6.8, 2.9, 1.4], method="mle"), np.array([4, 0.5, 3, 7])
+    assert_moments(fit.predict(x=times, seed=1)["y"], 10 * np.exp(-fit.mean("k") * times), 0.2)
