@@ -45,6 +45,7 @@ def _usual(held: Holdings) -> tuple[list[str], list[str]]:
     shown = [name for name in wanted if name in kept or name in tabled]
     notes = [diagnostics["note"]] if "note" in diagnostics else []
     notes += [f"`{name}` could not be computed: {error.message}" for name, error in failures.items()]
+    notes += ["The model has no unknowns."] * (not wanted)
     if others := [name for name in varying if name not in shown and name not in failures]:
         notes.append(f"Not shown, but there by name: {', '.join(others)}.")
     return sorted(shown, key=lambda name: name in held.given), notes

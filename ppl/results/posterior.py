@@ -36,7 +36,7 @@ class Posterior:
     standard_errors: Mapping[str, Floats] = field(default_factory=dict)  # of a point estimate, with NaN for none
     length: int = 1  # how many draws there are where `draws` is empty, since all is drawn when asked for
     state: Mapping[str, Any] | None = None  # from which an unfinished run can go on: as JSON holds it, but with arrays
-    points: Floats | None = None  # Markov chains on the unconstrained scale, (chain, draw, size), thinned if large
+    points: Floats | None = None  # (chain, draw, size), unconstrained: chains, thinned if large, or what `point=` found
     encoder: Mapping[str, Floats] = field(default_factory=dict)  # the arrays of an amortized fit's network
 
     @property

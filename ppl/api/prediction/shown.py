@@ -69,6 +69,8 @@ class Shown:
             title += f", with {', '.join(each.target for each in question.changes)} changed"
         if self._draws.is_point:
             notes.append("The fit is a point estimate, so this leaves out the uncertainty of its unknowns.")
+        elif point := extended.fit.options.get("point"):
+            notes.append(f"This leaves out the uncertainty of {', '.join(f'`{name}`' for name in point)}, in `point`.")
         for name in {each.defines: None for each in extended.draft.equations if is_elliptical(each)}:
             if name in extended.observed and extended.grew(name) and extended.fitted[name].any(axis=-1).all():
                 notes.append(f"`{name}` has its signal and its noise in one covariance, so both count as chance.")

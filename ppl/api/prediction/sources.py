@@ -1,10 +1,10 @@
 """Where held elements get their values: from a fit's draws, or from an earlier step of the same prediction."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 
@@ -12,7 +12,12 @@ from ppl.api.fit import Fit
 from ppl.api.holdings import MODEST_VALUES
 from ppl.api.model import Model
 from ppl.arrays import Floats, Ints
+from ppl.inference.methods import answer_of
 
+if TYPE_CHECKING:
+    from ppl.api.views.point import PointView
+
+Scatter = Callable[[Iterable[np.random.Generator]], dict[str, Floats]]
 FEWEST_DRAWS, REPEATED_DRAWS = 100, 1000  # a point estimate or a small ensemble is used again and again
 
 
@@ -45,25 +50,31 @@ class Patched:
 
 
 class Draws:
-    """The equally weighted draws of a fit that a prediction uses, in one row."""
+    """The equally weighted draws of a fit that a prediction uses, in one row.
+
+    Each use of a point estimate draws afresh what it summed or integrated out, or left for afterwards.
+    """
 
     def __init__(self, fit: Fit, count: int | None = None) -> None:
         self.fit, posterior = fit, fit.posterior
         chains, length = posterior.shape
         numbers = np.arange(chains * length) if posterior.weights is None else fit.holdings.picks
-        self.is_point = len(numbers) == 1
+        self._scatters = _scatters(fit)
+        self.is_point = len(numbers) == 1 and not self._scatters
         if count is None and len(numbers) < FEWEST_DRAWS:
             count = len(numbers) * math.ceil(REPEATED_DRAWS / len(numbers))
         self.shape = (1, count) if count else (chains, length)
         self._numbers = numbers[np.arange(count) * len(numbers) // count] if count else numbers
         self.rows = np.arange(len(self._numbers))
+        self._streams = self.rows if answer_of(fit.method) == "point" else self._numbers
         self._kept: dict[str, Floats] = {}
 
     def among(self, rows: Ints, shape: tuple[int, int]) -> "Draws":
         """These rows alone, spread evenly over that shape."""
         other, count = copy(self), math.prod(shape)
         other.shape, other.rows, other._kept = shape, np.arange(count), {}
-        other._numbers = self._numbers[rows[other.rows * len(rows) // count]]
+        chosen = rows[other.rows * len(rows) // count]
+        other._numbers, other._streams = self._numbers[chosen], self._streams[chosen]
         return other
 
     def within(self, model: Model, with_data: bool = True) -> Source:
@@ -93,7 +104,21 @@ class Draws:
         return np.vstack([self._derived(name, block)[:, offsets] for block in blocks])
 
     def _derived(self, name: str, rows: Ints) -> Floats:
-        fit, numbers = self.fit, self._numbers[rows][None]
-        at, held = np.divmod(numbers, fit.posterior.shape[1]), fit.posterior.draws
+        fit, numbers, streams = self.fit, self._numbers[rows], self._streams[rows]
+        at, held = np.divmod(numbers[None], fit.posterior.shape[1]), fit.posterior.draws
         draws = {key: held[key][at] for key in ([name] if name in held else held)}
-        return fit.model.derive(name, draws, seed=fit.seed, numbers=numbers).reshape(len(rows), -1)
+        for number, scatter in enumerate(self._scatters):
+            if (own := numbers == number).any():
+                drawn = scatter(np.random.default_rng([fit.seed, each]) for each in streams[own])
+                for key in drawn.keys() & draws.keys():
+                    draws[key][0, own] = drawn[key]
+        return fit.model.derive(name, draws, seed=fit.seed, numbers=streams[None]).reshape(len(rows), -1)
+
+
+def _scatters(fit: Fit) -> list[Scatter]:
+    """One for each estimate, if the fit holds only the means of some normal unknowns."""
+    if answer_of(fit.method) != "point" or fit.posterior.points is None:
+        return []
+    view = cast("PointView", fit.model.views.view("mode", "native"))
+    objective = view.objective("mle" if fit.method == "mle" else "map", fit.options["point"])
+    return [objective.scatter(each) for each in fit.posterior.points[0] if objective.integrated]

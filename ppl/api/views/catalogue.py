@@ -67,6 +67,11 @@ class Views:
         return later | {owner(name): f"summed out over {each.count:,} values" for name, each in summed.items()}
 
     def solution(self, _: Target) -> "Solution":
+        has_data = any(each.role == "observed" for each in self._model.variables.values())
+        if has_data and not why_no_density(self._model) and not self._plain.layout.size:
+            from ppl.api.views.solutions import without_unknowns
+
+            return without_unknowns(self._model)
         self._need_density()
         return self._finite() if self._plain.layout.discrete.any() else self._once("solution", self._closed_form)
 

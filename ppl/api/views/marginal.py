@@ -1,6 +1,6 @@
 """The objective of a point estimate whose other unknowns are normal, and are integrated out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -64,6 +64,18 @@ class MarginalView(ObjectiveView):
             if owner(name) == name:
                 variances[name][free.mask] = own
         return variances
+
+    def scatter(self, point: Floats) -> Callable[[Iterable[np.random.Generator]], dict[str, Floats]]:
+        found, centre = self._marginal.conditional(self._probed, point), self._padded(point[None])
+        assert found
+
+        def draw(generators: Iterable[np.random.Generator]) -> dict[str, Floats]:
+            moves = [found.factored.colour(each.standard_normal(self._marginal.size)) for each in generators]
+            whole = centre.repeat(len(moves), axis=0)
+            whole[:, ~self._is_own] = found.mean + moves
+            return {name: each for name, each in self._density.constrain(whole).items() if name in self.integrated}
+
+        return draw
 
     def _completed(self, points: Floats) -> Floats:
         whole = self._padded(points)

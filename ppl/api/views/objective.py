@@ -1,7 +1,7 @@
 """What a point estimate maximises, and what it reports at the peak."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -35,6 +35,7 @@ class ObjectiveView:
         self._is_own: Bools = ~density.discrete
         for name in aim.integrated:
             self._is_own[density.positions[name]] = False
+        self.integrated = aim.integrated
         self.size = int(self._is_own.sum())
         self.picks_states = aim.plan.maximised or bool(aim.enumerated)
         self.drawn_afterwards = sorted(set(map(owner, aim.plan.predicted)))
@@ -78,6 +79,9 @@ class ObjectiveView:
 
     def variances(self, point: Floats) -> Mapping[str, Floats]:
         return {}
+
+    def scatter(self, point: Floats) -> Callable[[Iterable[np.random.Generator]], dict[str, Floats]]:
+        return lambda _: {}
 
     def states(self, points: Floats) -> dict[str, Floats]:
         return self._read("states", partial(readouts.best_states, self._plan), points) if self._plan.maximised else {}

@@ -19,6 +19,7 @@ from ppl.passes.closed_forms.gaussian import LinearModel
 from ppl.passes.closed_forms.recognition import ClosedForm, as_written, log_joint
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.pipeline import finish
+from ppl.passes.plan import sampling_everything
 
 # A factorisation may cost this many operations, or else this many for each coefficient, which is about what NUTS would.
 AFFORDABLE, AFFORDABLE_EACH = 5e10, 1e5
@@ -48,6 +49,16 @@ def solution(model: Equations, form: ClosedForm) -> SolutionView:
     solved = [*(name for each in gaussians for name in each.arrays), *(pair.name for pair in form.pairs)]
     size = sum(math.prod(draft.shapes[name]) for name in solved)
     return SolutionView(model, parts, size)
+
+
+def without_unknowns(model: Equations) -> SolutionView:
+    """It still has an evidence, as a null hypothesis needs, and predictions, as a Gaussian process does."""
+
+    def joint(_: Mapping[str, Floats]) -> float:
+        [total] = run_once(sampling_everything(model).log_density(naming_zeros=True), {}).values()
+        return float(total)
+
+    return SolutionView(model, [Conjugates(dict, joint)], 0)
 
 
 def _with_known_arrays(draft: Draft, random: Set[str]) -> Draft:

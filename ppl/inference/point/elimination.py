@@ -24,6 +24,7 @@ LEAST_PIVOT = 1e-9  # of the entry that it began as. Below that it is mostly rou
 @dataclass(frozen=True)
 class Factored:
     solve: Callable[[Floats], Floats]
+    colour: Callable[[Floats], Floats]  # white noise -> a draw whose precision is this matrix
     log_determinant: float
     covariance: Floats  # at the entries of the pattern
 
@@ -80,7 +81,8 @@ class Elimination:
             across = -np.bincount(level.first, inverse[pairs] * ratio[level.second], len(ratio))
             inverse[edges] = inverse[mirrored] = across
             inverse[self._diagonal[level.pivots]] = 1 / pivots[level.pivots] - level.totals(ratio * across)
-        return Factored(partial(self._solve, ratios, pivots, root), float(np.log(pivots).sum()), inverse[self._given])
+        solve, colour = (partial(each, ratios, pivots, root) for each in (self._solve, self._colour))
+        return Factored(solve, colour, float(np.log(pivots).sum()), inverse[self._given])
 
     def _solve(self, ratios: list[Floats], pivots: Floats, root: Floats, right: Floats) -> Floats:
         x, steps = right.copy(), list(zip(self._levels, ratios, strict=True))
@@ -89,6 +91,13 @@ class Elimination:
         x[self._top] = lapack.dpotrs(root, x[self._top], lower=True)[0]
         for level, ratio in reversed(steps):
             x[level.pivots] = x[level.pivots] / pivots[level.pivots] - level.totals(ratio * x[level.ends])
+        return x
+
+    def _colour(self, ratios: list[Floats], pivots: Floats, root: Floats, noise: Floats) -> Floats:
+        x = noise / np.sqrt(pivots)
+        x[self._top] = lapack.dtrtrs(root, noise[self._top], lower=True, trans=1)[0]
+        for level, ratio in zip(self._levels[::-1], ratios[::-1], strict=True):
+            x[level.pivots] -= level.totals(ratio * x[level.ends])
         return x
 
 

@@ -66,14 +66,16 @@ def _estimate(
                 problems, notes = [*problems, *loose, *notes], reasons
             else:
                 notes += [*verdict.other_peaks(search, best), *reasons]
+        positions = np.array([peak.here.position for peak in found.peaks])
         return Posterior(
             _stacked([values_at(objective, peak) for peak in found.peaks]),
             _diagnostics(objective, best.here.value, notes)
             | {"starts": len(search.climbs), "gradients": search.gradients},
             tuple(problems),
             statistics={"lp": np.array([[peak.here.value for peak in found.peaks]])},
-            probabilities=objective.probabilities(np.array([peak.here.position for peak in found.peaks])),
+            probabilities=objective.probabilities(positions),
             standard_errors=errors,
+            points=positions[None] if point else None,
         )
 
 

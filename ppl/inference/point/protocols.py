@@ -1,6 +1,6 @@
 """A model as the point estimates see it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Literal, Protocol
 
 import numpy as np
@@ -61,6 +61,9 @@ class Objective(Protocol):
 
     def variances(self, point: Floats) -> Mapping[str, Floats]:
         """Given this point, of the arrays that depend on what is integrated out. NaN where it costs too much."""
+
+    def scatter(self, point: Floats) -> Callable[[Iterable[np.random.Generator]], dict[str, Floats]]:
+        """What draws the normal unknowns that are integrated out, given this point: once with each generator."""
 
     def states(self, points: Floats) -> dict[str, Floats]:
         """The finite unknowns that are maximised over."""
