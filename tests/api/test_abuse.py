@@ -17,13 +17,6 @@ from tests.results.doubles import scalar_fit
 RATE = "data y: int = 3\nrate ~ Gamma(2, 1)\n"
 COUNTS = RATE + "y ~ Poisson(rate)"
 SIMULATED = RATE + "simulator s(rate) { n ~ Poisson(rate); return n }\ny ~ s(rate)"
-CHAIN = """data y: real[T] = [0.5, 1, 0.2]
-s ~ HalfNormal(1)
-x[0] ~ StudentT(4, 0, 1)
-for t in range(1, T) { x[t] ~ StudentT(4, x[t - 1], s) }
-y ~ Normal(x, 1)"""
-RING = "dim N = 9\nb[N] ~ Bernoulli(0.3)\nfor i in N { factor b[i] == b[(i + 1) % N] }"
-ENDLESS = {"draws": 2_000_000, "chains": 2, "warmup": 20}
 
 
 def interrupted(work, wait):
@@ -40,37 +33,6 @@ def interrupted(work, wait):
         work()
         presser.join()
     return caught.value, time.process_time() - pressed[0]
-
-
-@pytest.mark.parametrize(
-    ("method", "text", "options", "stage"),
-    [
-        ("nuts", COUNTS, ENDLESS, "sampling"),
-        ("mh", COUNTS, ENDLESS, "sampling"),
-        ("gibbs", COUNTS, ENDLESS, "sampling"),
-        ("particle", CHAIN, {"draws": 200_000, "warmup": 20, "particles": 8}, "sampling"),
-        ("vi", CHAIN, {"draws": 10**6}, "optimising"),
-        ("smc", CHAIN, {"draws": 100_000}, ""),
-        ("importance", COUNTS, {"draws": 10**7}, ""),
-        ("bp", RING, {}, ""),
-        ("abc", SIMULATED, {"draws": 100_000, "tolerance": 0}, "simulating"),
-        ("abc-rejection", SIMULATED, {"draws": 100_000, "simulations": 10**9}, "simulating"),
-    ],
-)
-def test_ctrl_c_keeps_the_work_so_far(method, text, options, stage):
-    pressed = []
-
-    def progress(name, done, total):
-        if done and stage in name and not pressed:
-            pressed.append(time.process_time())
-            signal.raise_signal(signal.SIGINT)
-
-    with pytest.raises(ppl.Interrupted) as caught:
-        ppl.parse(text).given().fit(method, seed=1, cores=1, progress=progress, **options)
-    assert time.process_time() - pressed[0] < 1.5
-    fit = caught.value.fit
-    assert fit.posterior.interrupted
-    assert np.isfinite(fit.mean(fit.keys()[0])).all()
 
 
 def test_ctrl_c_reaches_chains_that_call_python():

@@ -36,7 +36,7 @@ class Centring:
         gradients, readings = written.value_and_gradient(rows)[1], {}
         with np.errstate(all="ignore"):
             for name, (locations, scales, priors) in self._by_array(self._survey, self._groups.names, rows).items():
-                entries, slopes = rows[:, self._span(name)], gradients[:, self._span(name)]
+                entries, slopes = rows[:, self._layout.spans[name]], gradients[:, self._layout.spans[name]]
                 if name in self._groups.standardised:
                     found = _readings(locations + scales * entries, (slopes - priors) / scales)
                 else:
@@ -68,14 +68,14 @@ class Centring:
         frames, offsets = self._by_array(self._survey, self._groups.names, points), points.copy()
         for name, each in readings.items():
             with np.errstate(all="ignore"):
-                (means, widths), span = self._conditional(name, each, *frames[name][:2]), self._span(name)
+                (means, widths), span = self._conditional(name, each, *frames[name][:2]), self._layout.spans[name]
                 np.copyto(offsets[:, span], (points[:, span] - means) / widths, where=~np.isnan(widths))
         return offsets
 
     def _to_written(self, back: "Function", names: list[str], offsets: Floats) -> Floats:
         points = offsets.copy()
         for name, (entries,) in self._by_array(back, names, offsets).items():
-            np.copyto(points[:, self._span(name)], entries, where=~np.isnan(entries))
+            np.copyto(points[:, self._layout.spans[name]], entries, where=~np.isnan(entries))
         return points
 
     def _by_array(self, function: "Function", names: list[str], points: Floats) -> dict[str, list[Floats]]:
@@ -87,11 +87,6 @@ class Centring:
             stop = start + count * mask.size
             found[name], start = [each[:, mask] for each in np.hsplit(outputs[:, start:stop], count)], stop
         return found
-
-    def _span(self, name: str) -> slice:
-        sizes = [len(free.discrete) for free in self._layout.arrays.values()]
-        position = list(self._layout.arrays).index(name)
-        return slice(sum(sizes[:position]), sum(sizes[: position + 1]))
 
 
 def _readings(values: Floats, slopes: Floats) -> Readings:

@@ -109,7 +109,7 @@ class _Plate:
 
         loop = For(fresh("group"), ZERO, as_expr(len(firsts)))
         own, common = _split(linear, shared)
-        sums = np.reshape([np.bincount(groups, column) for column in self._columns(own)], (-1, len(firsts)))
+        sums = np.array([np.bincount(groups, column) for column in self._columns(own)], float).reshape(-1, len(firsts))
         grouped = self._combination(own, sums.T, loop.symbol)
         pooled = self._combination(common, np.array([column.sum() for column in self._columns(common)]))
         for form, weight in squares:

@@ -7,6 +7,7 @@ from scipy import stats
 import ppl
 from ppl.api.views import centring
 from ppl.native.target import NativeFunction
+from ppl.passes.integration import processes
 from tests.inference.mcmc.moments import worst_error
 
 HEAD = "data y: real[N] = [0.3, 1.9, 0.7]\nmu ~ Normal(0, 1)\ntau ~ HalfNormal(1)\n"
@@ -91,7 +92,8 @@ def readings(sigma):
     [(CENTRED, WEAK, ["theta"]), (CENTRED, MIXED, ["theta"]), (OFFSETS, STRONG, ["z"]), (VECTOR, STRONG, ["theta"])],
     ids=["weak", "mixed", "offsets", "vector"],
 )
-def test_a_hierarchy_comes_out_right_however_it_is_written(source, sigma, changed):
+def test_a_hierarchy_comes_out_right_however_it_is_written(source, sigma, changed, monkeypatch):
+    monkeypatch.setattr(processes, "SHORTEST", 100)  # or the vector would be integrated out
     fit = ppl.parse(source).given(y=readings(sigma), sigma=sigma).fit("nuts", seed=1, draws=1000)
     assert (fit.problems, fit.diagnostics["recentred"], fit.diagnostics["thin"]) == ([], changed, 1)
     draws = np.dstack([fit["mu"], fit["tau"], fit["theta"][..., 0]])
