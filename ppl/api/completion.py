@@ -12,7 +12,7 @@ from ppl.errors import InferenceError, Unsuitable
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
 from ppl.ir.model import Equations
-from ppl.passes import completion
+from ppl.passes.fitted import completion
 
 if TYPE_CHECKING:
     from ppl.api.compiled import Function

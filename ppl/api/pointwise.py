@@ -11,7 +11,7 @@ from ppl.data.dataset import Dimension
 from ppl.evaluate.faults import FaultLog
 from ppl.ir.model import Equations
 from ppl.memory import reserve
-from ppl.passes import pointwise
+from ppl.passes.fitted import pointwise
 from ppl.results.quantities import Quantity, element_name
 
 if TYPE_CHECKING:

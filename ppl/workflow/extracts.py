@@ -13,7 +13,7 @@ from ppl.errors import OptionError
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import answer_of
 from ppl.passes import routines
-from ppl.passes.priors import Prior, log_priors
+from ppl.passes.fitted.priors import Prior, log_priors
 
 FEWEST_DRAWS, MOST_DRAWS = 40, 20_000
 

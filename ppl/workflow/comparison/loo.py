@@ -14,7 +14,7 @@ from ppl.api.pointwise import Pointwise, flattened
 from ppl.arrays import Floats
 from ppl.inference.importance import smoothed_tail, tail_length
 from ppl.memory import reserve
-from ppl.passes.pointwise import caveats
+from ppl.passes.fitted.pointwise import caveats
 from ppl.results.weights import log_sums
 from ppl.workflow.wording import some_of
 

@@ -7,7 +7,7 @@ import numpy as np
 from ppl.api.model import Model
 from ppl.arrays import Floats
 from ppl.errors import DataError
-from ppl.passes import pointwise
+from ppl.passes.fitted import pointwise
 from ppl.workflow.extracts import outcomes
 
 

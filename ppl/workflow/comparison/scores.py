@@ -15,7 +15,8 @@ from ppl.arrays import Floats, Ints
 from ppl.errors import DataError, Error, InferenceError, OptionError
 from ppl.inference.abc import model_choice
 from ppl.inference.protocols import Run, Simulator, available_cores
-from ppl.passes import likelihood_free, pointwise
+from ppl.passes import likelihood_free
+from ppl.passes.fitted import pointwise
 from ppl.workflow.comparison.loo import loo, stacking
 from ppl.workflow.extracts import need_draws, outcomes
 

@@ -8,7 +8,7 @@ from ppl.ir.expressions import ZERO
 from ppl.ir.model import Equations
 from ppl.library.composite import CensoredByFlag
 from ppl.passes.draft import draft_of
-from ppl.passes.pointwise import sites
+from ppl.passes.fitted.pointwise import sites
 
 
 def right_flags(model: Equations) -> dict[str, Bools | None]:

@@ -17,7 +17,7 @@ from ppl.api.holdings import SHORT_ARRAY
 from ppl.api.summarising import NAMED_ARRAY
 from ppl.arrays import Floats
 from ppl.errors import Error
-from ppl.passes.priors import Prior, priors
+from ppl.passes.fitted.priors import Prior, priors
 from ppl.results.quantities import element_name
 from ppl.workflow.criticism.findings import Findings
 from ppl.workflow.extracts import columns_of, need_draws, prior_densities

@@ -13,7 +13,7 @@ from ppl.api.priors import prior_draws
 from ppl.arrays import Floats
 from ppl.errors import OptionError, Unsuitable
 from ppl.ir.model import Equations
-from ppl.passes.priors import are_whole, before_data, priors
+from ppl.passes.fitted.priors import are_whole, before_data, priors
 from ppl.passes.summing.joint import Element, finite_part
 from ppl.results.table import Printed, Table
 from ppl.workflow.extracts import is_aligned, prior_densities

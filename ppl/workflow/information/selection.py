@@ -11,7 +11,7 @@ from ppl.api.fit import Fit
 from ppl.arrays import Bools, Floats
 from ppl.errors import Error, OptionError, did_you_mean
 from ppl.ir.model import Equations
-from ppl.passes.priors import are_whole, priors
+from ppl.passes.fitted.priors import are_whole, priors
 from ppl.passes.summing.joint import Element, finite_part
 from ppl.results.quantities import element_name
 from ppl.workflow.extracts import columns_of, need_draws

@@ -14,10 +14,10 @@ from ppl.ir.rewriting import subexpressions, unchecked
 from ppl.ir.statements import Add, Draw, Equation, Routine, operands
 from ppl.library import real
 from ppl.library.laws import distribution, kind_of
-from ppl.passes.completion import holding
 from ppl.passes.density import LOG_DENSITY, density
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
+from ppl.passes.fitted.completion import holding
 from ppl.passes.layout import Layout
 from ppl.passes.masks import draws, reach
 from ppl.passes.routines import drawn_elements, observed

@@ -22,9 +22,9 @@ from ppl.ir.rewriting import substitute
 from ppl.ir.statements import Add, Draw, Equation, Factor, Routine, Scope, loop_symbols
 from ppl.library.distribution import Distribution
 from ppl.library.laws import distribution
-from ppl.passes.completion import holding, taking
 from ppl.passes.density import LOG_DENSITY, density
 from ppl.passes.draft import Draft, draft_of
+from ppl.passes.fitted.completion import holding, taking
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, draws
 from ppl.passes.plan import MOST_ARRAYS
