@@ -7,12 +7,12 @@ from ppl.errors import Obstacle, Unsuitable
 from ppl.ir.model import Equations, Terms, owner
 from ppl.ir.statements import Routine
 from ppl.passes import density
+from ppl.passes.afterwards import leaving_out, predictions
 from ppl.passes.bounds import with_bounds
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.masks import Conditioned, draws
-from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import from_prior, posterior
 from ppl.passes.summing.states import States, as_states, finite_unknowns
 

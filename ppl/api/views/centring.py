@@ -1,4 +1,4 @@
-"""Choosing the form of a model's groups from some draws. `ppl.passes.centring` says what a form is."""
+"""Choosing the form of a model's groups from some draws. `ppl.passes.centring.groups` says what a form is."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -11,7 +11,7 @@ from ppl.arrays import Floats
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.protocols import Density, Recentred
 from ppl.ir.model import owner
-from ppl.passes.centring import Groups, Readings
+from ppl.passes.centring.groups import Groups, Readings
 from ppl.passes.plan import Plan
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ from ppl.errors import Obstacle, Unsuitable
 from ppl.ir.model import Equations, Terms, owner
 from ppl.ir.statements import Draw, Factor
 from ppl.library.laws import distribution
+from ppl.passes.afterwards import predictions
 from ppl.passes.masks import draws
 from ppl.passes.plan import Plan
-from ppl.passes.predictions import predictions
 from ppl.passes.structure import called
 
 

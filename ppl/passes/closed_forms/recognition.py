@@ -15,6 +15,7 @@ from ppl.library.laws import distribution
 from ppl.library.simplex import Dirichlet, Multinomial
 from ppl.passes import density
 from ppl.passes.affine import along
+from ppl.passes.afterwards import predictions
 from ppl.passes.closed_forms.conjugacy import Conjugate, conjugate, prior_family
 from ppl.passes.closed_forms.gaussian import LinearModel, is_gaussian, is_part_of_a_vector, linear_model
 from ppl.passes.draft import Draft, draft_of
@@ -22,7 +23,6 @@ from ppl.passes.finishing.pipeline import finish
 from ppl.passes.finishing.prune import prune
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, condition, draws, guarded
-from ppl.passes.predictions import predictions
 from ppl.passes.structure import called
 
 

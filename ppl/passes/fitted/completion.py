@@ -11,13 +11,13 @@ import numpy as np
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Routine
 from ppl.passes import density, simulation
+from ppl.passes.afterwards import leaving_out, predictions
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.finishing.prune import prune
 from ppl.passes.graphs import components
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, condition, draws
-from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import observed
 from ppl.passes.summing.states import as_states, finite_unknowns
 

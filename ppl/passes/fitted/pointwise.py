@@ -22,13 +22,13 @@ from ppl.ir.rewriting import substitute
 from ppl.ir.statements import Add, Draw, Equation, Factor, Routine, Scope, loop_symbols
 from ppl.library.distribution import Distribution
 from ppl.library.laws import distribution
+from ppl.passes.afterwards import leaving_out, predictions
 from ppl.passes.density import LOG_DENSITY, density
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.fitted.completion import holding, taking
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, draws
 from ppl.passes.plan import MOST_ARRAYS
-from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import posterior
 from ppl.passes.structure import called, why_no_density
 from ppl.passes.summing import elimination

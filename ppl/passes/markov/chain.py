@@ -10,6 +10,7 @@ from ppl.errors import Place, Unsuitable
 from ppl.ir.model import Equations, owner
 from ppl.ir.statements import Draw, Equation, Routine, Statement, written
 from ppl.passes import density, simulation
+from ppl.passes.afterwards import leaving_out, predictions
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.hoist import hoist
 from ppl.passes.finishing.pipeline import finish, simplified
@@ -19,7 +20,6 @@ from ppl.passes.markov.latent import NO_CHAIN, latent_arrays
 from ppl.passes.markov.tasks import Cloud, Task, cut
 from ppl.passes.markov.timetable import Timetable, timetable
 from ppl.passes.masks import Conditioned, draws
-from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import from_prior, posterior
 from ppl.passes.structure import python_simulators
 

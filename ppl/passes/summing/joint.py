@@ -10,8 +10,8 @@ from ppl.ir.model import Equations
 from ppl.ir.statements import Draw, Equation, Factor, Routine
 from ppl.library.functions import is_finite
 from ppl.library.laws import distribution, log_density_or_impossible, with_valid_arguments
+from ppl.passes.afterwards import leaving_out, predictions
 from ppl.passes.masks import Conditioned, draws
-from ppl.passes.predictions import leaving_out, predictions
 from ppl.passes.routines import posterior
 from ppl.passes.structure import called, why_no_density
 from ppl.passes.summing.queries import weighed_evidence

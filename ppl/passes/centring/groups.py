@@ -19,9 +19,9 @@ from ppl.library.functions import exp, log, sqrt, square
 from ppl.library.laws import with_valid_arguments
 from ppl.library.real import Flat
 from ppl.passes import density
+from ppl.passes.centring.frames import frames
 from ppl.passes.expansion import expanded
 from ppl.passes.finishing.pipeline import finish
-from ppl.passes.frames import frames
 from ppl.passes.plan import Plan
 
 STEP = 1e-4  # of a central difference

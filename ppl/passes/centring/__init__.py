@@ -1,0 +1,1 @@
+"""Choosing between the centred and the non-centred form of a hierarchy."""
