@@ -17,7 +17,7 @@ from ppl.check.functions.sites import Site
 from ppl.check.tensors import Tensor, build, placeholders
 from ppl.errors import OptionError, Place
 from ppl.ir.expressions import ZERO, Expr, Read, Reduce, Select, as_expr, equal, select
-from ppl.ir.rewriting import rewrite, unchecked
+from ppl.ir.rewriting import renamed, unchecked
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk
 
@@ -219,10 +219,7 @@ def needed_in_new_rows(body: Sequence[nodes.Statement]) -> set[str]:
 
 
 def _reading(value: Tensor, names: Mapping[str, str]) -> Tensor:
-    def renamed(node: Expr) -> Expr:
-        return Read(names[node.array], node.index) if isinstance(node, Read) and node.array in names else node
-
-    return replace(value, element=rewrite(value.element, renamed))
+    return replace(value, element=renamed(value.element, names))
 
 
 def _mentions(node: nodes.Node) -> set[str]:

@@ -8,6 +8,7 @@ from ppl.ir.expressions import (
     Const,
     Expr,
     Operand,
+    Read,
     Reduce,
     Require,
     Symbol,
@@ -70,6 +71,11 @@ def substitute(root: Expr, values: Mapping[Symbol, Expr]) -> Expr:
         return done[node]
 
     return visit(root)
+
+
+def renamed(root: Expr, arrays: Mapping[str, str]) -> Expr:
+    """Reading other arrays in place of these."""
+    return rewrite(root, lambda n: Read(arrays.get(n.array, n.array), n.index) if isinstance(n, Read) else n)
 
 
 def unchecked(root: Expr) -> Expr:

@@ -161,10 +161,15 @@ class Equation:
         target = target_of(self.action)
         return None if target is None else target.array
 
+    @property
+    def operands(self) -> list[Expr]:
+        """Of its scopes, and then of its action."""
+        parts: tuple[Scope | Action, ...] = (*self.scopes, self.action)
+        return [each for part in parts for each in operands(part)]
+
     @cached_property
     def reads(self) -> frozenset[str]:
-        parts: tuple[Scope | Action, ...] = (*self.scopes, self.action)
-        return frozenset().union(*(each.arrays for part in parts for each in operands(part)))
+        return frozenset().union(*(each.arrays for each in self.operands))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from ppl.api.prediction.steps import streams
 from ppl.arrays import Bools
 from ppl.ir.expressions import Read
 from ppl.ir.rewriting import subexpressions
-from ppl.ir.statements import loop_symbols, operands
+from ppl.ir.statements import loop_symbols
 from ppl.passes.prediction.forms import is_elliptical
 from ppl.passes.prediction.influence import Influence
 
@@ -56,7 +56,7 @@ def _smooth(extended: Extended) -> Iterator[str]:
             yield name
         elif not extended.joined.longer:
             loops = set(loop_symbols(equation.scopes))
-            inside = subexpressions(*(each for part in (*equation.scopes, equation.action) for each in operands(part)))
+            inside = subexpressions(*equation.operands)
             for read in (each for each in inside if isinstance(each, Read) and each.array in extended.fitted):
                 grown = np.flatnonzero(np.subtract(new[read.array].shape, old[read.array].shape))
                 is_mixed = any(read.index[axis].symbols - loops for axis in grown)

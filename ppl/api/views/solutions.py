@@ -64,7 +64,7 @@ def without_unknowns(model: Equations) -> SolutionView:
 def _with_known_arrays(draft: Draft, random: Set[str]) -> Draft:
     """Every array that depends on no unknown becomes a constant."""
     names = list(dict.fromkeys(each.defines for each in draft.equations if each.defines and each.defines not in random))
-    arrays = run_once(finish(_copy(draft).giving(names)), {}) if names else {}
+    arrays = run_once(finish(draft.copy().giving(names)), {}) if names else {}
     return replace(
         draft.with_equations(each for each in draft.equations if each.defines not in arrays),
         shapes={name: shape for name, shape in draft.shapes.items() if name not in arrays},
@@ -77,7 +77,7 @@ def _gaussian(form: LinearModel, draft: Draft, model: Equations) -> LinearGaussi
     from ppl.passes.closed_forms.coefficients import coefficients
 
     with np.errstate(all="ignore"):
-        found = coefficients(form, _copy(draft))
+        found = coefficients(form, draft.copy())
     matrix = found.residuals.matrix
     order = plan(matrix, found.derived)
     if order.operations > max(AFFORDABLE, AFFORDABLE_EACH * found.written) or order.floats > MOST_FLOATS:
@@ -91,16 +91,11 @@ def _gaussian(form: LinearModel, draft: Draft, model: Equations) -> LinearGaussi
 
 def _pairs(pairs: Sequence[Conjugate], draft: Draft) -> dict[str, Pair]:
     totals = tuple(pair.parameters for pair in pairs)
-    sums = _copy(draft).with_equations(equation for pair in pairs for equation in pair.equations)
+    sums = draft.copy().with_equations(equation for pair in pairs for equation in pair.equations)
     arrays = run_once(finish(sums.giving(totals), totals), {})
     return {pair.name: Pair(pair.family, arrays[pair.parameters]) for pair in pairs}
 
 
 def _joint(draft: Draft, point: Mapping[str, Floats]) -> float:
-    [total] = run_once(log_joint(_copy(draft), tuple(point)), point).values()
+    [total] = run_once(log_joint(draft.copy(), tuple(point)), point).values()
     return float(total)
-
-
-def _copy(draft: Draft) -> Draft:
-    """Passes add to a draft's arrays as they go."""
-    return replace(draft, shapes=dict(draft.shapes), known=Known(draft.known.constants), mutable=set(draft.mutable))

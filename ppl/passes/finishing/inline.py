@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from ppl.ir.expressions import Const, Expr, Read, Symbol
 from ppl.ir.rewriting import depth, linear_terms, rewrite, subexpressions, substitute, unchecked
-from ppl.ir.statements import Equation, For, Let, map_equations, operands
+from ppl.ir.statements import Equation, For, Let, map_equations
 from ppl.passes.draft import Draft
 
 DEEPEST = 40  # so that a long chain of definitions does not become one expression
@@ -18,7 +18,7 @@ def inline(draft: Draft, always: Collection[str] = ()) -> Draft:
     """The arrays named in `always` go wherever they are read, whatever it costs."""
     reads: dict[str, list[Read]] = defaultdict(list)
     for equation in draft.equations:
-        for node in subexpressions(*(each for part in (*equation.scopes, equation.action) for each in operands(part))):
+        for node in subexpressions(*equation.operands):
             if isinstance(node, Read):
                 # A scan cannot be vectorised, so nothing costly should move into one.
                 reads[node.array] += [node] * (2 if equation.defines in equation.reads else 1)

@@ -30,7 +30,6 @@ from ppl.ir.statements import (
     loop_symbols,
     map_equations,
     nest,
-    operands,
     scoped_nodes,
     target_of,
     under,
@@ -97,7 +96,7 @@ def _array_dependences(draft: Draft) -> dict[int, set[int]]:
         for number, equation in enumerate(draft.equations[check + 1 :], start=check + 1):
             if equation.scopes[:1] != draft.equations[check].scopes[:1] or not equation.scopes:
                 break
-            if may_be_fatal(each for part in (*equation.scopes, equation.action) for each in operands(part)):
+            if may_be_fatal(equation.operands):
                 needs[number].add(check)
     return needs
 

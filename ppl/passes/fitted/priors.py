@@ -11,7 +11,7 @@ from ppl.ir.dependence import tested
 from ppl.ir.expressions import ONE, ZERO, Apply, Const, Law, Read, multiply
 from ppl.ir.model import Equations
 from ppl.ir.rewriting import subexpressions, unchecked
-from ppl.ir.statements import Add, Draw, Equation, Routine, operands
+from ppl.ir.statements import Add, Draw, Equation, Routine
 from ppl.library import real
 from ppl.library.laws import distribution, kind_of
 from ppl.passes.density import LOG_DENSITY, density
@@ -97,7 +97,7 @@ def _is_noise(name: str, law: Law, model: Equations, random: Collection[str]) ->
     standard = [unchecked(each) for each in law.arguments[-2:]]
     if not all(isinstance(each, Const) for each in standard) or standard != [ZERO, ONE]:
         return False
-    roots = [root for each in model.equations for part in (*each.scopes, each.action) for root in operands(part)]
+    roots = [root for each in model.equations for root in each.operands]
     return any(
         name in one.arrays and any(array in random and array != name for array in other.arrays)
         for node in subexpressions(*roots)

@@ -15,7 +15,7 @@ from ppl.ir.expressions import Read
 from ppl.ir.model import Equations, owner
 from ppl.ir.plates import is_plate
 from ppl.ir.rewriting import subexpressions, unchecked
-from ppl.ir.statements import Block, Draw, Equation, For, Scope, loop_symbols, nest, operands
+from ppl.ir.statements import Block, Draw, Equation, For, Scope, loop_symbols, nest
 from ppl.library.laws import distribution
 from ppl.passes.draft import Draft
 from ppl.passes.graphs import components
@@ -85,7 +85,7 @@ def _is_read_once(array: str, model: Equations, moving: set[str]) -> bool:
     readers = [each for each in model.equations if array in each.reads]
     for reader in readers:
         loops = set(loop_symbols(reader.scopes))
-        for node in subexpressions(*(each for part in (*reader.scopes, reader.action) for each in operands(part))):
+        for node in subexpressions(*reader.operands):
             if isinstance(node, Read) and node.array == array:
                 is_direct = not any(unchecked(position).arrays for position in node.index)
                 if not (loops and is_direct and loops <= node.symbols):

@@ -9,7 +9,7 @@ from ppl.errors import Unsuitable
 from ppl.evaluate.known import Known
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, Table, as_expr, both, equal, select
 from ppl.ir.model import Equations
-from ppl.ir.rewriting import item, rewrite, substitute
+from ppl.ir.rewriting import item, renamed, substitute
 from ppl.ir.statements import Draw, Equation, For, Let, When, loop_symbols, map_equations
 from ppl.library.distribution import Joint
 from ppl.library.functions import is_finite, log, sin, sqrt, square, total
@@ -48,15 +48,12 @@ def _with_named_paths(model: Equations) -> tuple[Equation, ...]:
                     names[source] = target.array
                     copies.add(equation)
 
-    def renamed(node: Expr) -> Expr:
-        return Read(names[node.array], node.index) if isinstance(node, Read) and node.array in names else node
-
     rest = [each for each in model.equations if each not in copies]
     return tuple(
         replace(each, action=Let(Read(names[each.action.target.array], each.action.target.index), each.action.value))
         if isinstance(each.action, Let) and each.defines in names
         else each
-        for each in (map_equations(rest, lambda expression, _: rewrite(expression, renamed)) if names else rest)
+        for each in (map_equations(rest, lambda expression, _: renamed(expression, names)) if names else rest)
     )
 
 
