@@ -9,6 +9,7 @@ import numpy as np
 
 from ppl.api.compiled import Compiled
 from ppl.api.views.conditionals import SCALAR_COST, ConditionalsView
+from ppl.api.views.density import DensityView
 from ppl.api.views.vector import or_impossible
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dimension
@@ -26,6 +27,7 @@ from ppl.passes.updates.blankets import blanket
 
 if TYPE_CHECKING:
     from ppl.api.compiled import Function
+    from ppl.api.views.marginal import MarginalView
 
 
 class VariationalView(ConditionalsView):
@@ -61,6 +63,17 @@ class VariationalView(ConditionalsView):
     def integrated(self) -> "VariationalView":
         plan, compiled = self._compiled.variant("integrated", partial(integrating_out, self.plan))
         return self if plan is self.plan else self._over(plan, compiled)
+
+    def marginal(self, point: Collection[str]) -> "MarginalView | None":
+        from ppl.api.views.marginal import MarginalView
+        from ppl.passes.estimation.aims import aim
+
+        try:
+            found, compiled = aim(self.plan, self.plan, "map", point), Compiled(self._compiled.target)
+            density = DensityView(found.plan, self._dimensions, compiled)
+            return MarginalView(found, density, compiled) if found.integrated else None
+        except Unsuitable:
+            return None
 
     def blankets(self) -> list["BlanketsView"]:
         def routine(name: str) -> Routine:

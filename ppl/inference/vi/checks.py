@@ -43,7 +43,7 @@ def judge(joint: Joint, optimum: Optimum, sample: Sample, generator: np.random.G
         problems = (
             _unsettled(density, optimum) + other_modes(density, gaussian, optimum.rivals) + _dropped(density, sample)
         )
-        problems += narrow + _poor(density, k, ess, misfits)
+        problems += narrow + _poor(density, sample.log_ratios, k, misfits)
         problems = problems or _biased(density, sample, ess)
     return Verdict(k, ess, float(misfits.max()), tuple(problems))
 
@@ -146,9 +146,11 @@ def too_narrow(density: Density, gaussian: Gaussian, shape: Shape) -> list[str]:
     ]
 
 
-def _poor(density: Density, k: float, ess: float, misfits: Floats) -> list[str]:
-    share = ess / JUDGED
-    if not ((k > MOST_K and share < LEAST_SHARE) or share < HOPELESS_SHARE or misfits.max() > MOST_MISFIT):
+def _poor(density: Density, log_ratios: Floats, k: float, misfits: Floats) -> list[str]:
+    # Any Gaussian has lighter tails than a mean with an unknown scale, so one rare ratio must not decide.
+    capped = np.minimum(log_ratios, np.logaddexp.reduce(log_ratios) - np.log(JUDGED) / 2)
+    ess, is_heavy = effective_size(log_ratios), k > MOST_K and effective_size(capped) < LEAST_SHARE * JUDGED
+    if not (is_heavy or ess < HOPELESS_SHARE * JUDGED or misfits.max() > MOST_MISFIT):
         return []
     positions = [each for each in np.argsort(-misfits)[:2].tolist() if not misfits[each] < misfits.max() / 2]
     worst = [str(density.coordinate(each)) for each in positions]

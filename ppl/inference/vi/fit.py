@@ -61,6 +61,10 @@ def fit(
                 if not has_settled:
                     outcome = max(outcome, _on_fresh_draws(joint, view, chosen, None, [], count), key=_height)
         constrained = view.constrain(outcome.points[None])
+        if point and not batch and family in (None, "full-rank") and not (outcome.problems or view.discrete.any()):
+            from ppl.inference.vi.finish import finished
+
+            constrained, outcome = finished(view, run, point, outcome) or (constrained, outcome)
     figures = {name: outcome.diagnostics.get(name, math.nan) for name in FIGURES}
     diagnostics = {**outcome.diagnostics, **{name: x if math.isfinite(x) else None for name, x in figures.items()}}
     trace = diagnostics["elbo_trace"]

@@ -1,7 +1,9 @@
 """What variational inference asks of a model, beyond its density."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Protocol
+
+import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.inference.conditionals import Conditionals
@@ -48,6 +50,20 @@ class Blankets(Protocol):
         """(n, size) and (n, entries) -> the log-density, up to a constant, if each entry alone took its candidate."""
 
 
+class Marginal(Protocol):
+    """The log-density of the points alone, with the normal unknowns integrated out."""
+
+    @property
+    def cost(self) -> float: ...
+
+    def value_and_gradient(self, points: Floats) -> tuple[Floats, Floats]: ...
+
+    def constrain(self, points: Floats) -> dict[str, Floats]: ...
+
+    def scatter(self, point: Floats) -> Callable[[Iterable[np.random.Generator]], dict[str, Floats]]:
+        """What draws the normal unknowns, given this point: once with each generator."""
+
+
 class Variational(Conditionals, Protocol):
     @property
     def origin(self) -> Floats:
@@ -58,6 +74,9 @@ class Variational(Conditionals, Protocol):
 
     def integrated(self) -> "Variational":
         """Without a normal unknown that can be integrated out, which `constrain` then draws. Its rows stay together."""
+
+    def marginal(self, point: Collection[str]) -> Marginal | None:
+        """None unless there are other unknowns, and they are jointly normal given these."""
 
     def blankets(self) -> Sequence[Blankets]: ...
 
