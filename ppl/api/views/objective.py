@@ -83,6 +83,13 @@ class ObjectiveView:
     def scatter(self, point: Floats) -> Callable[[Iterable[np.random.Generator]], dict[str, Floats]]:
         return lambda _: {}
 
+    def further_means(self, means: Mapping[str, Floats], is_point: bool) -> Mapping[str, Floats]:
+        if not self._plan.predicted or self._plan.summed or self._plan.recovery or {*self._plan.sampled} - {*means}:
+            return {}
+        from ppl.api.views.solutions import further_means
+
+        return further_means(self._plan.model, means, means.keys() - self.integrated if is_point else ())
+
     def states(self, points: Floats) -> dict[str, Floats]:
         return self._read("states", partial(readouts.best_states, self._plan), points) if self._plan.maximised else {}
 

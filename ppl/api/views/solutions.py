@@ -1,7 +1,7 @@
 """A model as `exact` sees it, given its closed form."""
 
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -33,11 +33,15 @@ class SolutionView:
     size: int
 
     def further_means(self, means: Mapping[str, Floats]) -> Mapping[str, Floats]:
-        named = [name for name, variable in self.model.variables.items() if variable.role != "hidden"]
-        try:
-            return run_once(expectations(as_written(self.model).draft, list(means), named), means)
-        except Error:  # it is raised again, for its own array, when that is asked for
-            return {}
+        return further_means(self.model, means)
+
+
+def further_means(model: Equations, means: Mapping[str, Floats], certain: Collection[str] = ()) -> dict[str, Floats]:
+    named = [name for name, variable in model.variables.items() if variable.role != "hidden"]
+    try:
+        return run_once(expectations(as_written(model).draft, list(means), named, certain), means)
+    except Error:  # it is raised again, for its own array, when that is asked for
+        return {}
 
 
 def solution(model: Equations, form: ClosedForm) -> SolutionView:

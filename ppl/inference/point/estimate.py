@@ -67,13 +67,16 @@ def _estimate(
             else:
                 notes += [*verdict.other_peaks(search, best), *reasons]
         positions = np.array([peak.here.position for peak in found.peaks])
+        draws = _stacked([values_at(objective, peak) for peak in found.peaks])
+        estimate = {} if ensemble else {name: each[0, 0] for name, each in draws.items()}
         return Posterior(
-            _stacked([values_at(objective, peak) for peak in found.peaks]),
+            draws,
             _diagnostics(objective, best.here.value, notes)
             | {"starts": len(search.climbs), "gradients": search.gradients},
             tuple(problems),
             statistics={"lp": np.array([[peak.here.value for peak in found.peaks]])},
             probabilities=objective.probabilities(positions),
+            means=objective.further_means(estimate, is_point=True),
             standard_errors=errors,
             points=positions[None] if point else None,
         )
@@ -104,7 +107,8 @@ def so_far(search: Search, ensemble: bool) -> Posterior:
 
 def _diagnostics(objective: Objective, value: float, notes: Sequence[str]) -> dict[str, Any]:
     if later := objective.drawn_afterwards:
-        notes = [*notes, f"Not estimated, but drawn once given the estimate: {', '.join(f'`{n}`' for n in later)}."]
+        names = ", ".join(f"`{name}`" for name in later)
+        notes = [*notes, f"Not estimated, but at its mean given the estimate, or else drawn once: {names}."]
     return {"log_density": float(value)} | ({"note": " ".join(notes)} if notes else {})
 
 

@@ -51,11 +51,12 @@ def fit(view: Estimable, run: Run, *, draws: int | None = None, starts: int | No
     )
     if objective.size > MOST_DENSE:  # where the Gaussian has only part of the curvature
         log_evidence = None if problems else by_weights
+    means = {} if poor else _symmetric_means(density, gaussian.mean, points[:MIRRORED])
     posterior = Posterior(
         {name: values[None] for name, values in density.constrain(points).items()},
         figures | {"starts": len(search.climbs), "gradients": search.gradients + joint.gradients},
         (*problems, *verdict.passed_over(objective, found, len(search.climbs), "posterior")),
-        means={} if poor else _symmetric_means(density, gaussian.mean, points[:MIRRORED]),
+        means={**means, **objective.further_means(means, is_point=False)},
     )
     if log_evidence is None or not view.is_normalised:
         return posterior

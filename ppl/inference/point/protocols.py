@@ -65,6 +65,9 @@ class Objective(Protocol):
     def scatter(self, point: Floats) -> Callable[[Iterable[np.random.Generator]], dict[str, Floats]]:
         """What draws the normal unknowns that are integrated out, given this point: once with each generator."""
 
+    def further_means(self, means: Mapping[str, Floats], is_point: bool) -> Mapping[str, Floats]:
+        """Of what is drawn afterwards, where they follow from these values or means of all the other unknowns."""
+
     def states(self, points: Floats) -> dict[str, Floats]:
         """The finite unknowns that are maximised over."""
 

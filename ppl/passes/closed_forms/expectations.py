@@ -23,9 +23,14 @@ MEANS: dict[type, Callable[..., Expr]] = {
 }
 
 
-def expectations(draft: Draft, solved: Collection[str], wanted: Collection[str]) -> Routine:
-    """The means of the solved arrays -> those of the wanted ones that are affine in them, or predicted from them."""
-    random = draft.dependents(draw.target.array for _, draw in draws(draft))
+def expectations(
+    draft: Draft, solved: Collection[str], wanted: Collection[str], certain: Collection[str] = ()
+) -> Routine:
+    """The means of the solved arrays -> those of the wanted ones that are affine in them, or predicted from them.
+
+    Those that are `certain`, as a point estimate is, may enter in any way.
+    """
+    random = draft.dependents(draw.target.array for _, draw in draws(draft) if draw.target.array not in certain)
     others = [each for each in draft.equations if each.defines and each.defines not in solved]
     means = [_mean(each, random) if each.defines in random else each for each in others]
     beyond = {each.defines for each, mean in zip(others, means, strict=True) if each.defines and mean is None}

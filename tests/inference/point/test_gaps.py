@@ -1,4 +1,4 @@
-"""The given cells of an array count in full when its empty ones are optimised."""
+"""Arrays with empty cells, and other unknowns that are drawn afterwards."""
 
 import numpy as np
 import pytest
@@ -33,3 +33,11 @@ def test_a_label_with_an_empty_cell():
     ill[N] ~ Bernoulli(p)
     y ~ Normal(2 * ill, 1)"""
     assert fit(text, "map", {"ill": [True, True, False, None]}).mean("p") == pytest.approx(4 / 6)
+
+
+@pytest.mark.parametrize(("method", "scale"), [("map", "s ~ HalfNormal(1)"), ("laplace", "s = 1")])
+def test_what_is_drawn_afterwards_has_its_exact_mean(method, scale):
+    text = f"data y: real[N]\nm ~ Flat()\n{scale}\ny[N] ~ Normal(m, s)\nnext ~ Normal(2 * m, s)"
+    found = fit(text, method, {"y": [1, None, 3, 5]})
+    assert [found.mean("next"), *found.mean("y")] == pytest.approx([6, 1, 3, 3, 5])
+    assert found.summary()["y[1]"]["mean"] == pytest.approx(3)
