@@ -64,7 +64,7 @@ class VariationalView(ConditionalsView):
         plan, compiled = self._compiled.variant("integrated", partial(integrating_out, self.plan))
         return self if plan is self.plan else self._over(plan, compiled)
 
-    def marginal(self, point: Collection[str]) -> "MarginalView | None":
+    def over_points(self, point: Collection[str]) -> "MarginalView | None":
         from ppl.api.views.marginal import MarginalView
         from ppl.passes.estimation.aims import aim
 

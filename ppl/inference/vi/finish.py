@@ -24,7 +24,7 @@ def finished(
     view: Variational, run: Run, point: Collection[str], rough: Outcome
 ) -> tuple[dict[str, Floats], Outcome] | None:
     """The draws, each (1, draw, *shape), and their figures. None where it does not apply, or does not settle."""
-    if not (marginal := view.marginal(point)) or MOST_STEPS * marginal.cost > MOST_WORK:
+    if not (marginal := view.over_points(point)) or MOST_STEPS * marginal.cost > MOST_WORK:
         return None
 
     def objective(position: Floats) -> tuple[float, Floats]:

@@ -75,7 +75,7 @@ class Variational(Conditionals, Protocol):
     def integrated(self) -> "Variational":
         """Without a normal unknown that can be integrated out, which `constrain` then draws. Its rows stay together."""
 
-    def marginal(self, point: Collection[str]) -> Marginal | None:
+    def over_points(self, point: Collection[str]) -> Marginal | None:
         """None unless there are other unknowns, and they are jointly normal given these."""
 
     def blankets(self) -> Sequence[Blankets]: ...
