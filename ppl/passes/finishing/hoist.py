@@ -53,6 +53,7 @@ class _Hoister:
         self._draft, self._may_search = draft, may_search
         self._is_costly = cache(_is_costly)
         self._done: dict[tuple[Expr, _Position, tuple[Scope, ...]], Expr] = {}
+        self._conditions: dict[Expr, Expr] = {}  # of each stored guard, which further out is not yet computed
 
     def statements(
         self, body: Iterable[Statement], scopes: tuple[Scope, ...], outer: tuple[_Position, ...]
@@ -108,7 +109,8 @@ class _Hoister:
             if position.has_check and may_be_fatal([node]):
                 continue
             if _has(Reduce, guard):  # many nodes may lie behind one condition, and each would run its loops again
-                guard = self._stored(guard, ONE, kept, reached)
+                condition, guard = guard, self._stored(guard, ONE, kept, reached)
+                self._conditions[guard] = condition
             target = self._stored(node, guard, kept, reached)
             if guard is ONE:
                 position.hoisted[node] = target
@@ -140,7 +142,8 @@ class _Hoister:
         searches = False
         for scope in reversed(crossed):
             if isinstance(scope, When):
-                guard = scope.condition if guard is ONE else select(scope.condition, guard, ZERO)
+                condition = self._conditions.get(scope.condition, scope.condition)
+                guard = condition if guard is ONE else select(condition, guard, ZERO)
             elif isinstance(scope, For) and scope not in kept:
                 if scope.symbol in guard.symbols:
                     guard, searches = Reduce("sum", scope.symbol, scope.start, scope.stop, guard) > 0, True
