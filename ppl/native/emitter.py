@@ -4,21 +4,23 @@ One loop of a nest may run in vector form: its symbol then stands for several pa
 mask says which lanes count. What does not depend on that symbol stays scalar.
 """
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ppl.ir.expressions import Apply, Const, Expr, Read, Reduce, Require, Select, Symbol
+from ppl.ir.expressions import Apply, Const, Expr, Primitive, Read, Reduce, Require, Select, Symbol, fresh
 from ppl.ir.rewriting import linear_terms
 from ppl.ir.statements import Check, For
+from ppl.library.functions import LIBM
 from ppl.native import primitives
 from ppl.native.storage import WORKSPACE, Storage
-from ppl.native.text import ALL_LANES, LANE_NUMBERS, LANES, Function, Lines, Value, integer, real, vector_of
+from ppl.native.text import ALL_LANES, ATTRIBUTES, LANE_NUMBERS, LANES, Function, Lines, Value, integer, real, vector_of
 from ppl.native.vectors import suits_vectors
 
 VECTOR = vector_of("double")
 FITS_IN_CACHE, FETCH_AHEAD = 2**17, 96  # in doubles
+MOST_INLINED = 128 * LIBM  # the cost of all copies of one primitive. Later ones are calls, or compiling takes minutes
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Emitter:
         self.vector: VectorLoop | None = None
         self.mask = ALL_LANES  # at least one lane is always on
         self._computed: ChainMap[Expr, Value] = ChainMap()
+        self._inlined: Counter[Primitive] = Counter()
 
     def number(self, node: Expr) -> Value:
         return primitives.number(self.code, self.value(node))
@@ -204,6 +207,9 @@ class Emitter:
                 return self.load(self.address(node))
             case Apply(primitive, arguments):
                 values = [self.value(argument) for argument in arguments]
+                self._inlined[primitive] += primitive.cost
+                if primitive.cost >= LIBM and self._inlined[primitive] > MOST_INLINED:
+                    return self._called(primitive, [primitives.number(code, each) for each in values])
                 if primitive.formula:
                     return self.value(primitive.formula(*arguments))
                 return primitives.apply(code, primitive, values, self.addresses)
@@ -217,6 +223,20 @@ class Emitter:
             case Reduce():
                 return self._best(node)
         raise TypeError(f"{type(node).__name__} has no value")
+
+    def _called(self, primitive: Primitive, values: list[Value]) -> Value:
+        """Having no effects, it can run in the lanes that are off too."""
+        values = self.code.matched(*values)
+        type, declarations = values[0].type, self.code.declarations
+        if (name := f'"{primitive.name} of {type}"') not in declarations:
+            bound = {fresh("x"): Value(type, f"%x{number}") for number in range(len(values))}
+            header = f"internal {type} @{name}({', '.join(map(str, bound.values()))}) noinline {ATTRIBUTES}"
+            inner = Emitter(Function(header, declarations), self.storage)
+            inner.addresses, inner.bound = self.addresses, bound
+            inner.vector = VectorLoop(fresh("lane"), [], set(bound)) if type == VECTOR else None
+            inner.code.do(f"ret {inner._as_type(type, inner.number(primitive(*bound)))}")
+            declarations[name] = inner.code.text()
+        return self.code.call(type, name, *values)
 
     def _select(self, node: Select) -> Value:
         code, condition = self.code, self.truth(node.condition)
