@@ -15,7 +15,7 @@ from ppl.errors import OptionError
 from ppl.inference.options import checked, seed_or_fresh
 from ppl.inference.vi.stochastic.encoder import encoded
 from ppl.memory import reserve
-from ppl.passes.subsampling import entries, plates
+from ppl.passes.subsampling.plates import entries, plates
 
 
 def encode(

@@ -22,7 +22,8 @@ from ppl.memory import reserve
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.integration.plan import integrating_out
 from ppl.passes.plan import Plan
-from ppl.passes.subsampling import Rows, Subsampled, plates, subsampled
+from ppl.passes.subsampling.batching import Subsampled, subsampled
+from ppl.passes.subsampling.plates import Rows, plates
 from ppl.passes.updates.blankets import blanket
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ import numpy as np
 from ppl.arrays import Ints
 from ppl.errors import Place, Unsuitable
 from ppl.ir.expressions import Const, Expr, Read, Reduce, Symbol, as_expr
-from ppl.ir.model import Equations, Variable, owner
+from ppl.ir.model import Equations, owner
 from ppl.ir.procedures import copying
 from ppl.ir.rewriting import linear_terms, rewrite, subexpressions, substitute
 from ppl.ir.statements import (
@@ -39,30 +39,12 @@ from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Free, Layout
 from ppl.passes.plan import Plan
 from ppl.passes.structure import called
+from ppl.passes.subsampling.plates import Rows, entries
 
 ROWS = ":rows"
 LEAST_SHARE = 0.9  # of the rows, in a loop over them: an autoregression leaves out the first few
 
 Position = TypeVar("Position")
-
-
-@dataclass(frozen=True)
-class Rows:
-    """An axis of the data."""
-
-    dimension: str | None
-    count: int
-    data: str  # an array that lies along it
-
-    @property
-    def name(self) -> str:
-        return self.dimension or self.data
-
-    def axis_of(self, variable: Variable) -> int | None:
-        axes = enumerate(zip(variable.dimensions, variable.shape, strict=True))
-        return next(
-            (axis for axis, (name, size) in axes if size == self.count and name in (None, self.dimension)), None
-        )
 
 
 @dataclass(frozen=True)
@@ -72,19 +54,6 @@ class Subsampled:
     routine: Routine
     shared: Ints  # positions in the vector
     own: Ints  # (row, entry), with -1 where a row lacks that entry
-
-
-def plates(model: Equations) -> list[Rows]:
-    """The axes of the observed data, or else of the inputs, the leading one of the largest array first."""
-    for role in "observed", "input":
-        arrays = [each for each in model.variables.values() if each.role == role and each.shape]
-        found: dict[tuple[str | None, int], Rows] = {}
-        for variable in sorted(arrays, key=lambda each: -model.given[each.name].size):
-            for dimension, count in zip(variable.dimensions, variable.shape, strict=True):
-                found.setdefault((dimension, count), Rows(dimension, count, variable.name))
-        if found:
-            return list(found.values())
-    return []
 
 
 def subsampled(plan: Plan, rows: Rows, batch: int) -> Subsampled:
@@ -100,18 +69,6 @@ def subsampled(plan: Plan, rows: Rows, batch: int) -> Subsampled:
     batching = _Batching(whole, plan.model, rows, batch, places, {inputs[name]: axis for name, axis in axes.items()})
     order = (*(inputs[name] for name in dense if name not in axes), *(inputs[name] for name in axes), ROWS)
     return Subsampled(replace(batching.routine(), inputs=order), *entries(plan, rows))
-
-
-def entries(plan: Plan, rows: Rows) -> tuple[Ints, Ints]:
-    """The positions in the vector that all the rows share, and each row's own."""
-    shared, own = [np.zeros(0, dtype=int)], [np.zeros((rows.count, 0), dtype=int)]
-    for name, free in plan.layout.arrays.items():
-        positions = plan.layout.positions(name)
-        if (axis := rows.axis_of(plan.model.variables[owner(name)])) is None:
-            shared.append(positions[free.mask])
-        else:
-            own.append(np.moveaxis(positions, axis, 0).reshape(rows.count, -1))
-    return np.concatenate(shared), np.hstack(own)
 
 
 def _opened(equation: Equation) -> Iterator[Equation]:

@@ -1,0 +1,1 @@
+"""A density that takes a batch of rows at a time."""
