@@ -79,6 +79,8 @@ class Catalogue:
             message = f"no one table has all the columns of `{request.name}`: {listing(names)}"
         nearest = did_you_mean((lacking or names)[0], (name for name in given if name not in self._named))
         found = f"the data has {listing(given)}" if given else f"give a file that has it, or `{request.name}=...`"
+        if request.columns and request.name in given:
+            nearest = f"the program reads it from {listing(names)}: use that name, or the keyword `{request.name}=...`"
         hints = dict.fromkeys([nearest or found, advice, *(table.advice for table in tables)])
         return DataError("data-not-given", message, request.place, "; ".join(filter(None, hints)))
 

@@ -298,3 +298,9 @@ def test_an_ode_is_predicted_between_its_fitted_times():
     text = "fn f(t, x, k) { return -k * x }\nk ~ LogNormal(-1, 0.5)\ny ~ Normal(ode(f, 10.0, 0, x, k), 0.2)"
     fit, times = fitted(GP_DATA + text, x=[1, 3, 5], y=[6.8, 2.9, 1.4], method="mle"), np.array([4, 0.5, 3, 7])
     assert_moments(fit.predict(x=times, seed=1)["y"], 10 * np.exp(-fit.mean("k") * times), 0.2)
+
+
+def test_a_column_under_the_name_of_its_variable_is_told_its_own():
+    text = 'data x: real[N] from "Dose (mg)"\ndata y: real[N]\nb ~ Normal(0, 1)\ny ~ Normal(b * x, 1)'
+    with pytest.raises(ppl.Error, match=r"reads it from `Dose \(mg\)`"):
+        fitted(text, x=[1, 2], y=[1, 2]).predict({"x": [3], "N": 3})
