@@ -54,7 +54,9 @@ def test_the_correlation_within_a_few_rows_of_unknown_scale_is_seen():
 
 def test_a_few_exact_matches_do_not_crowd_out_the_near_ones():
     """About 200 of these simulations match, which alone would be too few. The posterior is Gamma(2 + 25, 1 + 3)."""
-    source = "simulator counts(rate) { for i in range(3) { n[i] ~ Poisson(rate) }; return n }\ndata y: int[3] = [6, 8, 11]\n"
+    source = (
+        "simulator counts(rate) { for i in range(3) { n[i] ~ Poisson(rate) }; return n }\ndata y: int[3] = [6, 8, 11]\n"
+    )
     fit = ppl.parse(source + "rate ~ Gamma(2, 1); y ~ counts(rate)").given().fit(seed=1, simulations=400_000)
     assert not fit.problems
     assert fit.mean("rate") == pytest.approx(27 / 4, abs=0.2)
