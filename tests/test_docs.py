@@ -105,17 +105,28 @@ def lines_shown(shown, printed):
 
 
 def check_output(shown, printed):
-    """Figures need only be near, since another kind of processor gives other draws."""
-    real = "\n".join(lines_shown(shown, printed))
-    for pair in zip(NUMBER.findall(shown), NUMBER.findall(real), strict=True):
-        old, new = (float(each.replace(",", "")) for each in pair)
-        assert math.isclose(old, new, rel_tol=0.3, abs_tol=0.2), f"{old} is now {new} in:\n{printed}"
+    """Figures need only be near, since another kind of processor gives other draws. A row's sd is its unit."""
+    sd_column = None
+    for line, real in zip(shown.splitlines(), lines_shown(shown, printed), strict=True):
+        cells = line.split()
+        in_table = sd_column and len(cells) > -sd_column and NUMBER.fullmatch(cells[sd_column])
+        slack = max(0.2, 0.2 * figure(cells[sd_column]) if in_table else 0)
+        for old, new in zip(NUMBER.findall(line), NUMBER.findall(real), strict=True):
+            near = math.isclose(figure(old), figure(new), rel_tol=0.3, abs_tol=slack)
+            assert near, f"{old} is now {new} in:\n{printed}"
+        if cells[:2] == ["mean", "sd"] or not cells:
+            sd_column = 1 - len(cells) if cells else None
+
+
+def figure(text):
+    return float(text.replace(",", ""))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if RUN & {language for language, _ in blocks(page)}])
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")
     names, is_update = {}, bool(os.environ.get("PPL_UPDATE_DOCS"))
     runners = {"pml": run_program, "sh": run_command, "python": lambda text: exec(text, names)}
 

@@ -54,7 +54,13 @@ def test_ctrl_c_ends_a_long_compilation(monkeypatch):
     started = []
     popen = children.subprocess.Popen
     monkeypatch.setattr(jit, "LONGEST_UNROLLED", 0)
-    monkeypatch.setattr(children.subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
+
+    def never_finishing(*arguments, **keywords):
+        started.append(popen(*arguments, **keywords))
+        started[-1].send_signal(signal.SIGSTOP)
+        return started[-1]
+
+    monkeypatch.setattr(children.subprocess, "Popen", never_finishing)
 
     def wait():
         while not started:
@@ -117,11 +123,11 @@ def test_models_do_not_leak():
     program = """if True:
         import gc, ppl, pathlib
         from ppl.ir.expressions import Expr
-        for number in range(50):
+        for number in range(100):
             ppl.parse(f"x{number} ~ Normal({number}, 1)").given().gradient({f"x{number}": 0.0})
-            if number in (19, 49):
+            if number in (19, 99):
                 gc.collect()
                 print(4 * int(pathlib.Path("/proc/self/statm").read_text().split()[1]), len(Expr._nodes))"""
     (before, nodes), (after, nodes_after) = np.loadtxt(capped("-c", program).stdout.splitlines())
     assert nodes_after == nodes
-    assert after - before < 30 * 20  # kilobytes
+    assert after - before < 80 * 20 + 1024  # kilobytes, and Python takes memory a megabyte at a time

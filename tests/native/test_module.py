@@ -46,6 +46,7 @@ def test_the_code_does_not_grow_with_the_data(monkeypatch):
 def test_a_processor_without_avx_gives_the_same_values(monkeypatch, processor, seed):
     triple = jit.processor()[0]
     monkeypatch.setattr(jit, "processor", lambda: (triple, processor, ""))
+    monkeypatch.setattr(jit, "_compiled_lately", jit.compile_here)  # which may hold code for the real processor
     compare(Program(random.Random(seed)), unconstrained=True)
 
 
