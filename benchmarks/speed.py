@@ -49,6 +49,7 @@ WORKLOADS: dict[str, tuple[Callable[[], ppl.Model], dict[str, float]]] = {
     "logistic": (logistic, {}),
     "logistic, one chain": (logistic, {"chains": 1}),
     "influenza": (lambda: example("influenza"), {"tolerance": 100}),
+    "influenza, closer": (lambda: example("influenza"), {"tolerance": 77}),
 }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.inference.abc import linear
+from ppl.inference.protocols import Simulator
 
 FEWEST_PARENTS, MOST_PARENTS = 64, 256
 NEIGHBOURHOODS = (1 / 16, 1 / 3)  # as shares of the particles
@@ -50,6 +51,21 @@ class Mixture:
         densities, log_units = _exponentials(linear.product(_monomials(white), self.coefficients))
         log_normals = log_units + np.log((1 - self.prior_share) * np.einsum("nk,k->n", densities, self.shares))
         return np.asarray(np.logaddexp(log_normals, np.log(self.prior_share) + log_priors))
+
+
+def proposals(simulator: Simulator, mixture: Mixture | None, seed: int, numbers: range) -> Floats:
+    """From the mixture, or else the prior. One outside the prior is dropped, which only rescales the mixture."""
+    rows, generator = len(numbers), np.random.default_rng([seed, numbers.start])
+    points = np.empty((rows, simulator.size)) if mixture is None else mixture.draw(rows, generator)
+    chosen = np.flatnonzero(generator.random(rows) < (1 if mixture is None else mixture.prior_share))
+    if len(chosen):
+        fresh = simulator.from_prior(seed, numbers.start + chosen)
+        # An integer is spread over its unit cell, or a population that agreed on it could never leave it.
+        cells = np.floor(fresh[:, simulator.discrete])
+        fresh[:, simulator.discrete] = cells + generator.random(cells.shape)
+        points[chosen] = fresh
+    usable = np.isfinite(points).all(axis=1) if mixture is None else np.isfinite(simulator.log_prior(points))
+    return points.compress(usable, axis=0)
 
 
 def mixture_round(points: Floats, weights: Floats, log_priors: Floats) -> Mixture | None:

@@ -1,7 +1,9 @@
 """One generation of ABC: propose, simulate, keep the nearest, weigh."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,13 +12,13 @@ from ppl.errors import Error, InferenceError, ModelError
 from ppl.evaluate.faults import Tally
 from ppl.inference.abc import distance, tempering
 from ppl.inference.abc.distance import EVERYWHERE, Region
-from ppl.inference.abc.kernel import Mixture
+from ppl.inference.abc.kernel import Mixture, proposals
 from ppl.inference.abc.particles import Generation, Particles
-from ppl.inference.abc.workers import Piece, Workers
+from ppl.inference.abc.workers import Workers
 from ppl.inference.protocols import FAR, Run, Simulator
 from ppl.memory import reserve
 
-BATCH_ROWS, BATCH_CELLS, FIRST_BATCH, PIECE_ROWS = 2**15, 2**20, 2**10, 2**13
+BATCH_ROWS, BATCH_CELLS, FIRST_BATCH, PIECE_ROWS = 2**16, 2**21, 2**10, 2**14
 TRIAL_ROWS = 2**12  # If all of these first ones are rejected, that is an error.
 EXTERNAL_ROWS, EXTERNAL_BLOCKS, EXTERNAL_TRIAL = 512, 16, 64  # Python may be slow, so its batches are small.
 TRAINING_ROWS, TRAINING_CELLS = 40_000, 2**22  # the noise of a regression biases the last generation
@@ -67,7 +69,7 @@ class Sampler:
         self._width = simulator.size + simulator.observed.size + self._carried + 2
         points, features, carried = (np.empty((0, n)) for n in (simulator.size, simulator.observed.size, self._carried))
         self._nothing = Particles(points, np.empty(0, int), features, carried)
-        self._most_rows = max(EXTERNAL_ROWS, EXTERNAL_BLOCKS * external.block) if external else TRAINING_ROWS
+        self._most_rows = max(EXTERNAL_ROWS, EXTERNAL_BLOCKS * external.block) if external else BATCH_ROWS
         self._trial_rows = max(EXTERNAL_TRIAL, external.block) if external else TRIAL_ROWS
 
     def reserve(self, count: int) -> None:
@@ -114,9 +116,23 @@ class Sampler:
         best = np.sort(distances.argsort(kind="stable")[:count])
         return self._weighed(None, particles[best], gap, float(distances[best].max()), self.mark.counts.simulations)
 
-    def simulate(self, points: Floats) -> Particles:
-        """One new simulation at each point, less those that were rejected."""
-        return self._simulate([points], EVERYWHERE)
+    def simulate(self, points: Floats, region: Region = EVERYWHERE) -> Particles:
+        """One new simulation at each point, less those rejected. Each thread drops what is outside the region."""
+        numbers, width = np.arange(self.simulations, self.simulations + len(points)), self.simulator.observed.size
+
+        def screened(some: slice, results: Floats) -> tuple[Particles, int]:
+            rows = np.flatnonzero(results[:, 0] != FAR)
+            features = results[rows, :width]
+            finite = np.isfinite(features).all(axis=1)
+            kept = rows[finite & region.may_hold(features)]
+            particles = Particles(points[some][kept], numbers[some][kept], results[kept, :width], results[kept, width:])
+            return particles, len(rows) - int(np.count_nonzero(finite))
+
+        give_up = np.inf if self.chooses_distance else region.radius
+        parts = self.workers.simulate(self.simulator, points, numbers, give_up, screened)
+        self.simulations += len(points)
+        self.rejected += sum(rejected for _, rejected in parts)
+        return self._nothing.followed_by([particles for particles, _ in parts])
 
     def log_likelihoods(self, particles: Particles) -> Floats:
         """Of the ordinary terms, in these simulations."""
@@ -178,7 +194,8 @@ class Sampler:
                 break
             cutoff = distances.max() if is_full else np.inf
             needed = (count - hits) * spent // (hits + 1) + FIRST_BATCH // 4 if spent else max(count, FIRST_BATCH)
-            rows = min(needed, end - self.simulations, self._most_rows, BATCH_ROWS, max(64, BATCH_CELLS // self._width))
+            needed = min(needed, max(PIECE_ROWS // 2, 2 * spent)) if spent else needed  # while the cutoff is loose
+            rows = min(needed, end - self.simulations, self._most_rows, max(64, BATCH_CELLS // self._width))
             batch = self._batch(mixture, rows, Region(gap, cutoff))
             with np.errstate(over="ignore", invalid="ignore"):
                 fresh = np.maximum(distance.norms(gap(batch.features)), floor)
@@ -194,33 +211,11 @@ class Sampler:
         self.set_mark(search)
         self.run.progress("simulating", self.simulations, self.budget)
 
-    def _simulate(self, pieces: Iterable[Floats], region: Region) -> Particles:
-        """Each thread drops what is outside the region, so that little is left for this one to do."""
-        width = self.simulator.observed.size
-
-        def numbered(points: Floats) -> Piece:
-            self.simulations += len(points)
-            return points, np.arange(self.simulations - len(points), self.simulations)
-
-        def screened(points: Floats, numbers: Ints, results: Floats) -> tuple[Particles, int]:
-            rows = np.flatnonzero(results[:, 0] != FAR)
-            features = results[rows, :width]
-            finite = np.isfinite(features).all(axis=1)
-            kept = rows[finite & region.may_hold(features)]
-            particles = Particles(points[kept], numbers[kept], results[kept, :width], results[kept, width:])
-            return particles, len(rows) - int(np.count_nonzero(finite))
-
-        give_up = np.inf if self.chooses_distance else region.radius
-        parts = self.workers.simulate(self.simulator, map(numbered, pieces), give_up, screened)
-        self.rejected += sum(rejected for _, rejected in parts)
-        return self._nothing.followed_by([particles for particles, _ in parts])
-
     def _batch(self, mixture: Mixture | None, rows: int, region: Region = EVERYWHERE) -> Particles:
         is_first = self.simulations == 0
         if is_first and rows > self._trial_rows:
             return self._batch(mixture, self._trial_rows) + self._batch(mixture, rows - self._trial_rows)
-        pieces = (self._propose(mixture, min(PIECE_ROWS, rows - done)) for done in range(0, rows, PIECE_ROWS))
-        batch = self._simulate(pieces, region)
+        batch = self.simulate(self._propose(mixture, rows), region)
         if is_first and not len(batch):
             error = self._all_rejected(rows)
             if error.code == "simulator-failed":
@@ -231,24 +226,16 @@ class Sampler:
         return batch
 
     def _propose(self, mixture: Mixture | None, rows: int) -> Floats:
-        """Up to so many points. One outside the prior is dropped with its parent, which only rescales the mixture."""
-        simulator, first = self.simulator, self.proposals
+        """Up to so many points, made in pieces that do not depend on the number of threads."""
+        count = 1 if 2 * rows < PIECE_ROWS else 2 * math.ceil(rows / (2 * PIECE_ROWS))
+        edges = [self.proposals + rows * n // count for n in range(count + 1)]
+        propose = partial(proposals, self.simulator, mixture, self.run.seed)
+        points = np.concatenate(self.workers.each(self.simulator, propose, list(map(range, edges, edges[1:]))))
         self.proposals += rows
-        generator = np.random.default_rng([self.run.seed, first])
-        points = np.empty((rows, simulator.size)) if mixture is None else mixture.draw(rows, generator)
-        chosen = np.flatnonzero(generator.random(rows) < (1 if mixture is None else mixture.prior_share))
-        if len(chosen):
-            fresh = simulator.from_prior(self.run.seed, first + chosen)
-            # An integer is spread over its unit cell, or a population that agreed on it could never leave it.
-            cells = np.floor(fresh[:, simulator.discrete])
-            fresh[:, simulator.discrete] = cells + generator.random(cells.shape)
-            points[chosen] = fresh
-        usable = np.isfinite(points).all(axis=1) if mixture is None else np.isfinite(simulator.log_prior(points))
-        if mixture is None:
-            failures = rows - int(np.count_nonzero(usable))
-            self.simulations += failures
-            self.rejected += failures
-        return points.compress(usable, axis=0)
+        if mixture is None:  # a draw from the prior that fails is a simulation rejected
+            self.simulations += rows - len(points)
+            self.rejected += rows - len(points)
+        return points
 
     def _weighed(
         self, mixture: Mixture | None, particles: Particles, gap: distance.Gap, tolerance: float, spent: int
