@@ -71,8 +71,9 @@ def hide_a_misfit(observed: Floats, matching: Floats) -> bool:
         return False
     rows = np.vstack([observed, matching])
     white = linear.whitened(_pooled(_squashing(rows)(rows), VALUES), np.full(len(rows), 1 / len(rows)))
-    own, *others = np.square(white).sum(axis=1)
-    return bool(own > 1.5 * sorted(others)[int(0.99 * len(others))])
+    squares = np.square(white).sum(axis=1)
+    others = np.sort(squares[1:])  # of which a few, such as epidemics that start late, may be far out too
+    return bool(squares[0] > max(2 * others[int(0.95 * len(others))], others[int(0.98 * len(others))]))
 
 
 def centres_and_scales(values: Floats) -> tuple[Floats, Floats]:
