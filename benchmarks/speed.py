@@ -82,6 +82,16 @@ def against_memory(rows: int) -> str:
     return f"logistic gradient, {rows:,} rows: {1e6 * gradient:,.0f} µs, {gradient / bare:.1f} times a bare pass"
 
 
+def against_arithmetic(points: int = 2000) -> str:
+    """Three normals take two exps and two logs for each point, which NumPy's own vector code is a yardstick for."""
+    density, values = three_states(MIXTURE, points).density(), np.linspace(0.1, 5, points)
+    places, out = np.zeros((500, density.size)), np.empty(points)
+    gradient = min(seconds(lambda: density.value_and_gradient(places)) for _ in range(10))
+    bare = min(seconds(lambda: [f(values, out=out) for _ in places for f in (np.exp, np.log1p) * 2]) for _ in range(10))
+    each = 1e9 * gradient / len(places) / points
+    return f"mixture gradient: {each:.1f} ns a point, {gradient / bare:.1f} times its exps and logs alone"
+
+
 def main() -> None:
     if sys.argv[1:]:
         build, options = WORKLOADS[sys.argv[1]]
@@ -90,7 +100,7 @@ def main() -> None:
     print(f"{'':22}{'rate':>10}{'first, s':>10}{'two cores':>12}")
     for name in WORKLOADS:
         print(measure(name), flush=True)
-    print(*map(against_memory, (ROWS, 100 * ROWS)), sep="\n")
+    print(*map(against_memory, (ROWS, 100 * ROWS)), against_arithmetic(), sep="\n")
 
 
 if __name__ == "__main__":
