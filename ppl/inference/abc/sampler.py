@@ -1,6 +1,5 @@
 """One generation of ABC: propose, simulate, keep the nearest, weigh."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +17,8 @@ from ppl.inference.abc.workers import Workers
 from ppl.inference.protocols import FAR, Run, Simulator
 from ppl.memory import reserve
 
-BATCH_ROWS, BATCH_CELLS, FIRST_BATCH, PIECE_ROWS = 2**16, 2**21, 2**10, 2**14
+BATCH_ROWS, BATCH_CELLS, FIRST_BATCH = 2**16, 2**21, 2**10
+HALVED_ROWS = 2**13  # so many proposals are made in two halves. More and smaller pieces would only contend for Python
 TRIAL_ROWS = 2**12  # If all of these first ones are rejected, that is an error.
 EXTERNAL_ROWS, EXTERNAL_BLOCKS, EXTERNAL_TRIAL = 512, 16, 64  # Python may be slow, so its batches are small.
 TRAINING_ROWS, TRAINING_CELLS = 40_000, 2**22  # the noise of a regression biases the last generation
@@ -194,7 +194,7 @@ class Sampler:
                 break
             cutoff = distances.max() if is_full else np.inf
             needed = (count - hits) * spent // (hits + 1) + FIRST_BATCH // 4 if spent else max(count, FIRST_BATCH)
-            needed = min(needed, max(PIECE_ROWS // 2, 2 * spent)) if spent else needed  # while the cutoff is loose
+            needed = min(needed, max(8 * FIRST_BATCH, 2 * spent)) if spent else needed  # while the cutoff is loose
             rows = min(needed, end - self.simulations, self._most_rows, max(64, BATCH_CELLS // self._width))
             batch = self._batch(mixture, rows, Region(gap, cutoff))
             with np.errstate(over="ignore", invalid="ignore"):
@@ -227,8 +227,7 @@ class Sampler:
 
     def _propose(self, mixture: Mixture | None, rows: int) -> Floats:
         """Up to so many points, made in pieces that do not depend on the number of threads."""
-        count = 1 if 2 * rows < PIECE_ROWS else 2 * math.ceil(rows / (2 * PIECE_ROWS))
-        edges = [self.proposals + rows * n // count for n in range(count + 1)]
+        edges = [self.proposals + each for each in ((0, rows) if rows < HALVED_ROWS else (0, rows // 2, rows))]
         propose = partial(proposals, self.simulator, mixture, self.run.seed)
         points = np.concatenate(self.workers.each(self.simulator, propose, list(map(range, edges, edges[1:]))))
         self.proposals += rows

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Self, TypeVar
 
 from ppl.arrays import Floats, Ints
@@ -70,8 +71,9 @@ class Workers:
 
     def each(self, simulator: Simulator, task: Callable[[range], Result], pieces: Sequence[range]) -> list[Result]:
         """The results of a quick task on these very pieces."""
-        is_serial = min(self._threads_for(simulator), len(pieces)) == 1
-        return list((map if is_serial else self._pool.map)(task, pieces))
+        threads = min(self._threads_for(simulator), len(pieces))
+        edges = [len(pieces) * n // threads for n in range(threads + 1)]
+        return self._between(lambda start, end: list(map(task, pieces[start:end])), edges)
 
     def map(self, task: Callable[[slice], Result], rows: int) -> list[Result]:
         """The results of `task` on consecutive slices that cover the rows, from this machine's threads."""
@@ -102,9 +104,13 @@ class Workers:
 
     def _share(self, kind: str, task: Callable[[slice], Result], rows: int, block: int, threads: int) -> list[Result]:
         edges = [min(rows, block * (math.ceil(rows / block) * n // threads)) for n in range(threads + 1)]
-        shares = [self._pool.submit(self._work, kind, task, edges[n], edges[n + 1], block) for n in range(1, threads)]
-        own = self._work(kind, task, 0, edges[1], block)
-        return own + [result for share in shares for result in share.result()]
+        return self._between(lambda start, end: self._work(kind, task, start, end, block), edges)
+
+    def _between(self, work: Callable[[int, int], list[Result]], edges: Sequence[int]) -> list[Result]:
+        """This thread takes the first stretch itself, since waking another takes time."""
+        first, *rest = pairwise(edges)
+        shares = [self._pool.submit(work, *each) for each in rest]
+        return work(*first) + [result for share in shares for result in share.result()]
 
     def _work(self, kind: str, task: Callable[[slice], Result], start: int, end: int, block: int) -> list[Result]:
         results = []
