@@ -4,6 +4,6 @@ data standard_error: real[School] by "school"
 
 mu ~ Normal(0, 5)
 tau ~ HalfCauchy(5)
-z[School] ~ Normal(0, 1)    # standardised, so that the sampler can reach a small tau
+z[School] ~ Normal(0, 1)    # each effect, in sds from the mean
 theta = mu + tau * z
 effect ~ Normal(theta, standard_error)
