@@ -115,8 +115,7 @@ def _after_splits(climbers: Chains, symmetry: "Symmetry", ends: Ends, generator:
     for _ in range(2 * symmetry.size if symmetry.kind != "rotated" and count else 0):
         point, width, mass = (each[ends[2].argmax()] for each in ends)
         guesses = symmetry.splits(point, count, generator) + 3 * width * generator.standard_normal((count, len(point)))
-        values, gradients = climbers.density.value_and_gradient(guesses)
-        if not len(valid := guesses[np.isfinite(values) & np.isfinite(gradients).all(axis=1)]):
+        if not len(valid := _valid(climbers.density, guesses)):
             break
         points, widths, masses = _climbed(climbers, np.resize(valid, guesses.shape))
         ends = np.vstack([ends[0], points]), np.vstack([ends[1], widths]), np.concatenate([ends[2], masses])
@@ -137,9 +136,7 @@ def valid_guesses(density: Guessable, run: Run, count: int, generator: np.random
             half = generator.uniform(-radius, radius, ((count if len(tried) < 3 * count else TRIES) // 2, density.size))
             # Of two modes that swap a sign or two labels, a guess and its opposite tend to find one each.
             guesses = np.vstack([half, -half])
-        values, gradients = density.value_and_gradient(guesses)
-        tried = np.vstack([tried, guesses])
-        found = np.vstack([found, guesses[np.isfinite(values) & np.isfinite(gradients).all(axis=1)]])
+        tried, found = np.vstack([tried, guesses]), np.vstack([found, _valid(density, guesses)])
         if len(found) >= count:
             break
     if not len(found):
@@ -149,9 +146,12 @@ def valid_guesses(density: Guessable, run: Run, count: int, generator: np.random
 
 def prior_guesses(density: Guessable, run: Run, count: int) -> Floats:
     """Up to so many, all valid."""
-    guesses = _from_prior(density, run, 2 * count)
+    return _valid(density, _from_prior(density, run, 2 * count))[:count]
+
+
+def _valid(density: Guessable, guesses: Floats) -> Floats:
     values, gradients = density.value_and_gradient(guesses)
-    return np.asarray(guesses[np.isfinite(values) & np.isfinite(gradients).all(axis=1)][:count])
+    return np.asarray(guesses[np.isfinite(values) & np.isfinite(gradients).all(axis=1)])
 
 
 def _from_prior(density: Guessable, run: Run, count: int) -> Floats:
