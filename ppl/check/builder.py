@@ -16,6 +16,7 @@ from ppl.errors import Error, ModelError, Place
 from ppl.evaluate.known import Known
 from ppl.ir.expressions import ZERO, Const, Expr, Fault, Law, Read, Symbol, as_expr, fresh, require
 from ppl.ir.model import Comparison, Kind, Role, Variable
+from ppl.ir.names import temporary_name
 from ppl.ir.statements import Action, Draw, Equation, For, Let, Scope, While
 from ppl.memory import reserve
 
@@ -185,7 +186,9 @@ class Builder:
 
     def store(self, value: Tensor, place: Place, name: str = "value") -> Array:
         """A temporary that holds the value as it is now."""
-        array = self.array(f"{name}'", value.kind, "hidden", place, [self.side(axis, place) for axis in value.axes])
+        array = self.array(
+            temporary_name(name), value.kind, "hidden", place, [self.side(axis, place) for axis in value.axes]
+        )
         array.labels_of = value.labels_of
         loops = loops_over(value.axes)
         index = [loop.symbol for loop in loops]

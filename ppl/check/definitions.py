@@ -13,6 +13,7 @@ from ppl.data.dataset import Dimension
 from ppl.errors import ModelError, Place
 from ppl.ir.expressions import INFINITY, ZERO, Const, Expr, Law
 from ppl.ir.model import Role
+from ppl.ir.names import inner_name, temporary_name
 from ppl.ir.statements import For, While
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk
@@ -115,7 +116,9 @@ def _new(target: nodes.Target, pieces: Sequence[Piece], value: Tensor, context: 
     if (context.calls and not context.in_simulator) or (branches and branches.is_local and not context.calls):
         role = "hidden"
     home = context.home if pieces else branches.home if branches else None
-    full_name = f"{context.owner}.{name}" if context.in_simulator else f"{name}'" if context.calls else name
+    full_name = (
+        inner_name(context.owner, name) if context.in_simulator else temporary_name(name) if context.calls else name
+    )
     if home is None and context.is_local and not context.calls and name in context.outer_names:
         full_name += "_local"
     array = builder.array(full_name, value.kind, role, target.name.place, sides, home)

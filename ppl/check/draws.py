@@ -20,6 +20,7 @@ from ppl.data.dataset import Dimension
 from ppl.errors import ModelError, Place, did_you_mean
 from ppl.ir.expressions import ZERO, Expr, Read, as_expr, equal, select
 from ppl.ir.model import Comparison
+from ppl.ir.names import inner_name
 from ppl.ir.rewriting import rewrite, substitute
 from ppl.library.functions import absolute
 from ppl.syntax import nodes
@@ -74,7 +75,7 @@ def _simulate(
         builder.loop_dimensions[loop.symbol] = dimension
         pieces[position] = Index(Tensor(loop.symbol, "int", labels_of=dimension.name), node.target.place)
     arguments = arguments_of(call, context, evaluate) if function else []
-    owner = f"{context.owner}.{name}" if context.owner else name
+    owner = inner_name(context.owner, name) if context.owner else name
     with builder.within(*loops):
         result = (
             inline(function, arguments, context, call.place, owner) if function else opaque(call, context, evaluate)

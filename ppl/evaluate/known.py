@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from ppl.arrays import Floats
 from ppl.evaluate.machine import Machine, at_points
-from ppl.ir.expressions import Const, Expr, Read, Symbol, fresh_name
+from ppl.ir.expressions import Const, Expr, Read, Symbol
+from ppl.ir.names import fresh_name
 from ppl.ir.rewriting import collected
 from ppl.ir.statements import Call, For, Scope, When, While, operands
 

@@ -307,11 +307,6 @@ def fresh(name: str) -> Symbol:
     return Symbol(name, next(_serials))
 
 
-def fresh_name(stem: str) -> str:
-    """A name for an array that no program and no other pass has used."""
-    return f"{stem}@{next(_serials)}"
-
-
 def as_expr(operand: Operand) -> Expr:
     return operand if isinstance(operand, Expr) else Const(float(operand))
 

@@ -31,11 +31,6 @@ class Variable:
     labels_of: str | None = None  # its values are positions along that dimension
 
 
-def owner(array: str) -> str:
-    """The variable that a hidden part, such as `share@cut`, belongs to. Any other array is its own owner."""
-    return array.partition("@")[0]
-
-
 @dataclass(frozen=True)
 class Comparison:
     """An observed simulator. The features of the real and the simulated data are two arrays of one shape."""

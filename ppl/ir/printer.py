@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ppl.ir.expressions import Apply, Const, Entry, Expr, Law, Read, Reduce, Require, Select, Symbol, Table
 from ppl.ir.model import Equations
+from ppl.ir.names import renumbered
 from ppl.ir.rewriting import unchecked
 from ppl.ir.statements import (
     Add,
@@ -35,12 +36,12 @@ def show_model(model: Equations) -> str:
     declarations = [
         f"{each.role} {each.name}: {each.kind}{list(each.shape) or ''}" for each in model.variables.values()
     ]
-    return _renumbered([*declarations, "", *_body(nest(model.equations))])
+    return renumbered("\n".join([*declarations, "", *_body(nest(model.equations))]))
 
 
 def show_routine(routine: Routine) -> str:
     head = f"routine ({', '.join(routine.inputs)}) -> ({', '.join(routine.outputs)})"
-    return _renumbered([head, *(f"  {line}" for line in _body(routine.body))])
+    return renumbered("\n".join([head, *(f"  {line}" for line in _body(routine.body))]))
 
 
 def show(node: Expr) -> str:
@@ -142,9 +143,3 @@ def _with_primes(text: str) -> str:
         return name + "'" * serials[name].setdefault(serial, len(serials[name]))
 
     return re.sub(r"(\w+)#(\d+)", named, text)
-
-
-def _renumbered(lines: list[str]) -> str:
-    """Generated names count up through the whole process, so number them afresh."""
-    numbers: dict[str, int] = {}
-    return re.sub(r"@\d+", lambda found: f"@{numbers.setdefault(found[0], len(numbers))}", "\n".join(lines))

@@ -5,7 +5,8 @@ from functools import partial
 
 from ppl.errors import Place
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, Reduce, Table, require, select
-from ppl.ir.model import Kind, owner
+from ppl.ir.model import Kind
+from ppl.ir.names import owner
 from ppl.ir.rewriting import table
 from ppl.ir.statements import Bind, Noise
 from ppl.library.distribution import Distribution, Joint

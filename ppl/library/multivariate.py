@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Annotated
 
 from ppl.ir.expressions import ONE, ZERO, Expr, Table, as_expr, equal, select
+from ppl.ir.names import ROOT, WHITE
 from ppl.ir.rewriting import item
 from ppl.library.distribution import Domain, Joint, Positive
 from ppl.library.functions import (
@@ -92,7 +93,7 @@ class Elliptical(Joint, listed=False):
         return self._radial(distance) - (self._log_volume() + x.size * LOG_ROOT_TWO_PI)
 
     def construct(self, parts: Parts) -> None:
-        white, spread = parts.part("white", lambda _: Normal(ZERO, ONE)), self._spread(parts)
+        white, spread = parts.part(WHITE, lambda _: Normal(ZERO, ONE)), self._spread(parts)
         parts.define(parts.own, lambda i: item(self._mu, i) + spread * self._coloured(i, white))
 
     @property
@@ -217,7 +218,7 @@ class LKJ(Joint):
             log_left = total(j, lambda k: math.log(2) - 0.5 * (softplus(vine(i, k)) + softplus(-vine(i, k))))
             return exp(log_left) * select(j < i, tanh(0.5 * vine(i, j)), 1)
 
-        root = parts.part("root", factor, where=lambda i, j: j <= i)
+        root = parts.part(ROOT, factor, where=lambda i, j: j <= i)
         parts.define(parts.own, lambda i, j: select(equal(i, j), 1, _gram(root, i, j)))
 
     def _shape(self, column: Expr) -> Expr:
@@ -257,11 +258,11 @@ class Wishart(Joint):
     def construct(self, parts: Parts) -> None:
         """By Bartlett's decomposition."""
         squares = parts.part("squares", lambda i, _: Gamma(0.5 * (self.nu - i), as_expr(0.5)), where=equal)
-        white = parts.part("white", lambda *_: Normal(ZERO, ONE), where=lambda i, j: j < i)
+        white = parts.part(WHITE, lambda *_: Normal(ZERO, ONE), where=lambda i, j: j < i)
 
         def factor(i: Expr, j: Expr) -> Expr:
             below = total(i - j, lambda k: entry(self.root, i, j + 1 + k) * white(j + 1 + k, j))
             return entry(self.root, i, j) * sqrt(squares(j, j)) + below
 
-        root = parts.part("root", factor, where=lambda i, j: j <= i)
+        root = parts.part(ROOT, factor, where=lambda i, j: j <= i)
         parts.define(parts.own, lambda i, j: _gram(root, i, j))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ppl.errors import Place
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, equal, fresh, select
+from ppl.ir.names import ROOT, part_name
 from ppl.ir.statements import Draw, Equation, For, Let, Scope, When
 from ppl.library.functions import maximum, sqrt, total
 
@@ -32,7 +33,7 @@ class Parts:
         self._one_to_one = one_to_one
 
     def hidden(self, stem: str) -> Element:
-        return lambda *at: Read(f"{self.own(*at).array}@{stem}", self.own(*at).index)
+        return lambda *at: Read(part_name(self.own(*at).array, stem), self.own(*at).index)
 
     def define(
         self, target: Element, value: Callable[..., "Expr | Distribution"], where: Callable[..., Expr] | None = None
@@ -70,7 +71,7 @@ class Parts:
 
     def cholesky(self, checked: Callable[[Expr, Expr], Expr]) -> Element:
         """The lower triangle of the factor of the draw's own matrix. `checked` demands that a pivot be positive."""
-        root = self.hidden("root")
+        root = self.hidden(ROOT)
 
         def entry(i: Expr, j: Expr) -> Expr:
             rest = self.own(i, j) - total(j, lambda k: root(i, k) * root(j, k))

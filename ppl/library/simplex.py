@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ppl.ir.expressions import INFINITY, Expr, Table, equal, select
+from ppl.ir.names import CUT
 from ppl.ir.rewriting import item
 from ppl.library.discrete import Binomial
 from ppl.library.distribution import Count, Distribution, Domain, Joint, Positive, Simplex, is_simplex
@@ -56,7 +57,7 @@ class Dirichlet(Joint):
         """By breaking a stick: each share is a fraction of what those before it left."""
         last = self.length() - 1
         later = parts.sum_after("later", lambda k: item(self.alpha, k))
-        cut = parts.part("cut", lambda k: LogitBeta(item(self.alpha, k), later(k)), where=lambda k: k < last)
+        cut = parts.part(CUT, lambda k: LogitBeta(item(self.alpha, k), later(k)), where=lambda k: k < last)
         used = parts.sum_before("used", lambda k: softplus(cut(k)))
         parts.define(parts.own, lambda k: kept_positive(exp(-used(k) - select(k < last, softplus(-cut(k)), 0))))
 

@@ -13,21 +13,9 @@ from ppl.arrays import Floats
 from ppl.errors import Error
 from ppl.evaluate.footprints import footprint
 from ppl.evaluate.known import Known
-from ppl.ir.expressions import (
-    ZERO,
-    Apply,
-    Expr,
-    Law,
-    Read,
-    Require,
-    Select,
-    as_expr,
-    at_most,
-    fresh_name,
-    less,
-    negation,
-)
+from ppl.ir.expressions import ZERO, Apply, Expr, Law, Read, Require, Select, as_expr, at_most, less, negation
 from ppl.ir.model import Equations
+from ppl.ir.names import fresh_name
 from ppl.ir.statements import Check, Draw, Equation, Factor, Scope, When
 from ppl.library.composite import Truncated, lacking_tails, log_mass
 from ppl.library.laws import distribution, with_valid_arguments

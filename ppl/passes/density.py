@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Law, Read, Require, Table, select
-from ppl.ir.model import Terms, owner
+from ppl.ir.model import Terms
+from ppl.ir.names import owner
 from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import Add, Check, Draw, Equation, Factor, Let
 from ppl.library import transforms

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from ppl.evaluate.known import Known
 from ppl.ir.dependence import dependents
-from ppl.ir.expressions import ZERO, Read, as_expr, fresh, fresh_name
+from ppl.ir.expressions import ZERO, Read, as_expr, fresh
 from ppl.ir.model import Equations, Terms
+from ppl.ir.names import fresh_name
 from ppl.ir.statements import Equation, For
 from ppl.passes.expansion import Form, expanded
 

@@ -12,7 +12,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Fault, Read, Require, as_expr, equal
-from ppl.ir.model import Equations, Terms, owner
+from ppl.ir.model import Equations, Terms
+from ppl.ir.names import ROOT, owner, part_name
 from ppl.ir.rewriting import substitute
 from ppl.ir.statements import Action, Check, Draw, Equation, Factor, For, Scope, When
 from ppl.library.distribution import Joint
@@ -41,8 +42,8 @@ def expanded(model: Equations, form: Form) -> Equations:
         gaps = np.isnan(model.given.get(name, np.nan))
         is_mixed = form == "posterior" and gaps.any() and not gaps.all()
         if is_mixed:
-            given[f"{name}@given"] = model.given[name]
-        draw = _Draw(equation, f"{name}@given" if is_mixed else None, model.terms, is_data=not gaps.all())
+            given[part_name(name, "given")] = model.given[name]
+        draw = _Draw(equation, part_name(name, "given") if is_mixed else None, model.terms, is_data=not gaps.all())
         if law.is_sequential or form == "generative" or (form == "posterior" and gaps.all()):
             equations += draw.built()
         else:
@@ -80,7 +81,7 @@ class _Draw:
         """A matrix leaves its Cholesky factor in the part `root`."""
         if not isinstance(law := self._distribution, Joint):
             return law.log_density(self._target)
-        root = [tabulated(parts.hidden("root"), self._shape)] if law.rank == 2 else []
+        root = [tabulated(parts.hidden(ROOT), self._shape)] if law.rank == 2 else []
         return law.joint_density(tabulated(self._element, self._shape), *root)
 
     def weighed(self, *guards: Scope, has_unknowns: bool) -> Iterator[Equation]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats, Ints
 from ppl.ir.expressions import Read
+from ppl.ir.names import FREE, part_name
 from ppl.library.laws import kind_of
 from ppl.passes.draft import Draft
 from ppl.passes.masks import draws, reach
@@ -74,7 +75,7 @@ class Slots:
     """The vector inside a routine: one array for each unknown, so that a whole one is indexed as it is."""
 
     def __init__(self, layout: Layout, draft: Draft) -> None:
-        self.arrays = {name: f"{name}:free" for name in layout.arrays}
+        self.arrays = {name: part_name(name, FREE) for name in layout.arrays}
         self._tables: dict[str, str] = {}
         for name, free in layout.arrays.items():
             draft.shapes[self.arrays[name]] = free.mask.shape if free.mask.all() else free.discrete.shape

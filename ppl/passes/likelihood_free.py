@@ -7,7 +7,8 @@ from functools import partial
 
 from ppl.arrays import Floats
 from ppl.errors import Obstacle, Place
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import owner
 from ppl.ir.statements import Draw, Factor, Routine
 from ppl.library.laws import distribution
 from ppl.passes import density, simulation

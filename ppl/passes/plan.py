@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from ppl.errors import Obstacle, Unsuitable
-from ppl.ir.model import Equations, Terms, owner
+from ppl.ir.model import Equations, Terms
+from ppl.ir.names import owner
 from ppl.ir.statements import Routine
 from ppl.passes import density
 from ppl.passes.afterwards import leaving_out, predictions

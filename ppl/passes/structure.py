@@ -1,16 +1,9 @@
 """What stands between a model and each thing that a method may need of it."""
 
 from ppl.errors import Obstacle, Place
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
 from ppl.ir.procedures import PYTHON_SIMULATOR
 from ppl.ir.statements import Call, Procedure
-
-TEMPORARY = "'"  # what the checker puts after the name of a temporary
-
-
-def called(array: str) -> str:
-    """An array as a reason names it, without the serial number that a pass or the checker gave it."""
-    return f"`{owner(array).partition(TEMPORARY)[0]}`"
 
 
 def python_simulators(model: Equations) -> list[tuple[Procedure, Place]]:

@@ -16,6 +16,7 @@ from ppl.errors import OptionError, Source, did_you_mean
 from ppl.evaluate.footprints import footprint
 from ppl.evaluate.known import Known
 from ppl.ir.expressions import Read
+from ppl.ir.names import is_inner, temporary_name
 from ppl.ir.rewriting import unchecked
 from ppl.syntax import nodes
 from ppl.syntax.parser import parse
@@ -53,12 +54,12 @@ def _change(target: str, value: object, number: int, model: Model) -> Change:
     if target == name and not isinstance(value, str):
         return Change(target, name, value)
     # A simulator's array has a name that no program can write.
-    left = "value" if target == name and "." in name else target
+    left = "value" if target == name and is_inner(name) else target
     match parse(Source("<change>", f"{left} = {value if isinstance(value, str) else 0}")).body:
         case [nodes.Assign(target=left_side, value=right_side)]:
 
             def statement(stem: str, expression: nodes.Expression) -> nodes.Assign:
-                own = nodes.Name(left_side.place, f"{stem}'{number}")
+                own = nodes.Name(left_side.place, temporary_name(f"{stem}{number}"))
                 return nodes.Assign(left_side.place, nodes.Target(left_side.place, own, ()), expression)
 
             elements = nodes.Subscript(left_side.place, left_side.name, left_side.indices)

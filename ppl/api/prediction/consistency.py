@@ -13,6 +13,7 @@ from ppl.data.joining import corner
 from ppl.data.table import listing
 from ppl.errors import OptionError
 from ppl.evaluate.faults import FaultLog
+from ppl.ir.names import owner, part_name
 from ppl.passes.draft import Draft
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import continuation, is_draw
@@ -99,7 +100,7 @@ def _fingerprints(
     holdable = [name for name in extended.holdable if name in draft.shapes]
     fitted = {name: extended.fitted[name][corner(draft.shapes[name])] for name in holdable}
     held, unrecorded = graph.nodes(fitted), graph.runs_of(lambda each: is_draw(each) and each.defines not in holdable)
-    wanted = graph.nodes({f"{name}@law": mask for name, mask in fitted.items()}) & graph.defined
+    wanted = graph.nodes({part_name(name, "law"): mask for name, mask in fitted.items()}) & graph.defined
     wanted &= ~graph.descendants(unrecorded, held)
     if not wanted.any():
         return {}
@@ -109,7 +110,7 @@ def _fingerprints(
     )
     arrays = {}
     for probe, elements in found.patches.items():
-        name = probe.removesuffix("@law")
+        name = owner(probe)
         arrays[name] = np.full((COMPARED_DRAWS, *draft.shapes[name]), np.nan)
         arrays[name].reshape(COMPARED_DRAWS, -1)[:, elements.offsets] = elements.values
     return arrays

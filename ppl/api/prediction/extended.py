@@ -19,7 +19,7 @@ from ppl.data.joining import Grown, Joined, Roles, corner, join
 from ppl.errors import DataError, ModelError, Place
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS
-from ppl.ir.model import owner
+from ppl.ir.names import is_inner, owner
 from ppl.ir.statements import Equation
 from ppl.passes import likelihood_free
 from ppl.passes.prediction import forms
@@ -139,8 +139,8 @@ class Extended:
 
     def own_arrays(self, names: Iterable[str]) -> list[str]:
         """Those of the simulators that draw these."""
-        prefixes = tuple(f"{name}." for name in names)
-        return [name for name in self.holdable if name.startswith(prefixes)]
+        drawn = list(names)
+        return [name for name in self.holdable if any(is_inner(name, each) for each in drawn)]
 
     def grew(self, name: str) -> bool:
         return not self.fitted[name].all()

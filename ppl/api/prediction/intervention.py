@@ -13,10 +13,11 @@ from ppl.api.prediction.sources import Draws, Elements, Patched, Source
 from ppl.api.prediction.steps import Step, streams
 from ppl.arrays import AnyArray, Bools, Floats, Ints
 from ppl.errors import OptionError, did_you_mean
+from ppl.ir.names import BEFORE, is_inner, is_temporary, owner, part_name, stem_of
 from ppl.ir.statements import Equation
 from ppl.passes.prediction.forms import sequential
 from ppl.passes.prediction.influence import Influence, Masks
-from ppl.passes.prediction.onset import BEFORE, Onset, with_onset
+from ppl.passes.prediction.onset import Onset, with_onset
 from ppl.results.quantities import in_own_type
 
 REDRAWN = 2
@@ -52,12 +53,16 @@ class Intervention:
         """Returns the cost of a run."""
         extended, graph = self._extended, Influence(sequential(self._draft))
         kept = {name: ~self.moved[name] for name in extended.holdable}
-        held = graph.nodes(kept) | graph.nodes(self._set) | graph.whole(name + BEFORE for name in extended.holdable)
+        held = (
+            graph.nodes(kept)
+            | graph.nodes(self._set)
+            | graph.whole(part_name(name, BEFORE) for name in extended.holdable)
+        )
 
         def is_binding(condition: Equation) -> bool:
             """The model's own `observe` is a fact about what did happen. A simulator's is part of how it works."""
             variables = extended.model.equations.variables
-            return any("." in name or variables[name].mutable for name in condition.reads & variables.keys())
+            return any(is_inner(name) or variables[name].mutable for name in condition.reads & variables.keys())
 
         self._step = extended.step(graph, held, graph.nodes(wanted), len(self._draws.rows), is_binding)
         self._streams = streams(seed, REDRAWN)
@@ -68,8 +73,8 @@ class Intervention:
         changed = Patched(baseline, self._values(baseline) if repeat else self._first[1])
 
         def source(name: str, offsets: Ints, rows: Ints) -> Floats:
-            if name.endswith(BEFORE):
-                return baseline(name.removesuffix(BEFORE), offsets, rows)
+            if stem_of(name) == BEFORE:
+                return baseline(owner(name), offsets, rows)
             is_set = self._set[name].ravel()[offsets] if name in self._set else np.zeros(len(offsets), dtype=bool)
             values = np.empty((len(rows), len(offsets)))
             for part, origin in (is_set, changed), (~is_set, baseline):
@@ -161,7 +166,7 @@ class _Unchanged(Mapping[str, AnyArray]):
         return in_own_type(values.reshape((*self.draws.shape, *variable.shape)), variable.kind)
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in self.extended.model.variables if "'" not in name)
+        return (name for name in self.extended.model.variables if not is_temporary(name))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -21,6 +21,7 @@ from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import DataError, OptionError, Unsuitable
 from ppl.inference.methods import METHODS
 from ppl.inference.options import Names, check_names, checked, seed_or_fresh
+from ppl.ir.names import DENSITY, part_name
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence, Masks
@@ -157,9 +158,9 @@ def _weighed(
 ) -> Prediction:
     """Importance resampling, apart for each set of rows that nothing new links. Raises `Unsuitable` if it is poor."""
     evidence = {name: mask for name, mask in evidence.items() if mask.any()}
-    graph = Influence(forms.probed(forms.sequential(extended.draft), evidence, {"density": forms.log_density}))
+    graph = Influence(forms.probed(forms.sequential(extended.draft), evidence, {DENSITY: forms.log_density}))
     shown = Shown(extended, moved, draws, question, [], evidence)
-    fixed, terms = graph.nodes(held), graph.nodes({f"{name}@density": mask for name, mask in evidence.items()})
+    fixed, terms = graph.nodes(held), graph.nodes({part_name(name, DENSITY): mask for name, mask in evidence.items()})
     terms &= graph.defined
     wanted = graph.nodes(shown.masks) | terms
     forward = Forward(extended, graph, fixed, wanted, draws, question.seed)

@@ -19,6 +19,7 @@ from ppl.arrays import Floats
 from ppl.data.dataset import Dimension
 from ppl.errors import DataError, OptionError, Unsuitable, abridged
 from ppl.inference.options import seed_or_fresh
+from ppl.ir.names import DENSITY, part_name
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.influence import Influence, Masks
 from ppl.results.quantities import element_name
@@ -105,20 +106,20 @@ def log_predictive(fit: Fit, sources: Sequence[object], values: Mapping[str, obj
         hint = f"give new rows that have {' or '.join(f'`{name}`' for name in extended.observed) or 'outcomes'}"
         raise DataError("data-not-given", "the new data have no outcome to score", hint=hint)
     try:
-        means, errors = _log_means(extended, given, {"density": forms.log_density}, draws := Draws(fit), seed)
+        means, errors = _log_means(extended, given, {DENSITY: forms.log_density}, draws := Draws(fit), seed)
     except Unsuitable as unsuitable:
         hint = "set the held-out data beside the quantiles of `predict`"
         raise OptionError("cannot-predict", unsuitable.obstacle.reason, unsuitable.obstacle.place, hint) from None
-    count = sum(int((~np.isnan(means[f"{name}@density"])).sum()) for name in given)
+    count = sum(int((~np.isnan(means[part_name(name, DENSITY)])).sum()) for name in given)
     most = max(FEWEST_FOR_TAILS, TAIL_VALUES // max(count, 1))
     means |= _log_means(extended, given, TAILS, Draws(fit, most) if most < len(draws.rows) else draws, seed)[0]
     parts, notes, doubtful = {}, [], []
     for name in given:
         offsets, own = extended.offsets(name).ravel(), {new: old for old, new in renamed.items()}.get(name, name)
-        positions = np.flatnonzero(~np.isnan(means[f"{name}@density"][offsets]))
+        positions = np.flatnonzero(~np.isnan(means[part_name(name, DENSITY)][offsets]))
         at, quantity = offsets[positions], replace(extended.quantity(name), name=own)
-        score, below, above = (means[f"{name}@{stem}"][at] for stem in ("density", *TAILS))
-        error = errors[f"{name}@density"][at]
+        score, below, above = (means[part_name(name, stem)][at] for stem in (DENSITY, *TAILS))
+        error = errors[part_name(name, DENSITY)][at]
         tail = np.minimum(2 * np.exp(np.minimum(below, above)), 1)
         is_outlier = (tail < min(LAXEST, FALSE_ALARMS / max(count, 1))) | (score == -np.inf)
         value = extended.model.given_values[name].ravel()[at]
@@ -150,7 +151,7 @@ def _log_means(
         raise Unsuitable(
             "this was fitted at a guess for an empty cell, so that cell cannot be scored alone", equation.place
         )
-    masks = {f"{name}@{stem}": mask for name, mask in given.items() for stem in probes}
+    masks = {part_name(name, stem): mask for name, mask in given.items() for stem in probes}
     sums, squares, effective = ({key: np.full(mask.size, np.nan) for key, mask in masks.items()} for _ in range(3))
     if not (wanted := graph.nodes(masks) & graph.defined).any():
         return sums, effective

@@ -14,6 +14,7 @@ from ppl.api.prediction.tables import Input
 from ppl.arrays import Floats, Ints
 from ppl.errors import OptionError
 from ppl.ir.model import Variable
+from ppl.ir.names import is_temporary
 from ppl.passes.prediction.forms import is_elliptical
 from ppl.passes.prediction.influence import Masks
 
@@ -105,7 +106,7 @@ class Shown:
     def _is_wanted(self, name: str) -> bool:
         extended = self._extended
         is_changed = any(each.name == name for each in self._question.changes)
-        if name not in extended.fitted or "'" in name or (name in extended.model.constants and not is_changed):
+        if name not in extended.fitted or is_temporary(name) or (name in extended.model.constants and not is_changed):
             return False
         variable, offsets = extended.model.variables[name], extended.offsets(name)
         is_asked = extended.grew(name) or is_changed or not extended.joined.rows

@@ -17,6 +17,7 @@ from ppl.arrays import Bools, Floats, Ints
 from ppl.data.dataset import Dimension
 from ppl.errors import OptionError, Unsuitable
 from ppl.inference.options import check_names, seed_or_fresh
+from ppl.ir.names import DENSITY, owner, part_name
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence
@@ -127,7 +128,7 @@ def _information(extended: Extended, along: str, draws: Draws, seed: int) -> Flo
     """(draw, candidate), whose mean is a contrastive lower bound on the mutual information (Foster et al. 2020)."""
     variables, rows = extended.model.variables, extended.joined.rows[along]
     names = [name for name in extended.observed if along in variables[name].dimensions]
-    graph = Influence(forms.probed(forms.sequential(extended.draft), names, {"density": forms.log_density}))
+    graph = Influence(forms.probed(forms.sequential(extended.draft), names, {DENSITY: forms.log_density}))
     held = _held(extended, graph)
     outcomes = graph.whole(names) & graph.defined & ~held
     if not outcomes.any():
@@ -138,7 +139,7 @@ def _information(extended: Extended, along: str, draws: Draws, seed: int) -> Flo
     masks = {name: graph.part(outcomes, name) for name in names}
     position = {name: np.nonzero(mask)[variables[name].dimensions.index(along)] for name, mask in masks.items()}
     _refuse_linked(graph, forward.held, outcomes, position)
-    terms = graph.nodes({f"{name}@density": mask for name, mask in masks.items()}) & graph.defined
+    terms = graph.nodes({part_name(name, DENSITY): mask for name, mask in masks.items()}) & graph.defined
     step, source = extended.step(graph, forward.held | outcomes, terms, len(draws.rows)), forward(0)
     drawn = {name: Elements(at := np.flatnonzero(mask), source(name, at, draws.rows)) for name, mask in masks.items()}
     random, size = streams(seed, 2)(0), extended.model.dataset.dimensions[along].size
@@ -148,7 +149,7 @@ def _information(extended: Extended, along: str, draws: Draws, seed: int) -> Flo
         moved = {name: Elements(each.offsets, np.roll(each.values, shift, axis=0)) for name, each in drawn.items()}
         totals = np.zeros((size, len(draws.rows)))
         for probe, each in step(Patched(forward.source, moved), draws.rows, random).patches.items():
-            variable = variables[probe.removesuffix("@density")]
+            variable = variables[owner(probe)]
             at = np.unravel_index(each.offsets, variable.shape)[variable.dimensions.index(along)]
             firsts = np.flatnonzero(np.diff(at[order := np.argsort(at, kind="stable")], prepend=-1))
             totals[at[order][firsts]] += np.add.reduceat(

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from ppl.api.compiled import Compiled, Target
 from ppl.data.dataset import Dimension
 from ppl.errors import Error, ModelError, Obstacle, Unsuitable
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import called, owner
 from ppl.ir.statements import Draw
-from ppl.passes.structure import called, python_simulators, why_no_density
+from ppl.passes.structure import python_simulators, why_no_density
 
 if TYPE_CHECKING:
     from ppl.api.views.finite import FiniteView

@@ -10,7 +10,7 @@ from ppl.api.compiled import Compiled, compile_for
 from ppl.arrays import Floats
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.protocols import Density, Recentred
-from ppl.ir.model import owner
+from ppl.ir.names import owner
 from ppl.passes.centring.groups import Groups, Readings
 from ppl.passes.plan import Plan
 

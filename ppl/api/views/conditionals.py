@@ -16,7 +16,7 @@ from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import NumpyFunction, Streams
 from ppl.inference.conditionals import FIRST_WIDTH, Update
 from ppl.ir.cost import cost
-from ppl.ir.model import owner
+from ppl.ir.names import owner
 from ppl.passes.plan import Plan, summing_out
 from ppl.passes.updates.scheme import Scheme
 

@@ -14,7 +14,7 @@ from ppl.api.views.simulator import FEATURES, LOG_LIKELIHOOD, SimulatorView
 from ppl.arrays import Floats, Ints
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
-from ppl.ir.model import owner
+from ppl.ir.names import owner
 from ppl.passes import likelihood_free
 from ppl.passes.structure import python_simulators
 

@@ -14,12 +14,12 @@ from ppl.arrays import Floats
 from ppl.errors import Error, ModelError, Unsuitable
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.exact.protocols import Finite, Part
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import called, owner, stem_of
 from ppl.ir.statements import Routine
 from ppl.passes.layout import layout_of
 from ppl.passes.plan import Plan, sampling_everything
 from ppl.passes.routines import posterior
-from ppl.passes.structure import called
 from ppl.passes.summing import queries
 from ppl.passes.summing.states import States, finite_unknowns
 from ppl.results.posterior import Outcomes
@@ -86,7 +86,7 @@ class FiniteView:
 def outcomes(listed: list[States], tables: list[Floats]) -> dict[str, Outcomes]:
     # An array with elements that are given may have values beyond those of its draws.
     whole = [(each, table) for each, table in zip(listed, tables, strict=True) if np.allclose(table.sum(axis=0), 1)]
-    return {each.unknown: Outcomes(each.first, table) for each, table in whole if owner(each.unknown) == each.unknown}
+    return {each.unknown: Outcomes(each.first, table) for each, table in whole if not stem_of(each.unknown)}
 
 
 def finite_view(model: Equations) -> FiniteView:

@@ -11,13 +11,13 @@ from ppl.api.views.density import DensityView
 from ppl.arrays import Bools, Floats
 from ppl.data.dataset import Dimension
 from ppl.errors import Obstacle, Unsuitable
-from ppl.ir.model import Equations, Terms, owner
+from ppl.ir.model import Equations, Terms
+from ppl.ir.names import called, owner
 from ppl.ir.statements import Draw, Factor
 from ppl.library.laws import distribution
 from ppl.passes.afterwards import predictions
 from ppl.passes.masks import draws
 from ppl.passes.plan import Plan
-from ppl.passes.structure import called
 
 
 def why_no_evidence(model: Equations) -> Obstacle | None:

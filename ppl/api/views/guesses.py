@@ -4,7 +4,7 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.inference.start import far_apart
-from ppl.ir.model import owner
+from ppl.ir.names import stem_of
 from ppl.passes.plan import Plan
 
 CANDIDATES = 4  # data that are drawn for each that is picked
@@ -20,7 +20,7 @@ def near_data(plan: Plan, limits: Floats, count: int, generator: np.random.Gener
     has_end, spread = np.isfinite(limits), float(np.nanstd(data)) or 1.0
     for name, free in plan.layout.arrays.items():
         at = plan.layout.spans[name]
-        if owner(name) != name:
+        if stem_of(name):
             continue
         # An array of vectors like those of the data takes whole rows.
         width = data.shape[-1] if data.ndim > 1 and data.shape[-1:] == free.mask.shape[-1:] else 1

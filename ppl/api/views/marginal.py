@@ -12,7 +12,7 @@ from ppl.arrays import Floats
 from ppl.errors import Error, ModelError
 from ppl.inference.point.marginal import Marginal
 from ppl.ir.cost import cost
-from ppl.ir.model import owner
+from ppl.ir.names import owner, stem_of
 from ppl.passes.estimation.aims import Aim
 from ppl.passes.estimation.normal import couplings, probed
 
@@ -61,7 +61,7 @@ class MarginalView(ObjectiveView):
         moved = self._derived(np.array([centre, centre + ~self._is_own * np.linspace(1, 2, len(centre))]))
         variances = {name: np.where(before == after, 0, np.nan) for name, (before, after) in moved.items()}
         for (name, free), own in zip(self._arrays.items(), np.split(found.variances, self._cuts), strict=True):
-            if owner(name) == name:
+            if not stem_of(name):
                 variances[name][free.mask] = own
         return variances
 

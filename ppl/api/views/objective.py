@@ -14,7 +14,7 @@ from ppl.arrays import Bools, Floats
 from ppl.errors import Error
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.protocols import Coordinate
-from ppl.ir.model import owner
+from ppl.ir.names import owner
 from ppl.ir.statements import Routine
 from ppl.passes.estimation import readouts
 from ppl.passes.estimation.aims import Aim

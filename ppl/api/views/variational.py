@@ -17,6 +17,7 @@ from ppl.errors import Obstacle, OptionError, Unsuitable
 from ppl.evaluate.faults import FaultLog
 from ppl.ir.cost import cost
 from ppl.ir.model import Equations, Variable
+from ppl.ir.names import CUT, stem_of
 from ppl.ir.statements import Routine
 from ppl.memory import reserve
 from ppl.passes.finishing.pipeline import finish
@@ -37,7 +38,7 @@ class VariationalView(ConditionalsView):
         """At zero, each cut of a `Dirichlet`'s stick would take half of what is left."""
         parts = [np.zeros(0)]
         for name, free in self._layout.arrays.items():
-            later = np.arange(free.mask.shape[-1])[::-1] if name.endswith("@cut") else np.ones(())
+            later = np.arange(free.mask.shape[-1])[::-1] if stem_of(name) == CUT else np.ones(())
             parts.append(-np.log(np.broadcast_to(later, free.mask.shape)[free.mask]))
         return np.concatenate(parts)
 

@@ -12,7 +12,8 @@ from ppl.errors import ModelError
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
 from ppl.inference.protocols import Coordinate
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import owner
 from ppl.ir.statements import Routine
 from ppl.passes.layout import Layout
 from ppl.results.quantities import Quantity, element_name

@@ -16,6 +16,7 @@ from ppl.errors import ModelError, Place, did_you_mean
 from ppl.evaluate.ode import procedure_of
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, Read, as_expr, equal, select
 from ppl.ir.model import Equations, Kind
+from ppl.ir.names import PATH, temporary_name
 from ppl.ir.rewriting import substitute, table
 from ppl.ir.statements import Draw, Let, Routine, When, While, map_equations
 from ppl.library import functions as f
@@ -25,7 +26,6 @@ from ppl.library.positive import Exponential
 from ppl.syntax import nodes
 
 Apply = Callable[[nodes.Name, Sequence[Tensor], Context], Tensor]
-PATH = "path'"
 ODE_OPTIONS = {"rtol": 1e-6, "atol": 1e-8, "max_steps": 10_000}
 
 
@@ -91,7 +91,9 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
     builder.scopes, builder.equations = (), []
 
     def input_for(kind: Kind, axes: Sequence[Axis]) -> Array:
-        return builder.array("input'", kind, "hidden", site.place, [builder.side(each, site.place) for each in axes])
+        return builder.array(
+            temporary_name("input"), kind, "hidden", site.place, [builder.side(each, site.place) for each in axes]
+        )
 
     # Data stay as they are, so that the function can use them for sizes and ranges.
     varying = {n: each for n, each in enumerate(given.passed) if not builder.is_known(each)}
@@ -168,7 +170,7 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
     until, before = times.at(rows.symbol), f.maximum(rows.symbol - 1, 0)
     if builder.extension:  # each row starts from the one before, so that a forecast can carry on from any
         path = builder.array(
-            PATH, kind, "hidden", place, [builder.side(each, place) for each in (*times.axes, species)]
+            temporary_name(PATH), kind, "hidden", place, [builder.side(each, place) for each in (*times.axes, species)]
         )
         if along := times.axes[0].dimension:
             builder.loop_dimensions[rows.symbol] = builder.dimensions[along]
@@ -210,6 +212,6 @@ def _rates(function: nodes.Name, rates: Tensor, builder: Builder) -> Tensor:
 
 
 def _drawn(law: Law, kind: Kind, builder: Builder, place: Place) -> Expr:
-    element = builder.array("drawn'", kind, "hidden", place, []).element()
+    element = builder.array(temporary_name("drawn"), kind, "hidden", place, []).element()
     builder.emit(Draw(element, law), place)
     return element

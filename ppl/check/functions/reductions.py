@@ -13,6 +13,7 @@ from ppl.check.tensors import Tensor, build, common_axes, elementwise, loops_ove
 from ppl.errors import ModelError
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Read, add, as_expr, multiply, require
 from ppl.ir.model import Kind
+from ppl.ir.names import temporary_name
 from ppl.ir.statements import For, Let
 from ppl.library import functions as f
 
@@ -158,7 +159,7 @@ def _running(site: Site, x: Tensor, position: int, combine: Callable[[Expr, Expr
     """A scan along one axis, which starts with `first` and so is one longer."""
     builder, sides = site.builder, [site.builder.side(axis, site.place) for axis in x.axes]
     sides[position].size += 1
-    array = builder.array("running'", widest("int", x.kind), "hidden", site.place, sides)
+    array = builder.array(temporary_name("running"), widest("int", x.kind), "hidden", site.place, sides)
     loops = loops_over(x.axes)
     others: Sequence[For] = loops[:position] + loops[position + 1 :]
 

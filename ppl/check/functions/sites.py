@@ -14,6 +14,7 @@ from ppl.errors import ModelError, Place
 from ppl.evaluate.machine import Machine
 from ppl.ir.expressions import Expr, Fault
 from ppl.ir.model import Kind
+from ppl.ir.names import temporary_name
 from ppl.ir.procedures import flat_position, invocation, result, tables
 from ppl.ir.statements import Equation, For, Procedure, Scope, under
 
@@ -45,7 +46,7 @@ class Site:
         size = math.prod(shape)
         passed = [tables(self.shape(each.axes), each.at) for each in arguments]
         home, position = _earliest(builder, passed)
-        array = builder.array(f"{self.name}'", kind, "hidden", self.place, [Side(size + 1)], home)
+        array = builder.array(temporary_name(self.name), kind, "hidden", self.place, [Side(size + 1)], home)
         scopes, action = invocation(procedure, passed, size, fault, array.element)
         known = builder.known
         if known.is_fixed([*home, *scopes]):

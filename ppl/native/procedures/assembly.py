@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ppl.arrays import Floats
-from ppl.ir.expressions import ZERO, Expr, Operand, Read, as_expr, fresh, fresh_name
+from ppl.ir.expressions import ZERO, Expr, Operand, Read, as_expr, fresh
+from ppl.ir.names import fresh_name
 from ppl.ir.procedures import flat_position
 from ppl.ir.statements import Block, Check, For, Let, Scope, Statement, When, While
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.ir.expressions import INFINITY, Law, Read
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import owner, part_name
 from ppl.ir.statements import Action, Draw, Equation, Factor, Let, Routine
 from ppl.library.functions import exp, log, sqrt, square
 from ppl.library.laws import with_valid_arguments
@@ -48,7 +49,7 @@ class Groups:
 
     def survey(self) -> Routine:
         """The vector -> for each array, its locations, its scales and the slopes of its prior in its noise."""
-        added = {name: [f"{name}@{each}" for each in ("location", "scale", "slope")] for name in self.names}
+        added = {name: [part_name(name, each) for each in ("location", "scale", "slope")] for name in self.names}
 
         def surveyed(draw: Draw) -> Iterator[Action]:
             yield draw
@@ -67,8 +68,8 @@ class Groups:
 
         That gives the old vector's entries for each of these arrays, undefined where the new vector has the same.
         """
-        added = {name: [f"{name}@{each}" for each in ("offset", "entry", "share", "rest")] for name in readings}
-        tables = {name: (f"{name}@reading", f"{name}@precision") for name in readings}
+        added = {name: [part_name(name, each) for each in ("offset", "entry", "share", "rest")] for name in readings}
+        tables = {name: (part_name(name, "reading"), part_name(name, "precision")) for name in readings}
 
         def recentred(draw: Draw) -> Iterator[Action]:
             law, target = draw.value, draw.target

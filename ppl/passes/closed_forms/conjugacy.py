@@ -6,6 +6,7 @@ from typing import Literal
 
 from ppl.errors import Unsuitable
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Operand, Read, Select, Table, as_expr
+from ppl.ir.names import called
 from ppl.ir.rewriting import item, replaced, subexpressions, unchecked
 from ppl.ir.statements import Add, Draw, Equation, Scope, When, operands
 from ppl.library.categorical import Categorical
@@ -16,7 +17,6 @@ from ppl.library.simplex import Dirichlet, Multinomial
 from ppl.passes.affine import NotAffine, affine, along, has_fixed_reach
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.inline import inline
-from ppl.passes.structure import called
 
 Family = Literal["beta", "gamma", "dirichlet"]
 Rule = Callable[..., Sequence[Operand]]

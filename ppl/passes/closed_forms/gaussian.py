@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from ppl.errors import Unsuitable
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Law, Read, Table, fresh
+from ppl.ir.names import called
 from ppl.ir.rewriting import item
 from ppl.ir.statements import Draw, Equation, For, Let, When, target_of
 from ppl.library.laws import distribution
 from ppl.library.multivariate import MvNormal, MvNormalByFactor, MvNormalByPrecision, entry
 from ppl.library.real import Flat, Normal
 from ppl.passes.affine import Affine, NotAffine, affine, along, has_fixed_reach
-from ppl.passes.structure import called
 
 VECTORS = (MvNormal, MvNormalByFactor, MvNormalByPrecision)
 

@@ -8,6 +8,7 @@ from itertools import filterfalse
 from ppl.errors import Unsuitable
 from ppl.ir.expressions import Table, equal
 from ppl.ir.model import Equations
+from ppl.ir.names import called
 from ppl.ir.rewriting import item, table
 from ppl.ir.statements import Draw, Equation, Factor, Routine
 from ppl.library.distribution import Joint
@@ -23,7 +24,6 @@ from ppl.passes.finishing.pipeline import finish
 from ppl.passes.finishing.prune import prune
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, condition, draws, guarded
-from ppl.passes.structure import called
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Literal
 
 from ppl.errors import Unsuitable
 from ppl.ir.dependence import computed_from
-from ppl.ir.model import Equations, Terms, owner
+from ppl.ir.model import Equations, Terms
+from ppl.ir.names import called, owner
 from ppl.ir.statements import Draw
 from ppl.library.laws import distribution
 from ppl.passes.layout import Layout
 from ppl.passes.plan import Plan
-from ppl.passes.structure import called
 from ppl.passes.summing.states import States
 
 Estimator = Literal["map", "mle", "em"]

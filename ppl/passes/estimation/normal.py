@@ -13,7 +13,7 @@ from ppl.errors import Unsuitable
 from ppl.evaluate.footprints import footprint
 from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import Expr, Read, Symbol
-from ppl.ir.model import owner
+from ppl.ir.names import FREE, called, owner, part_name
 from ppl.ir.rewriting import rewrite
 from ppl.ir.statements import (
     Add,
@@ -34,7 +34,6 @@ from ppl.passes.finishing.pipeline import finish
 from ppl.passes.finishing.prune import prune
 from ppl.passes.masks import draws
 from ppl.passes.plan import Plan
-from ppl.passes.structure import called
 
 MOST_LINKS = 2**26
 
@@ -57,7 +56,7 @@ def demand_normal(plan: Plan, integrated: Collection[str]) -> None:
 
 
 def _inputs(plan: Plan, names: Collection[str]) -> list[str]:
-    return [f"{array}:free" for array in plan.layout.arrays if owner(array) in names]
+    return [part_name(array, FREE) for array in plan.layout.arrays if owner(array) in names]
 
 
 def probed(plan: Plan, integrated: Collection[str], count: int) -> Routine:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ppl.ir.expressions import INFINITY, Expr, Law, Read, as_expr, select
-from ppl.ir.model import owner
+from ppl.ir.names import owner
 from ppl.ir.statements import Equation, Let, Routine
 from ppl.library.functions import absolute, is_finite, log, maximum
 from ppl.library.laws import distribution, kind_of

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import owner
 from ppl.ir.statements import Draw, Routine
 from ppl.passes import density, simulation
 from ppl.passes.afterwards import leaving_out, predictions

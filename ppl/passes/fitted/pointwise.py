@@ -18,6 +18,7 @@ from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Read, select
 from ppl.ir.faults import validity, without_faults
 from ppl.ir.model import Equations
+from ppl.ir.names import called
 from ppl.ir.rewriting import substitute
 from ppl.ir.statements import Add, Draw, Equation, Factor, Routine, Scope, loop_symbols
 from ppl.library.distribution import Distribution
@@ -30,7 +31,7 @@ from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, draws
 from ppl.passes.plan import MOST_ARRAYS
 from ppl.passes.routines import posterior
-from ppl.passes.structure import called, why_no_density
+from ppl.passes.structure import why_no_density
 from ppl.passes.summing import elimination
 from ppl.passes.summing.states import as_states, finite_unknowns
 

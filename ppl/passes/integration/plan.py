@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppl.ir.model import owner
+from ppl.ir.names import owner
 from ppl.passes.integration.processes import Process, process_law, weigh_data
 from ppl.passes.integration.readings import Edit
 from ppl.passes.integration.scores import Scores

@@ -13,6 +13,7 @@ from ppl.arrays import Floats
 from ppl.evaluate.known import Known
 from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import Expr, Read, as_expr, equal
+from ppl.ir.names import part_name
 from ppl.ir.procedures import tables
 from ppl.ir.rewriting import item, substitute
 from ppl.ir.statements import Draw, Equation, Factor, loop_symbols
@@ -43,7 +44,9 @@ def weigh_data(edit: Edit, equation: Equation, law: MvNormal) -> None:
 
 
 def _weigh(edit: Edit, name: str, count: int, covariance: Formula, deviation: Formula, data: Equation) -> None:
-    density = edit.call(f"{name}@density", linear_algebra.normal_density, (), *_system(count, covariance, deviation))
+    density = edit.call(
+        part_name(name, "density"), linear_algebra.normal_density, (), *_system(count, covariance, deviation)
+    )
     edit.equations.append(Equation((), Factor(density()), data.place))
 
 
@@ -90,23 +93,25 @@ class Process:
     def recover(self, edit: Edit) -> None:
         count = self.passes.shape[1]
         self._give_tables(edit)
-        guess, error = edit.guess(self.prior), edit.define(f"{self.name}@error", [count])
+        guess, error = edit.guess(self.prior), edit.define(part_name(self.name, "error"), [count])
 
         def missed(n: Expr) -> Expr:
             return self._residual(guess, n) - self._at(self.readings.noise, n) * error(n)
 
         weight = edit.call(
-            f"{self.name}@weight", linear_algebra.solve, [count], *_system(count, self._covariance, missed)
+            part_name(self.name, "weight"), linear_algebra.solve, [count], *_system(count, self._covariance, missed)
         )
         edit.correct(self.prior, lambda i: guess(i) + total(count, lambda n: self._cross(i, n) * weight(n)))
 
     def _give_tables(self, edit: Edit) -> None:
-        edit.array(f"{self.name}@pass", self.passes.shape, self.passes)
-        edit.array(f"{self.name}@datum", self.data.shape, self.data)
+        edit.array(part_name(self.name, "pass"), self.passes.shape, self.passes)
+        edit.array(part_name(self.name, "datum"), self.data.shape, self.data)
 
     def _at(self, value: Expr, n: Expr) -> Expr:
         symbols = loop_symbols(self.readings.equation.scopes)
-        return substitute(value, {each: Read(f"{self.name}@pass", (as_expr(k), n)) for k, each in enumerate(symbols)})
+        return substitute(
+            value, {each: Read(part_name(self.name, "pass"), (as_expr(k), n)) for k, each in enumerate(symbols)}
+        )
 
     def _cross(self, i: Expr, n: Expr) -> Expr:
         """The covariance of an element and a reading."""
@@ -121,4 +126,4 @@ class Process:
     def _residual(self, f: Formula, n: Expr) -> Expr:
         readings = self.readings
         signal = self._at(readings.gain, n) * f(self._at(readings.element.index[0], n))
-        return Read(f"{self.name}@datum", (n,)) - self._at(readings.offset, n) - signal
+        return Read(part_name(self.name, "datum"), (n,)) - self._at(readings.offset, n) - signal

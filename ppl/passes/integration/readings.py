@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from ppl.arrays import Floats
 from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Law, Read
-from ppl.ir.model import Equations, Variable, owner
+from ppl.ir.model import Equations, Variable
+from ppl.ir.names import WHITE, owner, part_name
 from ppl.ir.procedures import flat_position, invocation, result
 from ppl.ir.rewriting import rewrite, substitute, unchecked
 from ppl.ir.statements import Check, Draw, Equation, For, Let, Procedure, Scope, loop_symbols, loop_to
@@ -134,10 +135,10 @@ class Edit:
         draw = prior.action
         assert isinstance(draw, Draw)
         name, index, law = draw.target.array, draw.target.index, distribution(draw.value)
-        guess = self.array(f"{name}@guess", shape := self._variables[name].shape)
+        guess = self.array(part_name(name, "guess"), shape := self._variables[name].shape)
         action: Let | Draw = Draw(guess(*index), draw.value)
         if isinstance(law, Normal):
-            action = Let(guess(*index), law.mu + law.sigma * self.define(f"{name}@white", shape)(*index))
+            action = Let(guess(*index), law.mu + law.sigma * self.define(part_name(name, WHITE), shape)(*index))
         self.equations.remove(prior)
         self.equations.append(replace(prior, action=action))
         return guess

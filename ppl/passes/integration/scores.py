@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.ir.expressions import ZERO, Expr, equal, fresh
+from ppl.ir.names import part_name
 from ppl.ir.procedures import tables
 from ppl.ir.rewriting import item, substitute
 from ppl.ir.statements import Draw, Equation, Factor, loop_symbols, loop_to
@@ -67,7 +68,7 @@ class Scores:
         edit.equations.append(Equation(loops, Factor(term), self.readings.equation.place))
 
     def recover(self, edit: Edit) -> None:
-        guess, error = edit.guess(self.prior), edit.define(f"{self.name}@error", (self.rows, self.columns))
+        guess, error = edit.guess(self.prior), edit.define(part_name(self.name, "error"), (self.rows, self.columns))
         _, inverse = self._factored(edit, cross := self._cross(edit))
 
         def weight(k: Expr, d: Expr) -> Expr:
@@ -79,8 +80,8 @@ class Scores:
             residual = self._residual(lambda *at: guess(*at[: len(self.prior.scopes)]), n, d)
             return residual - self._at(self.readings.noise, n, d) * error(n, d)
 
-        weights = edit.define(f"{self.name}@weight", (self.factors, self.columns), weight)
-        misses = edit.define(f"{self.name}@missed", (self.rows, self.columns), missed)
+        weights = edit.define(part_name(self.name, "weight"), (self.factors, self.columns), weight)
+        misses = edit.define(part_name(self.name, "missed"), (self.rows, self.columns), missed)
         edit.correct(
             self.prior,
             lambda n, *k: guess(n, *k) + total(self.columns, lambda d: weights(*k or [ZERO], d) * misses(n, d)),
@@ -114,7 +115,7 @@ class Scores:
                 return square(self._of_prior(law.sigma, ZERO, k)) * self._loading(d, k)
             return total(self.factors, lambda j: entry(law.cov, k, j) * self._loading(d, j))
 
-        return edit.define(f"{self.name}@cross", (self.factors, self.columns), value)
+        return edit.define(part_name(self.name, "cross"), (self.factors, self.columns), value)
 
     def _factored(self, edit: Edit, cross: Formula) -> tuple[Formula, Formula]:
         """The Cholesky factor of a row's covariance, and its inverse."""
@@ -124,6 +125,6 @@ class Scores:
             return total(self.factors, lambda k: self._loading(d, k) * cross(k, e)) + noise
 
         shape = self.columns, self.columns
-        root = edit.call(f"{self.name}@root", linear_algebra.cholesky, shape, tables(shape, covariance))
+        root = edit.call(part_name(self.name, "root"), linear_algebra.cholesky, shape, tables(shape, covariance))
         arguments = tables(shape, root), tables(shape, equal)
-        return root, edit.call(f"{self.name}@inverse", linear_algebra.solve_lower, shape, *arguments)
+        return root, edit.call(part_name(self.name, "inverse"), linear_algebra.solve_lower, shape, *arguments)

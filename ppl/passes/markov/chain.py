@@ -7,7 +7,8 @@ import numpy as np
 
 from ppl.arrays import Ints
 from ppl.errors import Place, Unsuitable
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import owner
 from ppl.ir.statements import Draw, Equation, Routine, Statement, written
 from ppl.passes import density, simulation
 from ppl.passes.afterwards import leaving_out, predictions

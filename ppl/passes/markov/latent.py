@@ -12,7 +12,8 @@ import numpy as np
 
 from ppl.errors import Unsuitable
 from ppl.ir.expressions import Read
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import called, owner
 from ppl.ir.plates import is_plate
 from ppl.ir.rewriting import subexpressions, unchecked
 from ppl.ir.statements import Block, Draw, Equation, For, Scope, loop_symbols, nest
@@ -20,7 +21,6 @@ from ppl.library.laws import distribution
 from ppl.passes.draft import Draft
 from ppl.passes.graphs import components
 from ppl.passes.masks import draws
-from ppl.passes.structure import called
 
 NO_CHAIN = "the data depend on no chain of unknowns"
 

@@ -9,12 +9,12 @@ from ppl.arrays import Bools, Ints
 from ppl.errors import OptionError, Place, Unsuitable
 from ppl.ir.expressions import ONE, Expr, Read
 from ppl.ir.model import Equations, Variable
+from ppl.ir.names import called, outermost
 from ppl.ir.statements import Check, Draw, Equation, Factor, For, Let, Routine, Scope, When, loop_to
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.prediction.influence import Influence, event_rank
 from ppl.passes.simulation import simulation
-from ppl.passes.structure import called
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _refuse_unsound(graph: Influence, held: Bools, needed: Bools, moving: Bools,
     if unrecorded.any() and (tied := unrecorded & graph.ancestors(behind_held, held)).any():
         equation = graph.first(graph.descendants(tied, held) & behind_held)
         assert equation
-        name = (equation.defines or "").partition(".")[0]
+        name = outermost(equation.defines or "")
         message = f"the fit does not hold the state of the simulator behind `{name}`, so it cannot carry it on"
         hint = (
             f'simulate it from its start, with `afresh="{name}"` or `--afresh {name}`; '

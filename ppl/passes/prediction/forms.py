@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 
-from ppl.check.functions.dynamics import PATH
 from ppl.errors import Unsuitable
 from ppl.evaluate.known import Known
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, Table, as_expr, both, equal, select
 from ppl.ir.model import Equations
+from ppl.ir.names import PATH, is_temporary, part_name
 from ppl.ir.rewriting import item, renamed, substitute
 from ppl.ir.statements import Draw, Equation, For, Let, When, loop_symbols, map_equations
 from ppl.library.distribution import Joint
@@ -42,7 +42,7 @@ def _with_named_paths(model: Equations) -> tuple[Equation, ...]:
     names, copies = {}, set()
     for equation in model.equations:
         match equation.action:
-            case Let(target, Read(source, index)) if source.startswith(PATH) and index == target.index:
+            case Let(target, Read(source, index)) if is_temporary(source, PATH) and index == target.index:
                 path, named = model.variables[source], model.variables[target.array]
                 if path.shape == named.shape and not (path.mutable or named.mutable):
                     names[source] = target.array
@@ -109,7 +109,7 @@ def probed(draft: Draft, names: Collection[str], probes: Mapping[str, Probe]) ->
         guards = [When(reduce(both, (equal(each, 0) for each in event)))] if event else []
         for stem, probe in probes.items():
             if (figure := probe(equation, draft)) is not None:
-                draft.shapes[name := f"{action.target.array}@{stem}"] = draft.shapes[action.target.array]
+                draft.shapes[name := part_name(action.target.array, stem)] = draft.shapes[action.target.array]
                 equations.append(
                     Equation((*equation.scopes, *guards), Let(Read(name, action.target.index), figure), equation.place)
                 )

@@ -9,6 +9,7 @@ import numpy as np
 from ppl.arrays import Bools
 from ppl.errors import OptionError
 from ppl.ir.expressions import Expr, Read, Table, either, select
+from ppl.ir.names import BEFORE, called, part_name
 from ppl.ir.procedures import shape_of
 from ppl.ir.rewriting import item, rewrite, table
 from ppl.ir.statements import (
@@ -26,9 +27,6 @@ from ppl.ir.statements import (
 from ppl.library.functions import maximum
 from ppl.passes.draft import Draft
 from ppl.passes.prediction.influence import event_rank
-from ppl.passes.structure import called
-
-BEFORE = "@before"
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def with_onset(draft: Draft, onset: Onset, changed: Iterable[str], holdable: Col
         name for name in changed if not onset.firsts(name, draft.shapes[name])
     )
     for name in split:
-        draft.shapes[name + BEFORE] = draft.shapes[name]
+        draft.shapes[part_name(name, BEFORE)] = draft.shapes[name]
     equations: list[Equation] = []
     for equation in draft.equations:
         if (name := equation.defines or "") not in split:
@@ -72,7 +70,10 @@ def with_onset(draft: Draft, onset: Onset, changed: Iterable[str], holdable: Col
             [earlier] = map_equations([equation], lambda each, _: rewrite(each, partial(_before, split)))
             assert isinstance(earlier.action, Let)
             equations.append(
-                replace(earlier, action=Let(Read(name + BEFORE, earlier.action.target.index), earlier.action.value))
+                replace(
+                    earlier,
+                    action=Let(Read(part_name(name, BEFORE), earlier.action.target.index), earlier.action.value),
+                )
             )
         equations.append(replace(equation, scopes=tuple(_resumed(each, equation, onset) for each in equation.scopes)))
     switched: dict[tuple[Scope, Expr], Scope] = {}
@@ -92,7 +93,7 @@ def _has_begun(equation: Equation, onset: Onset, draft: Draft) -> Expr | None:
 
 
 def _before(split: Collection[str], node: Expr) -> Expr:
-    return Read(node.array + BEFORE, node.index) if isinstance(node, Read) and node.array in split else node
+    return Read(part_name(node.array, BEFORE), node.index) if isinstance(node, Read) and node.array in split else node
 
 
 def _switching(
@@ -130,7 +131,7 @@ def _resumed(scope: Scope, equation: Equation, onset: Onset) -> Scope:
         raise _cannot_start(equation, "the times of this `ode` do not run along that dimension")
     if (last := starts[0] - 1) < 0:
         return scope
-    reached = table(width, lambda k: Read(target.array + BEFORE, (*target.index[:-1], last * width + k)))
+    reached = table(width, lambda k: Read(part_name(target.array, BEFORE), (*target.index[:-1], last * width + k)))
     later = table(count, lambda k: maximum(item(times, k), item(times, last)))
     return replace(scope, arguments=(reached, item(times, last), later, *rest))
 

@@ -13,7 +13,8 @@ import numpy as np
 from ppl.arrays import Ints
 from ppl.errors import Place, Unsuitable
 from ppl.ir.expressions import Const, Expr, Read, Reduce, Symbol, as_expr
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import called, owner
 from ppl.ir.procedures import copying
 from ppl.ir.rewriting import linear_terms, rewrite, subexpressions, substitute
 from ppl.ir.statements import (
@@ -38,7 +39,6 @@ from ppl.passes.density import LOG_DENSITY
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Free, Layout
 from ppl.passes.plan import Plan
-from ppl.passes.structure import called
 from ppl.passes.subsampling.plates import Rows, entries
 
 ROWS = ":rows"
@@ -136,7 +136,7 @@ class _Batching:
         names = {
             dimension
             for read in accesses
-            if isinstance(read, Read) and (variable := self._model.variables.get(_variable(read.array)))
+            if isinstance(read, Read) and (variable := self._model.variables.get(owner(read.array)))
             for dimension, position in zip(variable.dimensions, read.index, strict=False)
             if position is loop.symbol
         }
@@ -210,12 +210,8 @@ class _Batching:
                 raise self._refusal(self._rows.data, "the density has a sum over all the rows of {} inside it")
 
     def _refusal(self, array: str, reason: str) -> Unsuitable:
-        name = _variable(array) if _variable(array) in self._model.variables else self._rows.data
+        name = owner(array) if owner(array) in self._model.variables else self._rows.data
         return Unsuitable(reason.format(called(name)), self._places.get(name, self._model.variables[name].place))
-
-
-def _variable(array: str) -> str:
-    return owner(array).removesuffix(":free")
 
 
 def _shift(position: Expr, row: Symbol) -> float | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Ints
-from ppl.ir.model import Equations, Variable, owner
+from ppl.ir.model import Equations, Variable
+from ppl.ir.names import owner
 from ppl.passes.plan import Plan
 
 

@@ -11,7 +11,7 @@ from ppl.arrays import Floats, Ints
 from ppl.errors import Unsuitable
 from ppl.evaluate.footprints import footprint
 from ppl.ir.expressions import Expr, Read, Symbol
-from ppl.ir.model import owner
+from ppl.ir.names import called, owner
 from ppl.ir.rewriting import rewrite, substitute
 from ppl.ir.statements import Let, Routine, loop_symbols, loop_to
 from ppl.passes.density import LOG_DENSITY, density
@@ -19,7 +19,6 @@ from ppl.passes.draft import Draft
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Free, Layout, layout_of
 from ppl.passes.masks import Conditioned, always_defined, draws
-from ppl.passes.structure import called
 from ppl.passes.summing.contributions import Tables
 from ppl.passes.summing.splitting import written_out
 from ppl.passes.summing.states import States, as_states, finite_unknowns

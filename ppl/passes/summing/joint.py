@@ -7,13 +7,14 @@ from ppl.errors import Unsuitable
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Read, as_expr, equal, select
 from ppl.ir.faults import validity, without_faults
 from ppl.ir.model import Equations
+from ppl.ir.names import called
 from ppl.ir.statements import Draw, Equation, Factor, Routine
 from ppl.library.functions import is_finite
 from ppl.library.laws import distribution, log_density_or_impossible, with_valid_arguments
 from ppl.passes.afterwards import leaving_out, predictions
 from ppl.passes.masks import Conditioned, draws
 from ppl.passes.routines import posterior
-from ppl.passes.structure import called, why_no_density
+from ppl.passes.structure import why_no_density
 from ppl.passes.summing.queries import weighed_evidence
 from ppl.passes.summing.states import States, finite_unknowns
 

@@ -7,10 +7,10 @@ from functools import partial
 
 from ppl.errors import Unsuitable
 from ppl.ir.expressions import ZERO, Const, Expr, Read, Reduce, Symbol, as_expr, equal, select
+from ppl.ir.names import called
 from ppl.ir.rewriting import rewrite, substitute
 from ppl.ir.statements import Equation, For, Let, When, map_scope
 from ppl.passes.draft import Draft
-from ppl.passes.structure import called
 from ppl.passes.summing.buckets import without
 from ppl.passes.summing.states import States
 from ppl.passes.summing.terms import Term, in_range

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from ppl.errors import Error, Place, Unsuitable
 from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import Apply, Expr, Read, Require, Select, add, as_expr, subtract
+from ppl.ir.names import called, part_name
 from ppl.ir.statements import Draw, Equation, Factor, Let, Scope, When
 from ppl.library.laws import distribution, kind_of
 from ppl.passes.draft import Draft
 from ppl.passes.masks import Conditioned, always_defined, draws, reach
-from ppl.passes.structure import called
 
 EVERYTHING = (-math.inf, math.inf)
 
@@ -38,7 +38,7 @@ def finite_unknowns(draft: Draft) -> dict[str, States]:
         ranges[name] = EVERYTHING if kind_of(draw.value) == "real" else (min(low, lowest), max(high, highest))
         places.setdefault(name, equation.place)
     return {
-        f"{name}@state": States(name, math.ceil(low), math.floor(high) - math.ceil(low) + 1, places[name])
+        part_name(name, "state"): States(name, math.ceil(low), math.floor(high) - math.ceil(low) + 1, places[name])
         for name, (low, high) in ranges.items()
         if -math.inf < low <= high < math.inf
     }

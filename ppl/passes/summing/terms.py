@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ppl.errors import Place, Unsuitable
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Apply, Expr, Read, Reduce, Require, Select, multiply, select
 from ppl.ir.faults import validity, without_faults
+from ppl.ir.names import called
 from ppl.ir.rewriting import linear_terms, replaced, rewrite, subexpressions, substitute
 from ppl.ir.statements import Add, Check, Equation, For, Let, Scope, When, loop_symbols, map_equations
 from ppl.passes.density import LOG_DENSITY
@@ -14,7 +15,6 @@ from ppl.passes.finishing.fold import fold
 from ppl.passes.finishing.prune import prune
 from ppl.passes.graphs import components
 from ppl.passes.inversion import invert
-from ppl.passes.structure import called
 
 
 @dataclass(frozen=True, eq=False)

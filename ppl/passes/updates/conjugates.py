@@ -6,7 +6,8 @@ from dataclasses import replace
 from ppl.errors import Unsuitable
 from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import ZERO, Expr, Law, Read, as_expr, select
-from ppl.ir.model import Equations, owner
+from ppl.ir.model import Equations
+from ppl.ir.names import owner, part_name
 from ppl.ir.statements import Add, Draw, Equation, Let, Routine
 from ppl.library import transforms
 from ppl.library.functions import maximum, sqrt, square
@@ -82,15 +83,17 @@ def _law(family: str, parameters: str, index: Sequence[Expr], draft: Draft, prio
         case "normal":
             return Law(Normal, (first / second, 1 / sqrt(second)), places)
         case "dirichlet":
-            later = Read(f"{parameters}:last", (ZERO, *index[:-1], draft.shapes[parameters][-1] - 1 - index[-1]))
+            later = Read(
+                part_name(parameters, "last"), (ZERO, *index[:-1], draft.shapes[parameters][-1] - 1 - index[-1])
+            )
             return Law(LogitBeta, (first, later), places)
     return Law(Beta if family == "beta" else Gamma, (first, second), places)
 
 
 def _from_the_end(parameters: str, draft: Draft, prior: Equation) -> Iterator[Equation]:
     """For each k, the sum of the last k concentrations. A stick is broken in the ratio of one to all after it."""
-    shape = draft.shapes[f"{parameters}:last"] = draft.shapes[parameters]
-    loops, total = draft.whole(f"{parameters}:last")
+    shape = draft.shapes[part_name(parameters, "last")] = draft.shapes[parameters]
+    loops, total = draft.whole(part_name(parameters, "last"))
     *row, k = total.index
     fewer = maximum(k - 1, 0)
     more = Read(total.array, (*row, fewer)) + Read(parameters, (*row, shape[-1] - 1 - fewer))

@@ -11,6 +11,7 @@ from ppl.errors import Unsuitable
 from ppl.evaluate.footprints import footprint
 from ppl.ir.cost import cost
 from ppl.ir.expressions import ZERO, Expr, Read, Reduce, Require, Symbol, fresh, select
+from ppl.ir.names import called
 from ppl.ir.rewriting import subexpressions, substitute
 from ppl.ir.statements import Check, For, Scope, When, loop_symbols, loop_to, scoped_nodes, under
 from ppl.library.functions import is_finite
@@ -104,7 +105,7 @@ def _possible_reads(array: str, term: Term, price: float, draft: Draft) -> Itera
                 scopes, index[axis] = (*scopes, anywhere), anywhere.symbol
         reach = cost(under(scopes[len(term.scopes) :], Check(ZERO)))
         if reach > MOST_READS and passes * reach * price > SMALL_WORK:
-            reason = f"this ties about {reach:,.0f} elements of `{array.partition(':')[0]}` together"
+            reason = f"this ties about {reach:,.0f} elements of {called(array)} together"
             raise Unsuitable(f"{reason}, so none can be redrawn cheaply", term.place)
         yield _rows(Read(array, tuple(index)), draft.known.scopes(scopes), term, draft)
 

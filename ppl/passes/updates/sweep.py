@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ppl.errors import Place, Unsuitable
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Read, Reduce, Symbol, as_expr, equal, fresh, select
+from ppl.ir.names import called
 from ppl.ir.rewriting import substitute, table
 from ppl.ir.statements import Bind, Draw, Equation, Factor, For, Let, Noise, Routine, Scope, When, While, loop_to
 from ppl.library.functions import absolute, exp, floor, minimum, sqrt
@@ -16,7 +17,6 @@ from ppl.passes.draft import Draft
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import Conditioned, always_defined, draws
-from ppl.passes.structure import called
 from ppl.passes.summing.states import States, finite_unknowns
 from ppl.passes.summing.terms import Term, separate
 from ppl.passes.updates.neighbourhoods import SMALL_WORK, Neighbourhood, neighbourhood
