@@ -1,7 +1,8 @@
-"""A right-hand side that switches with time, against the closed form of infusions into one compartment."""
+"""A right-hand side that switches or pulses with time, against the closed form of infusions into one compartment."""
 
 import numpy as np
 import pytest
+from scipy import integrate, special, stats
 
 import ppl
 
@@ -49,6 +50,52 @@ def test_a_brief_pulse_counts_and_has_a_gradient_in_its_time(name, target):
     for key, slope in model.gradient(at, target=target).items():
         high, low = (exact(pulses, **at | {key: at[key] + step}) for step in (1e-6, -1e-6))
         assert slope == pytest.approx((high - low) / 2e-6, rel=1e-4, abs=1e-6)
+
+
+# Each is of the time, a centre and a width.
+SMOOTH = {
+    "Gaussian": ("exp(-((t - c) / w) ^ 2)", lambda t, c, w: np.exp(-(((t - c) / w) ** 2))),
+    "sigmoids": (
+        "sigmoid((t - c) / w) - sigmoid((t - c) / w - 2)",
+        lambda t, c, w: special.expit((t - c) / w) - special.expit((t - c) / w - 2),
+    ),
+    "periodic": ("w * sin((t - c) / 9) ^ 40000", lambda t, c, w: w * np.sin((t - c) / 9) ** 40000),
+    "zero at its onset": (
+        "(t - c) / w * exp((c - t) / w) if t > c else 0",
+        lambda t, c, w: stats.gamma.pdf((t - c) / w, 2),
+    ),
+    "density": (
+        "exp(log_density(Gamma(2000, 2000 / c), t)) * w",
+        lambda t, c, w: stats.gamma.pdf(t, 2000, scale=c / 2000) * w,
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "binding"),
+    [*((each, "native", 0) for each in SMOOTH), ("periodic", "native", 1e6), ("Gaussian", "numpy", 0)],
+)
+def test_a_smooth_pulse_counts_and_has_a_gradient_in_its_centre(name, target, binding):
+    """With fast binding, the problem is stiff."""
+    text, pulse = SMOOTH[name]
+    model = ppl.parse(f"""
+        fn slope(t, x, c, w) {{
+          inflow = {text}
+          bound = {binding} * (x[0] - x[1])
+          return [100 * inflow - bound, bound] - 0.01 * x
+        }}
+        c ~ Flat(); w ~ Flat()
+        factor ode(slope, [0, 0], 0, 100, c, w)
+    """).given()
+    at, t = {"c": 5.3, "w": 0.05}, np.linspace(0, 100, 100_001)
+
+    def exact(c, w):
+        return integrate.simpson(100 * pulse(t, c, w) * np.exp(0.01 * (t - 100)), x=t)
+
+    assert model.log_joint(at, target=target) == pytest.approx(exact(**at), rel=5e-5)
+    for key, slope in model.gradient(at, target=target).items():
+        high, low = (exact(**at | {key: at[key] + step}) for step in (2e-3, -2e-3))
+        assert slope == pytest.approx((high - low) / 4e-3, rel=1e-3)
 
 
 def test_one_time_gives_one_state():

@@ -3,19 +3,42 @@
 Two sums over its comparisons and roundings tell a solver all that it needs. The *phase* changes whenever one of them
 does. The *level* is, at a switch, a smooth function that crosses zero there, so its slopes say how the switch moves.
 Each term has an irrational weight of its own, so that two changes do not cancel.
+
+A smooth pulse hides from the control of the error only between flat stretches, which sums, products and waves never
+make. So the phase also changes at the *landmarks* of what goes into any other function, such as a Gaussian's centre.
 """
 
 import math
 from collections.abc import Sequence
 from itertools import count
 
-from ppl.ir.dependence import dependents
-from ppl.ir.expressions import ZERO, Apply, Expr, Read, Reduce, Require, Select, at_most, fresh, less, select
+from ppl.ir.dependence import ancestors, dependents
+from ppl.ir.expressions import (
+    ONE,
+    ZERO,
+    Apply,
+    Expr,
+    Read,
+    Reduce,
+    Require,
+    Select,
+    add,
+    at_most,
+    divide,
+    fresh,
+    less,
+    multiply,
+    negate,
+    select,
+    subtract,
+)
 from ppl.ir.rewriting import subexpressions, substitute
 from ppl.ir.statements import Equation, For, When
 from ppl.library import functions as f
 
 NEAR = 1e-9  # of a level to zero, as a share of the numbers that make it
+NEVER_FLAT = (add, subtract, negate, multiply, f.sin, f.cos)
+DECAYS = (1, 16)  # one of these values of `t` is in sight of the peak of `t ^ n * exp(-t)`, for any `n` up to about 40
 
 
 def phase_and_level(equations: Sequence[Equation], time: Read, state: str) -> tuple[Expr, Expr] | None:
@@ -25,12 +48,53 @@ def phase_and_level(equations: Sequence[Equation], time: Read, state: str) -> tu
     weights = (math.sqrt(math.pi + n) for n in count())
     phases: dict[Expr, Expr] = {}
     levels: dict[Expr, Expr] = {}
-    for node in subexpressions(*wholes):
-        if node.arrays & timed and not node.arrays & stateful and (switch := _switch(node)):
+    flattened = _flattened(equations, wholes)
+    for node in (each for each in subexpressions(*wholes) if each.arrays & timed and not each.arrays & stateful):
+        if switch := _switch(node):
             (phase, a, b), weight = switch, next(weights)
             is_near = f.absolute(a - b) <= NEAR * (f.absolute(a) + f.absolute(b) + f.absolute(time))
             phases[node], levels[node] = weight * phase, select(is_near, weight * (a - b), 0)
+        elif node in flattened and (marks := _landmarks(node, time)):
+            phases[node] = sum((next(weights) * each for each in marks), ZERO)
     return (_summed(phases, wholes), _summed(levels, wholes)) if phases else None
+
+
+def _flattened(equations: Sequence[Equation], wholes: Sequence[Expr]) -> set[Expr]:
+    """The functions that can be flat, with all that goes into them. A quotient is flat where its divisor is large."""
+    calls = [each for each in subexpressions(*wholes) if isinstance(each, Apply) and each.primitive not in NEVER_FLAT]
+    roots = [each.arguments[1] if each.primitive is divide else each for each in calls]
+    read = ancestors(equations, (name for each in roots for name in each.arrays))
+    roots += (whole for each, whole in zip(equations, wholes, strict=True) if each.defines in read)
+    return {*subexpressions(*roots)}
+
+
+def _landmarks(node: Expr, time: Read) -> list[Expr]:
+    """What changes where a sum passes zero or its other term takes over, or a wave or an exponential turns or fades."""
+    match node:
+        case Apply(primitive, (a, b)) if primitive in (add, subtract):
+            return [a < b, a < -b]
+        case Apply(primitive, (a,)) if primitive in (f.sin, f.cos):
+            return [f.floor(a * (2 / math.pi))]
+        case Apply(primitive, (a,)) if primitive is f.log:
+            return [a < 1]
+        case Apply(primitive, (a,)) if primitive is f.exp:
+            return [_slope(a, time) > 0, *(a < -decay for decay in DECAYS)]
+    return [time < 0] if node is time else []
+
+
+def _slope(root: Expr, time: Read) -> Expr:
+    """It does not look into loops or other arrays, and so may add a needless landmark, which does no harm."""
+    slopes: dict[Expr, Expr] = {time: ONE}
+    for node in subexpressions(root):
+        match node:
+            case Apply(primitive, arguments) if primitive.partials:
+                pairs = zip(primitive.partials(node, *arguments), arguments, strict=True)
+                slopes[node] = sum((each * slopes[of] for each, of in pairs if slopes.get(of, ZERO) is not ZERO), ZERO)
+            case Select(condition, then, otherwise) if time.array in node.arrays:
+                slopes[node] = select(condition, slopes.get(then, ZERO), slopes.get(otherwise, ZERO))
+            case Require(value=value):
+                slopes[node] = slopes.get(value, ZERO)
+    return slopes.get(root, ZERO)
 
 
 def _switch(node: Expr) -> tuple[Expr, Expr, Expr] | None:

@@ -261,6 +261,22 @@ class _Solver:
                 code.set(coarser, finer + (finer - coarser) * ((pieces - back) / back))
         code.fill(trial, lambda *index: table(0, *index))
         code.fill(self._error, lambda *index: table(0, *index) - table(1, *index))
+        if self._switches:
+            self._error_in_time(now, step, self._switches.before, change)
+            dense.solve_factored(code, factors, pivots, change)
+            code.fill(self._error, lambda *index: absolute(self._error(*index)) + absolute(change(*index)))
+
+    def _error_in_time(self, now: Expr, step: Expr, last: Expr, error: Array) -> None:
+        """The explicit pair's, with the state held still. Extrapolation is blind to a pulse at either end of a step."""
+        code, pair = self._code, self._code.array(len(STAGES), 2)
+        for number, weights in enumerate(STAGES):
+            code.set(pair(number, 0), sum(weights))
+            code.set(pair(number, 1), ERRORS[number])
+        code.fill(error, lambda *_: 0)
+        with code.loop(0, len(STAGES)) as stage:
+            self._slopes.compute(minimum(now + pair(stage, 0) * step, last), lambda i: self.state(i, 0))
+            with code.loop(0, self._shape[0]) as row:
+                code.set(error(row, 0), error(row, 0) + step * pair(stage, 1) * self._slopes.value(row))
 
 
 def _times(slope: Expr, sensitivity: Expr) -> Expr:
