@@ -92,6 +92,8 @@ product = Procedure("product", np.matmul, _product_pullback)
 cholesky = Procedure("cholesky", _cholesky, _cholesky_pullback)
 logdet = Procedure("logdet", _logdet, lambda adjoint, _, a: [adjoint * _solve(a.T, np.eye(len(a)))])
 # These take a matrix on the right. That of `normal_density` is one column, a value less its mean.
-normal_density = Procedure("normal_density", _normal_density, _normal_density_pullback)
+normal_density = Procedure(
+    "normal_density", _normal_density, _normal_density_pullback, tape=lambda sizes, _: sum(sizes)
+)
 solve = Procedure("solve", _solve, _solve_pullback)
 solve_lower = Procedure("solve_lower", _substitute, _substitute_pullback)  # it reads the lower triangle alone

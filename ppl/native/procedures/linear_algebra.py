@@ -29,9 +29,9 @@ def _factor_checked(code: Assembly, status: Read, a: Array) -> None:
 
 def cholesky_pullback(code: Assembly, status: Read, adjoint: Array, result: Array, a: Array) -> list[Array]:
     upper = code.reshaped(result, a.shape).transposed
-    lower = code.fill(a, lambda i, j: select(j <= i, adjoint(i * a.shape[0] + j), 0))
+    lower = code.filled(a.shape, lambda i, j: select(j <= i, adjoint(i * a.shape[0] + j), 0))
     inner = dense.product(code, upper, lower)
-    half = code.fill(a, lambda i, j: 0.5 * inner(maximum(i, j), minimum(i, j)))
+    half = code.fill(lower, lambda i, j: 0.5 * inner(maximum(i, j), minimum(i, j)))
     dense.solve_triangular(code, upper, half, lower=False)
     whole = code.fill(inner, half.transposed)
     dense.solve_triangular(code, upper, whole, lower=False)
@@ -47,18 +47,25 @@ def normal_density(code: Assembly, status: Read, a: Array, deviation: Array) -> 
     ]
 
 
-def normal_density_pullback(
-    code: Assembly, status: Read, adjoint: Array, result: Array, a: Array, deviation: Array
-) -> list[Array]:
-    dense.factor_cholesky(code, a)
-    dense.solve_triangular(code, a, deviation, lower=True)
+def normal_density_taped(code: Assembly, status: Read, a: Array, deviation: Array) -> list[Array]:
+    """The tape is the lower triangle of the precision, and the precision times the deviation."""
+    [density] = normal_density(code, status, a, deviation)
     dense.solve_triangular(code, a.transposed, deviation, lower=False)
     dense.invert_factored(code, a)
+    return [density, a, deviation]
+
+
+def normal_density_pullback(
+    code: Assembly, status: Read, adjoint: Array, tape: Array, a: Array, deviation: Array
+) -> list[Array]:
+    def pull(i: Expr) -> Expr:
+        return tape(1 + a.size + i)
 
     def slope(i: Expr, j: Expr) -> Expr:
-        return select(j <= i, select(j < i, 1, 0.5) * adjoint(0) * (deviation(i, 0) * deviation(j, 0) - a(i, j)), 0)
+        precision = tape(1 + i * a.shape[0] + j)
+        return select(j <= i, select(j < i, 1, 0.5) * adjoint(0) * (pull(i) * pull(j) - precision), 0)
 
-    return [code.fill(a, slope), code.fill(deviation, lambda i, j: -adjoint(0) * deviation(i, j))]
+    return [code.filled(a.shape, slope), code.filled(deviation.shape, lambda i, _: -adjoint(0) * pull(i))]
 
 
 def _factored(code: Assembly, status: Read, a: Array) -> tuple[Array, Array]:

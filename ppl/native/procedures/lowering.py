@@ -13,20 +13,24 @@ from ppl.arrays import Floats
 from ppl.ir.expressions import Entry, Expr, Read
 from ppl.ir.procedures import Failure, flat_position, shape_of, unpacked
 from ppl.ir.rewriting import rewrite
-from ppl.ir.statements import Block, Call, Let, Routine, Statement, map_body, under
+from ppl.ir.statements import Block, Call, Let, Routine, Statement, arrays_read, map_body, parts, under
 from ppl.memory import reserve
 from ppl.native.derivative import Pullback, Taped
 from ppl.native.procedures import linear_algebra, ode, sorting
-from ppl.native.procedures.assembly import Array, Assembly
+from ppl.native.procedures.assembly import Array, Assembly, Foreign
 
 # (code, status, *arguments) -> the result. A pullback takes the flat adjoint and result first, and gives one array for
-# each argument.
+# each argument. Where there is a tape, a third version gives it after the result.
 Version = Callable[..., list[Array]]
 VERSIONS: dict[str, tuple[Version, ...]] = {
     "argsort": (sorting.argsort,),
     "cholesky": (linear_algebra.cholesky, linear_algebra.cholesky_pullback),
     "logdet": (linear_algebra.logdet, linear_algebra.logdet_pullback),
-    "normal_density": (linear_algebra.normal_density, linear_algebra.normal_density_pullback),
+    "normal_density": (
+        linear_algebra.normal_density,
+        linear_algebra.normal_density_pullback,
+        linear_algebra.normal_density_taped,
+    ),
     "product": (linear_algebra.product, linear_algebra.product_pullback),
     "solve": (linear_algebra.solve, linear_algebra.solve_pullback),
     "solve_lower": (linear_algebra.solve_lower, linear_algebra.solve_lower_pullback),
@@ -58,8 +62,6 @@ def _expanded(body: Iterable[Statement], code: Assembly) -> tuple[Statement, ...
 def _written_out(call: Call, inner: Sequence[Statement], code: Assembly) -> list[Statement]:
     code.body = []
     arguments = [code.array(*shape_of(each)) for each in call.arguments]
-    for array, (loops, element) in zip(arguments, map(unpacked, call.arguments), strict=True):
-        code.body += under(loops, Let(array(*(loop.symbol for loop in loops)), element))
     status, flat, offset = code.variable(0), code.array(call.size + 1), 0
     results = _version(call)(code, status, *arguments)
     for each in itertools.compress(results, call.moving) if isinstance(call, Pullback) else results:
@@ -71,7 +73,17 @@ def _written_out(call: Call, inner: Sequence[Statement], code: Assembly) -> list
     def stored(node: Expr) -> Expr:
         return flat(node.position) if isinstance(node, Entry) else node
 
-    return [*code.body, *map_body(inner, lambda expression: rewrite(expression, stored))]
+    # The call itself has made the checks in its arguments, so its pullback can skip those that it has no use for.
+    used, copies = _arrays_used(code.body), list[Statement]()
+    for array, (loops, element) in zip(arguments, map(unpacked, call.arguments), strict=True):
+        if array.name in used or not isinstance(call, Pullback):
+            copies += under(loops, Let(array(*(loop.symbol for loop in loops)), element))
+    return [*copies, *code.body, *map_body(inner, lambda expression: rewrite(expression, stored))]
+
+
+def _arrays_used(body: Sequence[Statement]) -> set[str]:
+    passed = [each for part in parts(body) if isinstance(part, Foreign) for each in part.arguments]
+    return arrays_read(body) | {each.name for each in passed if isinstance(each, Array)}
 
 
 def _version(call: Call) -> Version:
@@ -79,7 +91,9 @@ def _version(call: Call) -> Version:
     if name == "ode":
         moving = call.moving if isinstance(call, Taped | Pullback) else [False] * len(call.arguments)
         return partial(ode.pullback if isinstance(call, Pullback) else ode.solve, system=subject, moving=moving)
-    return VERSIONS[name][isinstance(call, Pullback)] if name in VERSIONS else partial(_in_python, call=call)
+    if name not in VERSIONS:
+        return partial(_in_python, call=call)
+    return VERSIONS[name][2 if isinstance(call, Taped) else isinstance(call, Pullback)]
 
 
 def _in_python(code: Assembly, status: Read, *arguments: Array, call: Call) -> list[Array]:
