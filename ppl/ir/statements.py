@@ -143,6 +143,7 @@ class Draw:
 @dataclass(frozen=True, eq=False)
 class Factor:
     value: Expr
+    prior_of: str | None = None  # the unknown whose prior it completes, and is left out with
 
 
 Action = Let | Add | Check | Draw | Factor
@@ -241,7 +242,7 @@ def map_scope(scope: Scope, change: Callable[[Expr], Expr]) -> Scope:
 
 def map_action(action: Action, change: Callable[[Expr], Expr]) -> Action:
     if isinstance(action, Check | Factor):
-        return type(action)(change(action.value))
+        return replace(action, value=change(action.value))
     value: Any = change(action.value)
     return type(action)(action.target.with_children(*map(change, action.target.index)), value)
 

@@ -59,7 +59,7 @@ def with_bounds(model: Equations) -> Equations:
             equations.append(
                 replace(equation, action=Draw(draw.target, Law(Truncated, (law, lower, upper), law.places[:1] * 4)))
             )
-            equations.append(replace(equation, action=Factor(with_valid_arguments(law, mass))))
+            equations.append(replace(equation, action=Factor(with_valid_arguments(law, mass), draw.target.array)))
         elif equation not in absorbed:
             equations.append(equation)
     return replace(model, equations=tuple(equations), given=given)

@@ -35,6 +35,8 @@ def expanded(model: Equations, form: Form) -> Equations:
         action = equation.action
         if isinstance(action, Factor | Check) and not model.terms.data:
             continue
+        if isinstance(action, Factor) and action.prior_of in model.terms.no_prior:
+            continue
         if not isinstance(action, Draw) or not ((law := distribution(action.value)).rank or law.has_atoms):
             equations.append(equation)
             continue

@@ -69,3 +69,11 @@ def test_the_prior_and_the_likelihood_still_make_the_whole():
     [whole], [prior] = (each.log_density(np.zeros((1, 1))) for each in (density, density.with_terms(data=False)))
     assert prior == pytest.approx(stats.beta(2, 2).logpdf(0.95) - stats.beta(2, 2).logsf(0.9) + np.log(0.1 / 4))
     assert whole - prior == pytest.approx(stats.norm(0.95).logpdf(3) + stats.beta(2, 2).logsf(0.9))
+
+
+def test_a_limit_on_a_parameter_is_no_part_of_the_likelihood_but_one_on_a_censored_value_is():
+    y = np.array([1.2, 0.4, 2.2, 1.7])
+    source = "data y: real[N]; m ~ Normal(-1, 2); observe m > 0; y ~ Normal(m, 1); t ~ Normal(m, 1); observe t > 2"
+    fit = ppl.parse(source).given(y=y).fit("mle", seed=1)
+    m = fit.mean("m")
+    assert fit.diagnostics["log_density"] == pytest.approx(stats.norm(m).logpdf(y).sum() + stats.norm(m).logsf(2))
