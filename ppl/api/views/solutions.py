@@ -97,7 +97,7 @@ def _pairs(pairs: Sequence[Conjugate], draft: Draft) -> dict[str, Pair]:
     totals = tuple(pair.parameters for pair in pairs)
     sums = draft.copy().with_equations(equation for pair in pairs for equation in pair.equations)
     arrays = run_once(finish(sums.giving(totals), totals), {})
-    return {pair.name: Pair(pair.family, arrays[pair.parameters]) for pair in pairs}
+    return {pair.name: Pair(pair.family, arrays[pair.parameters]) for pair in pairs if pair.family != "normal"}
 
 
 def _joint(draft: Draft, point: Mapping[str, Floats]) -> float:

@@ -1,6 +1,6 @@
 """Recognises an unknown whose posterior, given everything else, is of the same family as its prior."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,14 +11,15 @@ from ppl.ir.rewriting import item, replaced, subexpressions, unchecked
 from ppl.ir.statements import Add, Draw, Equation, Scope, When, operands
 from ppl.library.categorical import Categorical
 from ppl.library.discrete import Bernoulli, Binomial, Geometric, Poisson
+from ppl.library.functions import square
 from ppl.library.positive import Exponential, Gamma, GammaByScale
-from ppl.library.real import Beta, Uniform
+from ppl.library.real import Beta, Normal, Uniform
 from ppl.library.simplex import Dirichlet, Multinomial
 from ppl.passes.affine import NotAffine, affine, along, has_fixed_reach
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.inline import inline
 
-Family = Literal["beta", "gamma", "dirichlet"]
+Family = Literal["beta", "gamma", "dirichlet", "normal"]
 Rule = Callable[..., Sequence[Operand]]
 Share = tuple[tuple[Scope, ...], Read, Sequence[Operand]]  # what is added to one element's parameters, and where
 
@@ -29,6 +30,7 @@ PRIORS: dict[type, tuple[Family, Rule]] = {
     Gamma: ("gamma", lambda shape, rate: (shape, rate)),
     GammaByScale: ("gamma", lambda shape, scale: (shape, 1 / scale)),
     Exponential: ("gamma", lambda rate: (1, rate)),
+    Normal: ("normal", lambda mean, sd: (mean / square(sd), 1 / square(sd))),
 }
 # What a value `x` adds to those parameters. The unknown is the last argument, and the rule gets the others.
 LIKELIHOODS: dict[tuple[Family, type], Rule] = {
@@ -59,8 +61,8 @@ def prior_family(law: Law) -> Family | None:
     return PRIORS[law.family][0]
 
 
-def conjugate(name: str, draft: Draft) -> Conjugate:
-    """The draft's equations must include the observations. Raises `Unsuitable`."""
+def conjugate(name: str, draft: Draft, rivals: Set[str] = frozenset()) -> Conjugate:
+    """The draft must include the observations. A normal may share no mean with its `rivals`. Raises `Unsuitable`."""
     tainted = _carriers(name, draft)
     equations = inline(draft, always=tainted).equations
     priors = [each for each in equations if each.defines == name]
@@ -75,8 +77,10 @@ def conjugate(name: str, draft: Draft) -> Conjugate:
             raise NotAffine
         if family == "dirichlet":
             shares = _counts(equation, draw, name, draft.shapes[name][-1])
+        elif draw.target.array == name:
+            shares = _prior(draw)
         else:
-            shares = _prior(draw) if draw.target.array == name else _likelihood(draw, family, name)
+            shares = _readings(draw, name, rivals) if family == "normal" else _likelihood(draw, family, name)
         for scopes, element, amounts in shares:
             for position, amount in enumerate(amounts):
                 action = Add(Read(parameters, (as_expr(position), *element.index)), as_expr(amount))
@@ -121,6 +125,19 @@ def _likelihood(draw: Draw, family: Family, name: str) -> Iterator[Share]:
             yield scopes, element, (first, second) if coefficient is ONE else (second, first)
         else:
             raise NotAffine
+
+
+def _readings(draw: Draw, name: str, rivals: Set[str]) -> Iterator[Share]:
+    """For a normal, whose parameters are its precision times its mean, and its precision."""
+    if draw.value.family is not Normal:
+        raise NotAffine
+    mean, sd = draw.value.arguments
+    if name in sd.arrays:
+        raise NotAffine
+    for scopes, element, constant, slope in _uses(mean, name):
+        if (constant.arrays | slope.arrays) & rivals:
+            raise NotAffine
+        yield scopes, element, (slope * (draw.target - constant) / square(sd), square(slope) / square(sd))
 
 
 def _counts(equation: Equation, draw: Draw, name: str, categories: int) -> Iterator[Share]:

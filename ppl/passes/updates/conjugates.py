@@ -8,18 +8,16 @@ from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import ZERO, Expr, Law, Read, as_expr, select
 from ppl.ir.model import Equations
 from ppl.ir.names import owner, part_name
-from ppl.ir.statements import Add, Draw, Equation, Let, Routine
+from ppl.ir.statements import Draw, Equation, Let, Routine
 from ppl.library import transforms
-from ppl.library.functions import maximum, sqrt, square
+from ppl.library.functions import maximum, sqrt
 from ppl.library.laws import distribution
 from ppl.library.positive import Gamma
 from ppl.library.real import Beta, Normal
 from ppl.library.simplex import Dirichlet, LogitBeta
-from ppl.passes.affine import NotAffine, affine, has_fixed_reach
 from ppl.passes.closed_forms.conjugacy import conjugate
 from ppl.passes.density import density
 from ppl.passes.draft import Draft
-from ppl.passes.finishing.inline import inline
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import Conditioned, draws
@@ -35,7 +33,7 @@ def redrawing(name: str, written: Equations, model: Conditioned, layout: Layout)
     whole = draft.with_equations([*draft.equations, *model.observations])
     try:
         family, parameters, sums = _posterior(name, written, whole, layout)
-    except (Unsuitable, NotAffine):
+    except Unsuitable:
         return None
 
     slots, drawn = Slots(layout, draft), draft.temporary("drawn", draft.shapes[name])
@@ -61,15 +59,14 @@ def _posterior(name: str, written: Equations, draft: Draft, layout: Layout) -> t
     """The family, the array of its parameters, and the equations that add them up."""
     own = [each for each in written.equations if each.defines == owner(name)]
     families = {each.action.value.family if isinstance(each.action, Draw) else None for each in own}
-    if name == owner(name) and families == {Normal}:
-        parameters = draft.temporary("parameters", (2, *draft.shapes[name]))
-        return "normal", parameters, list(_normal_sums(name, parameters, draft, layout))
     if name != owner(name):
         if families != {Dirichlet} or owner(name) in written.given:
-            raise NotAffine
+            raise Unsuitable("of the vectors, only a `Dirichlet` is conjugate", own[0].place)
         others = [each for each in draft.equations if not each.defines or owner(each.defines) != owner(name)]
         draft = draft.with_equations([*own, *others])
-    found = conjugate(owner(name), draft)
+    # Unknowns that share a mean, as an intercept and a slope do, are left to NUTS: taking them in turn would be slow.
+    continuous = (key for key, free in layout.arrays.items() if not free.discrete.all())
+    found = conjugate(owner(name), draft, rivals=computed_from(draft.equations, continuous))
     sums = list(found.equations)
     if found.family == "dirichlet":
         sums += _from_the_end(found.parameters, draft, own[0])
@@ -98,35 +95,3 @@ def _from_the_end(parameters: str, draft: Draft, prior: Equation) -> Iterator[Eq
     fewer = maximum(k - 1, 0)
     more = Read(total.array, (*row, fewer)) + Read(parameters, (*row, shape[-1] - 1 - fewer))
     yield Equation(loops, Let(total, select(k > 0, more, 0)), prior.place)
-
-
-def _normal_sums(name: str, parameters: str, draft: Draft, layout: Layout) -> Iterator[Equation]:
-    """The precision times the mean, and the precision.
-
-    Unknowns that share a mean, as an intercept and a slope do, are left to NUTS: taking them in turn would be slow.
-    """
-    carriers = computed_from(draft.equations, [name])
-    continuous = computed_from(draft.equations, (key for key, free in layout.arrays.items() if not free.discrete.all()))
-    for equation in inline(draft, always=carriers).equations:
-        draw = equation.action
-        is_carrying = equation.defines in carriers and not isinstance(draw, Draw)
-        if equation.defines != name and (is_carrying or equation.reads.isdisjoint(carriers)):
-            continue
-        if not isinstance(draw, Draw) or draw.value.family is not Normal:
-            raise NotAffine
-        mean, sd = draw.value.arguments
-        if not has_fixed_reach(equation, (*draw.target.index, sd), carriers) or mean.arrays & (carriers - {name}):
-            raise NotAffine
-        form = affine(mean, {name})
-        if equation.defines == name:
-            if form.terms:
-                raise NotAffine
-            element, slope, seen = draw.target, as_expr(1), mean
-        else:
-            [((scopes, element), slope), *others] = form.terms.items()
-            if scopes or others or (form.constant.arrays | slope.arrays) & continuous:
-                raise NotAffine
-            seen = draw.target - form.constant
-        for position, amount in enumerate((slope * seen, square(slope))):
-            target = Read(parameters, (as_expr(position), *element.index))
-            yield replace(equation, action=Add(target, amount / square(sd)))
