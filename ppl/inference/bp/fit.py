@@ -50,10 +50,8 @@ def fit(
         is_loopy, messages = has_loops(batches, len(graph.counts)), Messages(batches, graph.counts)
         affordable = max(100, int(BUDGET / (messages.work + ROUND_WORK * (1 + len(batches)))))
         limit = iterations or (min(affordable, LOOPY_ROUNDS) if is_loopy else affordable)
-        rounds, change, tolerance = 0, np.inf, CLOSELY if is_loopy else EXACTLY
-        while change > tolerance and rounds < limit and not run.stop.is_set():
-            rounds, change = rounds + 1, messages.send(damping * is_loopy)
-            run.progress("passing messages", rounds, None)
+        tolerance = CLOSELY if is_loopy else EXACTLY
+        rounds, settled = _settle(messages, damping * is_loopy, tolerance, limit, run, "passing messages")
         marginals, log_total = messages.marginals(), messages.bethe()
     if not rounds:
         run.check()
@@ -61,7 +59,6 @@ def fit(
         raise graph.contradiction(_node_at(np.isnan(marginals).argmax(), messages))
     if not np.isfinite(log_total):
         raise graph.contradiction(None)
-    settled = change <= tolerance
     stopped = not settled and run.stop.is_set()
     if not settled and not stopped and not is_loopy and iterations is None:
         message = f"`bp` sends messages one step in each round, and they had not settled after {rounds:,}"
@@ -73,6 +70,8 @@ def fit(
         problems.append(_unsettled(graph, messages, marginals, rounds))
     elif is_loopy:
         problems += _other_answers(graph, messages, marginals, damping, min(limit, 4 * rounds + 100), run)
+        if stopped := run.stop.is_set():
+            problems = ["The run was stopped before it had checked whether the messages depend on their start."]
     return Posterior(
         draws={},
         diagnostics={"iterations": rounds, "exact": is_exact, **({"note": APPROXIMATE} if is_loopy else {})},
@@ -82,6 +81,15 @@ def fit(
         probabilities=graph.outcomes(marginals, messages.starts),
         length=draws,
     )
+
+
+def _settle(messages: Messages, damping: float, tolerance: float, limit: int, run: Run, stage: str) -> tuple[int, bool]:
+    """The rounds that were sent, and whether the last changed the messages by no more than the tolerance."""
+    rounds, change = 0, np.inf
+    while change > tolerance and rounds < limit and not run.stop.is_set():
+        rounds, change = rounds + 1, messages.send(damping)
+        run.progress(stage, rounds, None)
+    return rounds, change <= tolerance
 
 
 def _node_at(cell: np.intp, messages: Messages) -> int:
@@ -94,11 +102,7 @@ def _other_answers(
 ) -> list[str]:
     """Strong loops let messages confirm themselves, so that they settle on one mode and miss the others."""
     messages.reverse()
-    for _ in range(rounds):
-        if run.stop.is_set():
-            return []
-        if messages.send(damping) <= CLOSELY:
-            break
+    _settle(messages, damping, CLOSELY, rounds, run, "checking from another start")
     shifts = np.nan_to_num(np.abs(messages.marginals() - marginals))
     if shifts.max() < MOST_SHIFT:
         return []
