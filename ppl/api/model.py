@@ -94,7 +94,7 @@ class Model:
         def work(run: Run) -> Posterior:
             nonlocal method, reason, faults
             first = chosen.fit(view, run, **options)
-            if is_auto and (second := second_choice(first, options)):
+            if is_auto and (second := second_choice(first, cast("DensityView", view), self._views.obstacle, options)):
                 other = METHODS[second[0]]
                 own = cast(View, self._views.view(other.view, target))
                 with suppress(InferenceError):  # it was stopped before it had draws

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ppl.errors import Error, ModelError, Obstacle, OptionError, did_you_mean
+from ppl.inference.protocols import Density
 from ppl.results.posterior import Posterior
 
 Obstacles = Callable[[str], Obstacle | None]  # why a model has no view of that name
 Answer = Literal["exact", "chains", "weighed", "abc", "synthetic", "approximate", "beliefs", "point"]
 LONG_RUNS = ("executor", "checkpoint", "resume")  # which reach a method through its `Run`
-MOST_WALKED = 50  # unknowns, beyond which a random walk is not worth trying
+MOST_RETRIED = 50  # unknowns, beyond which a second method is not worth trying
+DEAREST_TEMPERED = 5e4  # the cost of a density, which `smc` calls millions of times
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,18 @@ def choose(obstacles: Obstacles, options: Collection[str] = ()) -> tuple[str, st
     raise ModelError("no-method", f"no method applies: {', and '.join(reasons)}", passed_over[-1].place)
 
 
-def second_choice(first: Posterior, options: Collection[str]) -> tuple[str, str] | None:
+def second_choice(
+    first: Posterior, view: Density, obstacles: Obstacles, options: Collection[str]
+) -> tuple[str, str] | None:
     """What `auto` tries next, and why, where its first fit has found out something that the equations did not show."""
-    if not first.diagnostics.get("jumps") or first.points is None or first.points.shape[-1] > MOST_WALKED:
+    if first.diagnostics.get("jumps"):
+        name, reason = "mh", "the density jumps, which defeated `nuts`"
+    elif first.diagnostics.get("modes") and not first.diagnostics.get("aligned") and view.cost < DEAREST_TEMPERED:
+        name, reason = "smc", "the posterior has separate modes, which chains cannot weigh"
+    else:
         return None
-    return ("mh", "the density jumps, which defeated `nuts`") if METHODS["mh"].options().keys() >= {*options} else None
+    is_apt = view.size <= MOST_RETRIED and METHODS[name].options().keys() >= {*options}
+    return (name, reason) if is_apt and not obstacles(METHODS[name].view) else None
 
 
 def method_named(name: object, obstacles: Obstacles) -> Method:

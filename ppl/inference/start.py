@@ -19,6 +19,9 @@ NEGLIGIBLE = 10.0  # a mode with so many nats less mass than the best is left ou
 WEIGHTY = 4.0  # and one with no more than so many less must be among the draws
 TRIES = 256  # for each way of guessing after the first
 MOST_SPLITS, PATIENCE = 48, 3  # in one round, and the most rounds in a row that may gain nothing
+PROBES, PROBE_VALUES = 192, 2**19  # the most points, and the most of their entries, in the look for other modes
+FURTHEST = 2.5  # of those points from the best end, in distances to a draw from the prior
+SCOUTING = 1500  # gradients, past which no more climbs set out from those points
 
 Ends = tuple[Floats, Floats, Floats]  # of some climbs: their points, the widths there, and their log masses
 
@@ -62,19 +65,24 @@ def find_starts(
     if density.discrete.any():
         return _best_guesses(density, run, count, generator)
     climbs = -(-max(LEAST_CLIMBS, 2 * count) // CLIMBERS)
+    probes = min(PROBES, max(2 * LEAST_CLIMBS, PROBE_VALUES // density.size)) if count > 1 or align else 0
+    prior = _from_prior(density, run, probes) if probes else np.empty((0, density.size))
     if guesses is None:
         guesses, calls = valid_guesses(density, run, CLIMBERS * climbs, generator)
         # A mode may lie far from the origin, and only the prior knows how far.
-        if count > 1 and len(spread := prior_guesses(density, run, LEAST_CLIMBS)):
+        if count > 1 and len(prior) and len(spread := _valid(density, prior[: 2 * LEAST_CLIMBS])[:LEAST_CLIMBS]):
             guesses = np.vstack([guesses, np.resize(spread, (LEAST_CLIMBS, density.size))])
             calls += 2 * LEAST_CLIMBS
     else:
         guesses, calls = np.resize(guesses, (CLIMBERS * climbs, density.size)), 0
     climbers = Chains("climb", density, run, CLIMBERS)
-    points, widths, masses = _climbed(climbers, guesses)
+    points, widths, masses = ends = _climbed(climbers, guesses)
     symmetries = density.symmetries(np.vstack([points[np.argsort(-masses)[:4]], guesses[:4]])) if align else ()
     for symmetry in symmetries:
         points, widths, masses = _after_splits(climbers, symmetry, (points, widths, masses), generator)
+    if probes and not symmetries:
+        points, widths, masses = _beyond_valleys(climbers, _probes(prior, probes, ends, run), ends)
+        calls += probes
     order = np.argsort(-masses, kind="stable")
     least_best = masses.max() - density.size**0.5  # the error of a mass grows with the number of widths in it
     good = order[masses[order] >= least_best - NEGLIGIBLE]
@@ -91,9 +99,10 @@ def find_starts(
         starts = np.where((after > before - 10 * (density.size + 2))[:, None], moved, starts)
         calls += 2 * count
     peaks: list[Peak] = []
-    for each in good[masses[good] >= least_best - WEIGHTY]:
-        if not any((np.abs(points[each] - peak.point) < peak.widths).all() for peak in peaks):
-            peaks.append(Peak(points[each], widths[each]))
+    weighty = good[masses[good] >= least_best - WEIGHTY]
+    while len(weighty):
+        peaks.append(peak := Peak(points[weighty[0]], widths[weighty[0]]))
+        weighty = weighty[1:][(np.abs(points[weighty[1:]] - peak.point) >= peak.widths).any(axis=1)]
     return Starts(starts, scale, calls + climbers.evaluations, tuple(peaks), symmetries)
 
 
@@ -103,6 +112,48 @@ def _climbed(climbers: Chains, guesses: Floats) -> Ends:
     climbers.run.check()
     assert ends.gradients is not None
     return np.concatenate(ends.points), np.concatenate(ends.gradients), ends.statistics["lp"].ravel()
+
+
+def _probes(prior: Floats, count: int, ends: Ends, run: Run) -> Floats:
+    """Points on lines from the best end to draws from the prior, and past them. Half move one coordinate only."""
+    best, widths = ends[0][ends[2].argmax()], ends[1][ends[2].argmax()]
+    moves = prior - best if len(prior) else np.random.default_rng(run.seed).normal(0, 100 * widths, (count, len(best)))
+    rows = np.arange(len(moves))[:, None]
+    moves *= FURTHEST * ((rows + 1) / len(moves)) ** 2
+    moves[::2] *= (rows[::2] // 2 - np.arange(len(best))) % min(len(best), len(rows[::2])) == 0
+    return np.asarray(best + moves)
+
+
+@np.errstate(all="ignore")
+def _beyond_valleys(climbers: Chains, probes: Floats, ends: Ends) -> Ends:
+    """With the ends of more climbs, from probes that are lower than the nearest end and yet rise away from it.
+
+    A valley lies between the two. A log-concave density has none, and pays only for a gradient at each probe.
+    """
+    density, limit, scale = climbers.density, climbers.evaluations + SCOUTING, ends[1][ends[2].argmax()]
+    heights, slopes = density.value_and_gradient(np.concatenate([probes, ends[0]]))
+    heights, tops = heights[: len(probes)], heights[len(probes) :]
+    slopes, scaled = slopes[: len(probes)], probes / scale
+    while climbers.evaluations < limit:
+        known = ends[0] / scale
+        nearest = (np.square(known).sum(axis=1) - 2 * np.einsum("ik,jk->ij", scaled, known)).argmin(axis=1)
+        rises = np.einsum("ik,ik->i", slopes, probes - ends[0][nearest])
+        beyond = np.flatnonzero(np.isfinite(heights + rises) & (heights < tops[nearest] - 1) & (rises > 0))
+        if not len(beyond):
+            break
+        beyond = beyond[np.argsort(-heights[beyond])]
+        chosen = beyond[far_apart(scaled[beyond], CLIMBERS)]
+        heights[chosen], (points, widths, masses) = np.nan, _climbed(climbers, probes[chosen])
+        is_new = (np.abs(ends[0][:, None] - points) > 3 * widths).any(axis=2).all(axis=0) & (masses > -np.inf)
+        if not is_new.any():
+            break
+        ends = _joined(ends, (points[is_new], widths[is_new], masses[is_new]))
+        tops = np.concatenate([tops, density.value_and_gradient(points[is_new])[0]])
+    return ends
+
+
+def _joined(ends: Ends, more: Ends) -> Ends:
+    return np.vstack([ends[0], more[0]]), np.vstack([ends[1], more[1]]), np.concatenate([ends[2], more[2]])
 
 
 def _after_splits(climbers: Chains, symmetry: "Symmetry", ends: Ends, generator: np.random.Generator) -> Ends:
@@ -117,9 +168,8 @@ def _after_splits(climbers: Chains, symmetry: "Symmetry", ends: Ends, generator:
         guesses = symmetry.splits(point, count, generator) + 3 * width * generator.standard_normal((count, len(point)))
         if not len(valid := _valid(climbers.density, guesses)):
             break
-        points, widths, masses = _climbed(climbers, np.resize(valid, guesses.shape))
-        ends = np.vstack([ends[0], points]), np.vstack([ends[1], widths]), np.concatenate([ends[2], masses])
-        in_vain = in_vain + 1 if masses.max() < mass + WEIGHTY else 0
+        ends = _joined(ends, more := _climbed(climbers, np.resize(valid, guesses.shape)))
+        in_vain = in_vain + 1 if more[2].max() < mass + WEIGHTY else 0
         if in_vain > symmetry.size // 3 or in_vain == PATIENCE:
             break
     return ends

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import ppl
 from ppl.errors import ModelError
 from ppl.inference.protocols import Run
 from ppl.inference.start import find_starts
 from tests.inference.densities import funnel, gaussian, two_modes, walled
+
+SQUARE = "data y: real = 900\nx ~ Normal(10, 30)\ny ~ Normal((x - 40)^2, 20)"
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -39,8 +42,42 @@ def test_the_prior_finds_a_far_support():
 def test_a_mode_far_from_the_origin_is_not_lost_in_silence(seed):
     """Over half of the mass is at 100, and every climb from near the origin ends at -10."""
     source = "x ~ Normal(50, 60); factor log_density(Mixture([0.5, 0.5], Normal([-10, 100], 1)), x)"
-    fit = ppl.parse(source).given().fit(seed=seed)
+    fit = ppl.parse(source).given().fit("nuts", seed=seed)
     assert any("modes" in problem for problem in fit.problems)
+
+
+@pytest.mark.parametrize(
+    ("source", "modes"),
+    [
+        (SQUARE, [10, 70]),
+        (SQUARE.replace("Normal(10, 30)", "Flat()"), [10, 70]),
+        (SQUARE + "\ndata w: real[K] = [sin(i) for i in range(30)]\nz[K] ~ Normal(0, 1)\nw ~ Cauchy(z, 2)", [10, 70]),
+        ("x ~ Normal(0, 10); factor log_density(Mixture([0.001, 0.999], Normal([0, 40], 1)), x)", [0, 40]),
+        ("x ~ Normal(0, 50); factor log_density(Mixture([0.4, 0.2, 0.4], Normal([0, 20, 40], 1)), x)", [0, 20, 40]),
+    ],
+    ids=["square", "no prior", "among others", "in the prior's tail", "between two"],
+)
+def test_every_weighty_mode_is_found_whatever_the_seed(source, modes):
+    density = ppl.parse(source).given().density()
+    for seed in range(30):
+        found = density.constrain(np.array([peak.point for peak in find_starts(density, Run(seed, 1), 4).peaks]))["x"]
+        assert np.sort(found) == pytest.approx(modes, abs=1)
+
+
+def test_a_single_hill_costs_no_more_climbs():
+    stages = []
+    find_starts(gaussian(np.zeros(5), np.arange(1.0, 6)), Run(1, 1, lambda stage, *_: stages.append(stage)), 4)
+    assert len(stages) == 1
+
+
+def test_auto_weighs_the_modes():
+    model, x = ppl.parse(SQUARE).given(), np.linspace(0, 80, 80_001)
+    density = stats.norm.pdf(x, 10, 30) * stats.norm.pdf(900, (x - 40) ** 2, 20)
+    for seed in range(3):
+        fit = model.fit(seed=seed)
+        assert (fit.method, fit.problems) == ("smc", [])
+        assert fit.mean("x") == pytest.approx(np.average(x, weights=density), abs=4 * 20 / 1000**0.5)
+    assert any("different modes" in problem for problem in model.fit(seed=1, chains=4).problems)
 
 
 def test_no_valid_start():

@@ -11,7 +11,16 @@ from ppl.arrays import Floats
 from ppl.inference.kernels.chains import Chains, Draws, Metric
 from ppl.inference.mcmc.form import Form
 from ppl.inference.mcmc.problems import JUMPS, jump, lost_mode, rough, trajectory_problems
-from ppl.inference.mcmc.verdict import LEAST_ESS, MOST_RHAT, Verdict, cut_short, find_problems, find_runaway, judge
+from ppl.inference.mcmc.verdict import (
+    LEAST_ESS,
+    MODES,
+    MOST_RHAT,
+    Verdict,
+    cut_short,
+    find_problems,
+    find_runaway,
+    judge,
+)
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
 from ppl.inference.protocols import Density, Run
 from ppl.inference.start import Peak, Starts, described, find_starts
@@ -28,6 +37,7 @@ KEPT_VALUES = 2**21  # of the unconstrained points, which bridge sampling needs 
 STEP_REPAIRS = 3
 TURNING_DEPTH = 6  # a trajectory would else go right round the factors' rotations, which alignment undoes
 COPIES = 3  # of the draws that may be held at once
+FINDINGS = {"jumps": JUMPS, "modes": MODES}  # the problems that another method may overcome
 
 
 @dataclass(frozen=True)
@@ -147,7 +157,7 @@ def to_posterior(chains: Chains, outcome: Outcome, statistics: tuple[str, ...], 
             "warmup": outcome.warmup,
             "recentred": list(outcome.recentred),
             **described(outcome.aligned),
-            **({"jumps": True} if any(each.startswith(JUMPS) for each in problems) else {}),
+            **{key: True for key, words in FINDINGS.items() if any(words in each for each in problems)},
         },
         problems=tuple(problems),
         is_markov_chain=True,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.inference.kernels.chains import Draws
-from ppl.inference.mcmc.verdict import SWAPS, Verdict, standardised
+from ppl.inference.mcmc.verdict import MODES, SWAPS, Verdict, standardised
 from ppl.inference.protocols import Density
 from ppl.inference.start import Peak
 
@@ -25,7 +25,7 @@ def lost_mode(points: Floats, peaks: Sequence[Peak], density: Density) -> list[s
     if (position := missed_peak(rows, peaks, density)) is None:
         return []
     return [
-        f"The posterior has different modes of {density.coordinate(position)}, and no chain stayed in "
+        f"The posterior has {MODES} of {density.coordinate(position)}, and no chain stayed in "
         f"one that may hold real weight. Use more `chains`. {SWAPS}"
     ]
 

@@ -15,6 +15,7 @@ from ppl.results.convergence import convergence
 MOST_RHAT, LEAST_ESS = 1.01, 400
 FEWEST_JUDGED = 4  # draws in each chain
 SUSPECTS = 50  # the worst coordinates, among which a cause is sought
+MODES = "different modes"
 SWAPS = "If labels or signs can be swapped, order or constrain them."
 RUN_LONGER = "Take more `draws` or a longer `warmup`, or narrow the priors."
 
@@ -131,7 +132,7 @@ def _slow_mixing(points: Floats, verdict: Verdict, unknowns: Unknowns, cure: str
     failing = verdict.failing
     if (apart := _apart(points, failing[:SUSPECTS])) is not None:
         return (
-            f"The chains are in different modes of {unknowns.coordinate(apart)} (R-hat {verdict.rhats[apart]:.2f}), "
+            f"The chains are in {MODES} of {unknowns.coordinate(apart)} (R-hat {verdict.rhats[apart]:.2f}), "
             f"so the weight of each mode is unknown. {SWAPS}"
         )
     worst = int(failing[0])
