@@ -11,10 +11,11 @@ from ppl.check.builder import Array, Builder
 from ppl.errors import DataError, Error, ModelError
 from ppl.evaluate.footprints import footprint
 from ppl.evaluate.known import Known
-from ppl.ir.expressions import ZERO, Read
+from ppl.ir.accesses import reads_of
+from ppl.ir.expressions import ZERO
 from ppl.ir.model import Variable
 from ppl.ir.rewriting import unchecked
-from ppl.ir.statements import Draw, Equation, For, Let, Scope, When, scoped_nodes
+from ppl.ir.statements import Draw, Equation, For, Let, Scope, When
 
 
 def check_coverage(array: Array, variable: Variable, model: Sequence[Equation], builder: Builder) -> None:
@@ -101,13 +102,10 @@ def _read(variable: Variable, model: Sequence[Equation], builder: Builder) -> Bo
     """The elements that something may read."""
     name, known = variable.name, builder.known
     read = np.full(variable.shape, name in builder.copied)
-    for equation in (each for each in model if name in each.reads):
-        for depth, part in enumerate((*equation.scopes, equation.action)):
-            for node, scopes in scoped_nodes(part, equation.scopes[:depth], lambda each: name in each.arrays):
-                if isinstance(node, Read) and node.array == name:
-                    if not all(known.knows(unchecked(position), scopes) for position in node.index):
-                        return np.ones_like(read)
-                    read.flat[footprint(node, scopes, variable.shape, known)[0]] = True
+    for element, scopes in (each for equation in model for each in reads_of(equation, {name})):
+        if not all(known.knows(unchecked(position), scopes) for position in element.index):
+            return np.ones_like(read)
+        read.flat[footprint(element, scopes, variable.shape, known).offsets] = True
     return read
 
 

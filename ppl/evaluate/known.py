@@ -35,6 +35,10 @@ class Known:
             return False
         return expression.symbols <= {scope.symbol for scope in self.scopes(scopes) if isinstance(scope, For)}
 
+    def locates(self, element: Read, scopes: Sequence[Scope]) -> bool:
+        """Whether data alone say which element it is."""
+        return all(self.knows(position, scopes) for position in element.index)
+
     def is_certain(self, scopes: Sequence[Scope]) -> bool:
         """Whether every point that `points` gives is really reached."""
         return {scope for scope in scopes if isinstance(scope, For | When | While)} <= set(self.scopes(scopes))

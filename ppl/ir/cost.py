@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable
 
+from ppl.ir.accesses import scoped_children
 from ppl.ir.expressions import Apply, Expr, Reduce, Table
 from ppl.ir.procedures import shape_of
-from ppl.ir.statements import Block, Call, For, Noise, Statement, While, operands, scoped_children
+from ppl.ir.statements import Block, Call, For, Noise, Statement, While, operands
 
 USUAL_PASSES = 30  # for a loop whose length varies
 RANDOM_NUMBER = 40

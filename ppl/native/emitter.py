@@ -4,8 +4,8 @@ One loop of a nest may run in vector form: its symbol then stands for several pa
 mask says which lanes count. What does not depend on that symbol stays scalar.
 """
 
-from collections import ChainMap, Counter
-from collections.abc import Callable, Iterator
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -53,6 +53,7 @@ class Emitter:
         self.vector: VectorLoop | None = None
         self.mask = ALL_LANES  # at least one lane is always on
         self._computed: ChainMap[Expr, Value] = ChainMap()
+        self._resting_on: defaultdict[str | Symbol, list[Expr]] = defaultdict(list)
         self._inlined: Counter[Primitive] = Counter()
 
     def number(self, node: Expr) -> Value:
@@ -64,12 +65,15 @@ class Emitter:
     def value(self, node: Expr) -> Value:
         if node not in self._computed:
             self._computed[node] = self._compute(node)
+            for source in (*node.arrays, *node.symbols):
+                self._resting_on[source].append(node)
         return self._computed[node]
 
-    def forget(self, stale: Callable[[Expr], bool]) -> None:
-        for computed in self._computed.maps:
-            for node in list(filter(stale, computed)):
-                del computed[node]
+    def forget(self, changed: Iterable[str | Symbol]) -> None:
+        """The values that rest on these arrays or symbols."""
+        for node in [node for source in changed for node in self._resting_on.pop(source, ())]:
+            for computed in self._computed.maps:
+                computed.pop(node, None)
 
     @contextmanager
     def block(self) -> Iterator[None]:
@@ -83,7 +87,7 @@ class Emitter:
         outer, self.bound = self.bound, self.bound | {symbol: value}
         if self.vector and value.is_vector:
             self.vector.varying.add(symbol)
-        self.forget(lambda node: symbol in node.symbols)
+        self.forget([symbol])
         with self.block():
             yield
         self.bound = outer

@@ -82,7 +82,7 @@ def emit_shared(plate: Block, emitter: Emitter) -> None:
             with code.counting(integer(0), integer(storage.size_of(array))) as element:
                 total, amount = code.offset(storage.locate(array).pointer, element), code.offset(own, element)
                 code.store(code.binary("fadd", code.load("double", total), code.load("double", amount)), total)
-    emitter.forget(lambda node: not node.arrays.isdisjoint(written([plate])))
+    emitter.forget(written([plate]))
 
 
 def _part(name: str, plate: Block, summed: Collection[str], outer: Emitter) -> _Borrowed:

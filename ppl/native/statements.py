@@ -35,7 +35,7 @@ def emit(body: Iterable[Statement], emitter: Emitter) -> None:
                 emitter.value(value)
             case Block():
                 _block(statement, emitter)
-        _forget_reads(statement, emitter)
+        emitter.forget(written([statement]))
 
 
 def emit_loop(loop: For, body: Sequence[Statement], emitter: Emitter, in_lanes: bool) -> None:
@@ -45,23 +45,18 @@ def emit_loop(loop: For, body: Sequence[Statement], emitter: Emitter, in_lanes: 
         emitter.loop(loop, lambda: emit(body, emitter))
 
 
-def _forget_reads(statement: Statement, emitter: Emitter) -> None:
-    changed = written([statement])
-    emitter.forget(lambda node: not node.arrays.isdisjoint(changed))
-
-
 def _block(block: Block, emitter: Emitter) -> None:
     code = emitter.code
     match block.scope:
         case For() as loop:
-            _forget_reads(block, emitter)
+            emitter.forget(written([block]))
             in_lanes = not emitter.vector and is_plate(block) and suits_vectors(loop, block.body)
             emit_loop(loop, block.body, emitter, in_lanes)
         case When(condition):
             with emitter.when(emitter.truth(condition)):
                 emit(block.body, emitter)
         case While(condition):
-            _forget_reads(block, emitter)
+            emitter.forget(written([block]))
             with code.forever() as after, emitter.block():
                 code.leave_unless(emitter.truth(condition), after)
                 emit(block.body, emitter)
@@ -140,7 +135,8 @@ def _foreign(call: Foreign, emitter: Emitter) -> None:
             with code.counting(integer(0), integer(argument.array.size)) as position:
                 value = number(code, code.load("i32", code.offset(pointer, position, "i32")))
                 code.store(value, code.offset(emitter.storage.locate(argument.array.name).pointer, position))
-    emitter.forget(lambda node: bool(node.arrays))
+    given = (each.array if isinstance(each, Integers) else each for each in call.arguments)
+    emitter.forget(each.name for each in given if isinstance(each, Array))
 
 
 def _literal(value: str | int | float) -> Value:

@@ -7,9 +7,10 @@ import numpy as np
 from ppl.errors import Error
 from ppl.evaluate.known import Known
 from ppl.evaluate.machine import Machine
+from ppl.ir.accesses import scoped_children
 from ppl.ir.expressions import ONE, Apply, Const, Expr, Law, Reduce, Require, Select, Table, multiply
 from ppl.ir.rewriting import subexpressions
-from ppl.ir.statements import Add, Check, Equation, Let, Scope, map_equations, scoped_children, under
+from ppl.ir.statements import Add, Check, Equation, Let, Scope, map_equations, under
 from ppl.passes.draft import Draft
 
 Scopes = tuple[Scope, ...]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from ppl.ir.accesses import scoped_children
 from ppl.ir.expressions import ONE, ZERO, Apply, Const, Expr, Read, Reduce, Require, Symbol, Table, select
 from ppl.ir.faults import may_be_fatal
 from ppl.ir.rewriting import subexpressions
@@ -22,7 +23,6 @@ from ppl.ir.statements import (
     map_scope,
     operands,
     parts,
-    scoped_children,
     under,
     written,
 )

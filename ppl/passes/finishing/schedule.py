@@ -15,6 +15,8 @@ import numpy as np
 from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import Error, ModelError
 from ppl.evaluate.footprints import footprint
+from ppl.ir.accesses import reads_of
+from ppl.ir.dependence import components
 from ppl.ir.expressions import Expr, Fault, Read, Require, as_expr, equal, fresh
 from ppl.ir.faults import may_be_fatal
 from ppl.ir.rewriting import rewrite, substitute
@@ -24,19 +26,16 @@ from ppl.ir.statements import (
     Draw,
     Equation,
     For,
-    Scope,
     Statement,
     When,
     loop_symbols,
     map_equations,
     nest,
-    scoped_nodes,
     target_of,
     under,
 )
 from ppl.library.functions import maximum, minimum
 from ppl.passes.draft import Draft
-from ppl.passes.graphs import components
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def schedule(draft: Draft) -> tuple[tuple[Statement, ...], set[str]]:
     equations, needs = draft.equations, _array_dependences(draft)
     body: list[Statement] = []
     watched: set[str] = set()
-    for component in components(range(len(equations)), needs):
+    for component in components(needs):
         members = {number: equations[number] for number in component}
         if len(component) == 1 and component[0] not in needs[component[0]]:
             body += under(equations[component[0]].scopes, equations[component[0]].action)
@@ -101,16 +100,6 @@ def _array_dependences(draft: Draft) -> dict[int, set[int]]:
     return needs
 
 
-def _reads(equation: Equation, arrays: set[str]) -> Iterator[tuple[Read, tuple[Scope, ...]]]:
-    for depth, part in enumerate([*equation.scopes, equation.action]):
-        for node, scopes in scoped_nodes(
-            part, equation.scopes[:depth], lambda each: not each.arrays.isdisjoint(arrays)
-        ):
-            if isinstance(node, Read) and node.array in arrays:
-                # A condition is read afresh in each pass of the loops inside it.
-                yield node, (*scopes, *(each for each in equation.scopes[depth:] if isinstance(each, For)))
-
-
 def _element_dependences(members: Mapping[int, Equation], draft: Draft) -> list[_Dependence] | None:
     """None where a `var`, an `observe` or a random index hides them, so that only the order of the text will do."""
     known, arrays = draft.known, {each.defines for each in members.values() if each.defines}
@@ -126,9 +115,11 @@ def _element_dependences(members: Mapping[int, Equation], draft: Draft) -> list[
         writes[target.array].append((number, row_of, [points[symbol] for symbol in loop_symbols(equation.scopes)]))
     dependences = []
     for reader, equation in members.items():
-        for read, scopes in _reads(equation, arrays):
-            if not all(known.knows(position, scopes) for position in read.index):
+        for read, scopes in reads_of(equation, arrays):
+            if not known.locates(read, scopes):
                 return None
+            # A condition is read afresh in each pass of the loops inside it.
+            scopes += tuple(each for each in equation.scopes if isinstance(each, For) and each not in scopes)
             offsets, points = footprint(read, scopes, draft.shapes[read.array], known, every_pass=True)
             for writer, row_of, times in writes[read.array]:
                 if (hit := row_of[offsets] >= 0).any():
@@ -139,10 +130,10 @@ def _element_dependences(members: Mapping[int, Equation], draft: Draft) -> list[
 
 
 def _order(members: Mapping[int, Equation], dependences: Sequence[_Dependence], draft: Draft) -> Iterator[Statement]:
-    needs = defaultdict(set)
+    needs = {number: set[int]() for number in members}
     for each in dependences:
         needs[each.reader].add(each.writer)
-    for component in components(members, needs):
+    for component in components(needs):
         inside = [each for each in dependences if each.reader in component and each.writer in component]
         if not inside:
             yield from under(members[component[0]].scopes, members[component[0]].action)

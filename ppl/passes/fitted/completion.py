@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ppl.ir.dependence import components
 from ppl.ir.model import Equations
 from ppl.ir.names import owner
 from ppl.ir.statements import Draw, Routine
@@ -16,7 +17,6 @@ from ppl.passes.afterwards import leaving_out, predictions
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.finishing.prune import prune
-from ppl.passes.graphs import components
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, condition, draws
 from ppl.passes.routines import observed
@@ -65,8 +65,7 @@ class Undrawn:
                 return True
             return (a in random and b in self._dependents[a]) or (b in random and a in self._dependents[b])
 
-        links = {n: [m for m, b in enumerate(names) if are_linked(a, b)] for n, a in enumerate(names)}
-        self.groups = [[names[number] for number in group] for group in components(links, links)]
+        self.groups = list(components({a: [b for b in names if are_linked(a, b)] for a in names}))
 
     def needed_by(self, name: str) -> list[int]:
         return [n for n, group in enumerate(self.groups) if any(name in self._dependents[each] for each in group)]

@@ -9,6 +9,7 @@ from ppl.arrays import Ints
 from ppl.errors import Place, Unsuitable
 from ppl.ir.model import Equations
 from ppl.ir.names import owner
+from ppl.ir.numbering import Numbering
 from ppl.ir.statements import Draw, Equation, Routine, Statement, written
 from ppl.passes import density, simulation
 from ppl.passes.afterwards import leaving_out, predictions
@@ -18,7 +19,7 @@ from ppl.passes.finishing.pipeline import finish, simplified
 from ppl.passes.finishing.schedule import schedule
 from ppl.passes.layout import Layout, layout_of
 from ppl.passes.markov.latent import NO_CHAIN, latent_arrays
-from ppl.passes.markov.tasks import Cloud, Task, cut
+from ppl.passes.markov.tasks import Task, cut
 from ppl.passes.markov.timetable import Timetable, timetable
 from ppl.passes.masks import Conditioned, draws
 from ppl.passes.routines import from_prior, posterior
@@ -34,7 +35,7 @@ class Chain:
     draft: Draft  # which takes their unconstrained vector, and gives the log-density and then the arrays of a draw
     before: tuple[Statement, ...]  # all that particles have in common
     tasks: tuple[Task, ...]
-    cloud: Cloud
+    cloud: Numbering  # the arrays of which each particle has its own copy
     times: Timetable
     partial: frozenset[str]  # the arrays that may be read, or given, with an element undefined
 

@@ -105,7 +105,7 @@ class _Builder:
         yield from under([For(back, ZERO, as_expr(stages)), Noise(uniform, UNIFORM, ())], picking)
         for name in filter(cloud.starts.__contains__, draft.outputs):
             loops, element = draft.whole(name)
-            last = self._table(times.last_used[cloud.elements(name)].reshape(draft.shapes[name]), *element.index)
+            last = self._table(cloud.part(times.last_used, name), *element.index)
             value = Read(CLOUD, (cloud.position(element), Read(PICKED, (last,))))
             yield from under([*loops, When(last >= 0)], Let(element, value))
 
@@ -142,7 +142,7 @@ class _Builder:
         times, cloud, element = self.chain.times, self.chain.cloud, fresh("element")
         is_partial = np.zeros(cloud.size, dtype=bool)
         for name in self.chain.partial & cloud.starts.keys():
-            is_partial[cloud.elements(name)] = True
+            cloud.part(is_partial, name)[...] = True
         elements = np.flatnonzero(is_partial & (times.last_used >= 0))
         scopes = self._those_at(stage, times.born[elements], len(times.ends_filter), [(element, elements)])
         clearing = Let(Read(CLOUD, (element, everyone.symbol)), as_expr(UNDEFINED))

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from ppl.errors import Unsuitable
+from ppl.ir.dependence import in_order
 from ppl.ir.expressions import Read
 from ppl.ir.model import Equations
 from ppl.ir.names import called, owner
@@ -19,7 +20,6 @@ from ppl.ir.rewriting import subexpressions, unchecked
 from ppl.ir.statements import Block, Draw, Equation, For, Scope, loop_symbols, nest
 from ppl.library.laws import distribution
 from ppl.passes.draft import Draft
-from ppl.passes.graphs import components
 from ppl.passes.masks import draws
 
 NO_CHAIN = "the data depend on no chain of unknowns"
@@ -30,7 +30,8 @@ def latent_arrays(model: Equations, draft: Draft) -> set[str]:
     complete = {name for name, values in model.given.items() if not np.isnan(values).any()}
     # The model's own equations, since the parts of a Dirichlet, say, are a scan as well.
     equations = [each for each in model.equations if each.defines not in complete]
-    if not (scanned := _scanned(equations)):
+    groups = in_order(each for each in equations if each.scopes)
+    if not (scanned := {name for group, is_cycle in groups if is_cycle for name in group}):
         raise Unsuitable(NO_CHAIN, None)
     seeds = scanned | set(_drawn_in_scans(equations, scanned))
     moving = {owner(name) for name in draft.dependents(name for name in draft.shapes if owner(name) in seeds)}
@@ -48,18 +49,6 @@ def latent_arrays(model: Equations, draft: Draft) -> set[str]:
             reason = f"{called(draw.target.array)} is part of a chain, and cannot be drawn from its distribution"
             raise Unsuitable(reason, equation.place)
     return latent
-
-
-def _scanned(equations: Collection[Equation]) -> set[str]:
-    """The arrays that depend on themselves, in a loop."""
-    names = list(dict.fromkeys(each.defines for each in equations if each.defines and each.scopes))
-    numbers = {name: number for number, name in enumerate(names)}
-    needs: dict[int, set[int]] = defaultdict(set)
-    for each in equations:
-        if each.defines in numbers and each.scopes:
-            needs[numbers[each.defines]] |= {numbers[name] for name in each.reads if name in numbers}
-    cycles = [each for each in components(numbers.values(), needs) if len(each) > 1 or each[0] in needs[each[0]]]
-    return {names[number] for cycle in cycles for number in cycle}
 
 
 def _drawn_in_scans(equations: Collection[Equation], scanned: set[str]) -> Iterator[str]:

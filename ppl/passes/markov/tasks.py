@@ -1,19 +1,18 @@
 """Cuts a scheduled body in two: what is computed once, and the tasks that each particle carries out."""
 
-import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.errors import Place
 from ppl.evaluate.footprints import footprint
 from ppl.evaluate.known import Known
-from ppl.ir.expressions import ZERO, Expr, Read, Require, Symbol, as_expr, fresh
-from ppl.ir.procedures import flat_position
-from ppl.ir.rewriting import subexpressions, unchecked
+from ppl.ir.accesses import reads_in
+from ppl.ir.dependence import reached
+from ppl.ir.expressions import Read, Require, Symbol
+from ppl.ir.numbering import Numbering
+from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import (
     Add,
     Block,
@@ -26,7 +25,6 @@ from ppl.ir.statements import (
     arrays_read,
     loop_symbols,
     parts,
-    scoped_nodes,
     target_of,
     under,
     written,
@@ -59,28 +57,15 @@ class Task:
         return next((each.place for each in faults if each.code == "zero-probability"), None)
 
 
-@dataclass(frozen=True)
-class Cloud:
-    """The arrays of which each particle has its own copy, laid end to end."""
-
-    starts: Mapping[str, int]
-    shapes: Mapping[str, tuple[int, ...]]
-    size: int
-
-    def elements(self, array: str) -> slice:
-        return slice(self.starts[array], self.starts[array] + math.prod(self.shapes[array]))
-
-    def position(self, element: Read) -> Expr:
-        return flat_position(self.shapes[element.array], element.index) + self.starts[element.array]
-
-
-def cut(body: Iterable[Statement], latent: Collection[str], draft: Draft) -> tuple[list[Statement], list[Task], Cloud]:
+def cut(
+    body: Iterable[Statement], latent: Collection[str], draft: Draft
+) -> tuple[list[Statement], list[Task], Numbering]:
+    """With the cloud: the arrays of which each particle has its own copy."""
     body = tuple(body)
     leaves = list(_leaves(body, (), (), draft.known))
     uses = [(arrays_read([each]) | written([each]), written([each]) - {LOG_DENSITY.array}) for each, _, _ in leaves]
-    own, size = {*latent, *draft.mutable} & written(body), -1
-    while size < (size := len(own)):
-        own = own.union(*(defined for used, defined in uses if used & own))
+    edges = ((source, target) for used, defined in uses for source in used for target in defined)
+    own = reached({*latent, *draft.mutable} & written(body), edges)
     tasks, paths = [], set()
     for (statement, scopes, path), (used, _) in zip(leaves, uses, strict=True):
         if used & own:
@@ -89,25 +74,15 @@ def cut(body: Iterable[Statement], latent: Collection[str], draft: Draft) -> tup
             if (points := draft.known.points(scopes, loops)) is not None:
                 tasks.append(Task(statement, scopes, path, {symbol: points[symbol] for symbol in loops}))
     shapes = {name: shape for name, shape in draft.shapes.items() if name in own}
-    *starts, size = np.cumsum([0, *map(math.prod, shapes.values())]).tolist()
-    return list(_without(body, paths, ())), tasks, Cloud(dict(zip(shapes, starts, strict=True)), shapes, size)
+    return list(_without(body, paths, ())), tasks, Numbering(shapes)
 
 
-def touches(task: Task, cloud: Cloud, draft: Draft) -> Iterator[tuple[Ints, Ints, bool]]:
+def touches(task: Task, cloud: Numbering, draft: Draft) -> Iterator[tuple[Ints, Ints, bool]]:
     """For each access: jobs, the element of the cloud that each may touch, and whether later jobs must wait for it."""
-    known = draft.known
     for access, scopes, is_written in _accesses(task.statement, task.scopes, cloud):
-        index, shape = list(access.index), cloud.shapes[access.array]
-        for axis, size in enumerate(shape):
-            if not known.knows(unchecked(index[axis]), scopes):
-                index[axis] = anywhere = fresh("anywhere")
-                scopes = (*scopes, For(anywhere, ZERO, as_expr(size)))
-        offsets, points = footprint(Read(access.array, tuple(index)), scopes, shape, known, every_pass=True)
-        own, found = np.zeros(len(task)), np.zeros(len(offsets))
-        for symbol, values in task.points.items():
-            own, found = (own * (np.ptp(values) + 1) + values, found * (np.ptp(values) + 1) + points[symbol])
-        jobs = np.searchsorted(own, found)
-        yield jobs, cloud.starts[access.array] + offsets, is_written or access.array in draft.mutable
+        found = footprint(access, scopes, cloud.shapes[access.array], draft.known, every_pass=True)
+        elements = cloud.starts[access.array] + found.offsets
+        yield found.among(task.points), elements, is_written or access.array in draft.mutable
 
 
 def _leaves(
@@ -127,12 +102,10 @@ def _without(body: Iterable[Statement], paths: set[tuple[int, ...]], path: tuple
 
 
 def _accesses(
-    statement: Statement, scopes: tuple[Scope, ...], cloud: Cloud
+    statement: Statement, scopes: tuple[Scope, ...], cloud: Numbering
 ) -> Iterator[tuple[Read, tuple[Scope, ...], bool]]:
     part = statement.scope if isinstance(statement, Block) else statement
-    for node, inner in scoped_nodes(part, scopes, lambda each: not each.arrays.isdisjoint(cloud.starts)):
-        if isinstance(node, Read) and node.array in cloud.starts:
-            yield node, inner, False
+    yield from ((*each, False) for each in reads_in(part, scopes, cloud.starts.keys()))
     if (target := target_of(part)) is not None and target.array in cloud.starts:
         yield target, scopes, True
     if isinstance(statement, Block):

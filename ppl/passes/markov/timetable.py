@@ -13,9 +13,10 @@ import numpy as np
 
 from ppl.arrays import Bools, Ints
 from ppl.errors import Unsuitable
+from ppl.ir.numbering import Numbering
 from ppl.ir.statements import For
 from ppl.passes.draft import Draft
-from ppl.passes.markov.tasks import Cloud, Task, touches
+from ppl.passes.markov.tasks import Task, touches
 
 MOST_TOUCHES = 2**22  # each takes Python about a microsecond
 
@@ -36,7 +37,7 @@ class Timetable:
         return np.cumsum(self.ends_filter) - self.ends_filter
 
 
-def timetable(tasks: Sequence[Task], cloud: Cloud, draft: Draft) -> Timetable:
+def timetable(tasks: Sequence[Task], cloud: Numbering, draft: Draft) -> Timetable:
     rank = _in_order(tasks)
     edges = np.cumsum([0, *map(len, tasks)])
     task_of = np.repeat(np.arange(len(tasks)), np.diff(edges))[np.argsort(rank)]
@@ -52,7 +53,7 @@ def timetable(tasks: Sequence[Task], cloud: Cloud, draft: Draft) -> Timetable:
     last_writer = np.zeros(cloud.size, dtype=int)
     np.maximum.at(last_writer, elements, holds * task_of[jobs])
     for array in cloud.starts:
-        last_writer[cloud.elements(array)] = last_writer[cloud.elements(array)].max(initial=0)
+        cloud.part(last_writer, array)[...] = cloud.part(last_writer, array).max(initial=0)
     # The first pass of a scan waits as the others do, or the first two terms would fall in one stage.
     looks_back = (holds == 0) & (last_writer[elements] >= task_of[jobs])
     needs = _needs(np.stack([jobs, elements, holds, looks_back]), task_of.tolist(), cloud.size)

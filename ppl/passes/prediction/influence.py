@@ -3,23 +3,21 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
 
 from ppl.arrays import Bools, Ints
 from ppl.evaluate.footprints import footprint
+from ppl.ir.accesses import reads_of
 from ppl.ir.expressions import Apply, Const, Expr, Read, Require, equal, multiply, select
+from ppl.ir.numbering import Numbering
 from ppl.ir.rewriting import rewrite
-from ppl.ir.statements import Call, Draw, Equation, For, Scope, loop_to, map_equations, scoped_nodes, target_of
+from ppl.ir.statements import Call, Draw, Equation, For, Scope, map_equations, target_of
 from ppl.library.laws import distribution
 from ppl.passes.draft import Draft
 
 Masks = Mapping[str, Bools]
-Entry = TypeVar("Entry", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -33,34 +31,27 @@ class Runs:
     name: str
 
 
-class Influence:
+class Influence(Numbering):
     """A set of nodes is one vector of bools."""
 
     def __init__(self, draft: Draft, skipping_zeros: bool = False) -> None:
         """With `skipping_zeros`, `1 - cut * (t >= 6)` rests on `cut` only from 6 on, though a run always reads it."""
         self.draft, self._skipping_zeros = draft, skipping_zeros
         self.runs = [_runs_of(each, f"#{number}", draft) for number, each in enumerate(draft.equations)]
-        self._shapes = {**draft.shapes, **{each.name: each.shape for each in self.runs}}
-        starts = list(accumulate(map(math.prod, self._shapes.values()), initial=0))
-        self._starts, self._size = dict(zip(self._shapes, starts, strict=False)), starts[-1]
+        super().__init__({**draft.shapes, **{each.name: each.shape for each in self.runs}})
         plain = map_equations(draft.equations, lambda each, _: rewrite(each, self._plain))
         edges = [pair for runs, each in zip(self.runs, plain, strict=True) for pair in self._edges(runs, each)]
         self._from, self._to = np.concatenate([np.empty((2, 0), dtype=int), *map(np.array, edges)], axis=1)
         self.defined = self.below(self.runs_of(lambda _: True))  # the elements that some equation may write
 
     def nodes(self, masks: Masks) -> Bools:
-        found = np.zeros(self._size, dtype=bool)
-        for name in masks.keys() & self._shapes.keys():
+        found = np.zeros(self.size, dtype=bool)
+        for name in masks.keys() & self.shapes.keys():
             self.part(found, name)[...] = masks[name]
         return found
 
     def whole(self, names: Iterable[str]) -> Bools:
         return self.nodes(dict.fromkeys(names, np.ones((), dtype=bool)))
-
-    def part(self, values: NDArray[Entry], name: str) -> NDArray[Entry]:
-        """A view of those that belong to one array, or to the runs of one equation."""
-        start, shape = self._starts[name], self._shapes[name]
-        return values[start : start + math.prod(shape)].reshape(shape)
 
     def masks(self, nodes: Bools) -> dict[str, Bools]:
         return {name: self.part(nodes, name) for name in self.draft.shapes}
@@ -73,10 +64,10 @@ class Influence:
 
     def above(self, nodes: Bools) -> Bools:
         """One step up: the runs that define these elements."""
-        return np.bincount(self._from[nodes[self._to]], minlength=self._size) > 0
+        return np.bincount(self._from[nodes[self._to]], minlength=self.size) > 0
 
     def below(self, nodes: Bools) -> Bools:
-        return np.bincount(self._to[nodes[self._from]], minlength=self._size) > 0
+        return np.bincount(self._to[nodes[self._from]], minlength=self.size) > 0
 
     def ancestors(self, nodes: Bools, held: Bools) -> Bools:
         """These and all that they rest on. What is held rests on nothing."""
@@ -90,7 +81,7 @@ class Influence:
     def components(self, nodes: Bools) -> Ints:
         """A number for each node, shared by those of these that are linked."""
         live = nodes[self._from] & nodes[self._to]
-        graph = _graph(self._from[live], self._to[live], self._size)
+        graph = _graph(self._from[live], self._to[live], self.size)
         return np.asarray(csgraph.connected_components(graph, directed=False)[1])
 
     def _plain(self, node: Expr) -> Expr:
@@ -105,24 +96,17 @@ class Influence:
         return node
 
     def _edges(self, runs: Runs, equation: Equation) -> Iterator[tuple[Ints, Ints]]:
-        varying = self.draft.shapes.keys()
-        for depth, part in enumerate((*equation.scopes, equation.action)):
-            around = equation.scopes[: max(depth, runs.depth)]
-            for node, scopes in scoped_nodes(part, (), lambda each: not varying.isdisjoint(each.arrays)):
-                if isinstance(node, Read) and node.array in varying:
-                    yield self._pairs(runs, node, (*around, *scopes))[::-1]
+        for read, scopes in reads_of(equation, self.draft.shapes.keys(), runs.depth):
+            yield self._pairs(runs, read, scopes)[::-1]
         if (target := target_of(equation.action)) is not None:
             yield self._pairs(runs, target, equation.scopes)
 
     def _pairs(self, runs: Runs, element: Read, scopes: Sequence[Scope]) -> tuple[Ints, Ints]:
-        """Each run, with each element that it touches. A random index may touch any."""
-        known, shape = self.draft.known, self.draft.shapes[element.array]
-        anywhere = {n: loop_to(shape[n], "k") for n, at in enumerate(element.index) if not known.knows(at, scopes)}
-        index = (anywhere[n].symbol if n in anywhere else at for n, at in enumerate(element.index))
-        both = Read(element.array, (*runs.index, *index))
-        offsets = footprint(both, (*scopes, *anywhere.values()), (*runs.shape, *shape), known)[0]
+        """Each run, with each element that it touches."""
+        shape, both = self.shapes[element.array], Read(element.array, (*runs.index, *element.index))
+        offsets = footprint(both, scopes, (*runs.shape, *shape), self.draft.known).offsets
         run, offset = np.divmod(offsets, max(1, math.prod(shape)))
-        return self._starts[runs.name] + run, self._starts[element.array] + offset
+        return self.starts[runs.name] + run, self.starts[element.array] + offset
 
 
 def event_rank(equation: Equation) -> int:

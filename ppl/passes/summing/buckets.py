@@ -73,7 +73,7 @@ def bucket(array: str, terms: Sequence[Term], states: Mapping[str, States], draf
     for term, link in zip(terms, links, strict=True):
         assert link
         reads = term.reads(states)
-        if not all(draft.known.knows(position, term.scopes) for read in reads for position in read.index):
+        if not all(draft.known.locates(read, term.scopes) for read in reads):
             return None
         own, previous, _ = link
         slots = {}

@@ -12,6 +12,7 @@ from ppl.errors import Unsuitable
 from ppl.evaluate.footprints import footprint
 from ppl.ir.expressions import Expr, Read, Symbol
 from ppl.ir.names import called, owner
+from ppl.ir.numbering import Numbering
 from ppl.ir.rewriting import rewrite, substitute
 from ppl.ir.statements import Let, Routine, loop_symbols, loop_to
 from ppl.passes.density import LOG_DENSITY, density
@@ -63,8 +64,8 @@ def factors(model: Conditioned) -> Factors:
     fixed = {name: _fixed(each.unknown, model.draft) for name, each in states.items()}
     draft, terms = separate(density(as_states(model, states), Layout({}), unconstrained=False), states, ())
 
-    ends = np.cumsum([0, *(math.prod(draft.shapes[name]) for name in states)])
-    nodes = {name: np.arange(*ends[n : n + 2]).reshape(draft.shapes[name]) for n, name in enumerate(states)}
+    numbering = Numbering({name: draft.shapes[name] for name in states})
+    nodes = {name: numbering.part(np.arange(numbering.size), name) for name in states}
     tables, scopes, cells = Tables(draft, list(draft.equations)), {}, 0
     for term in (each for whole in terms for each in _by_element(whole, states, draft)):
         reads, symbols = term.reads(states), loop_symbols(term.scopes)

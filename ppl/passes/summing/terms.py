@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ppl.errors import Place, Unsuitable
+from ppl.ir.dependence import in_order
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Apply, Expr, Read, Reduce, Require, Select, multiply, select
 from ppl.ir.faults import validity, without_faults
 from ppl.ir.names import called
@@ -13,7 +14,6 @@ from ppl.passes.density import LOG_DENSITY
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.fold import fold
 from ppl.passes.finishing.prune import prune
-from ppl.passes.graphs import components
 from ppl.passes.inversion import invert
 
 
@@ -51,11 +51,6 @@ def _inlined(draft: Draft, states: Collection[str]) -> Draft:
     """Every array that depends on the states becomes one formula, and that is put wherever it is read."""
     moving = draft.dependents(states) - {*states, LOG_DENSITY.array}
     defining = {name: [each for each in draft.equations if each.defines == name] for name in sorted(moving)}
-    names = list(defining)
-    needs = {
-        n: {names.index(read) for each in defining[name] for read in each.reads & moving}
-        for n, name in enumerate(names)
-    }
     formulas: dict[str, Let] = {}
 
     def expand(node: Expr) -> Expr:
@@ -70,10 +65,9 @@ def _inlined(draft: Draft, states: Collection[str]) -> Draft:
         )
 
     definitions = []
-    for number, *others in components(range(len(names)), needs):
-        name, place = names[number], defining[names[number]][0].place
-        loops, element = draft.whole(name)
-        value = None if others or number in needs[number] else _piecewise(expanded(defining[name]), element)
+    for (name, *_), is_cycle in in_order(each for own in defining.values() for each in own):
+        (loops, element), place = draft.whole(name), defining[name][0].place
+        value = None if is_cycle else _piecewise(expanded(defining[name]), element)
         if value is None:
             raise Unsuitable(f"{called(name)} depends on discrete unknowns in a way that cannot be summed out", place)
         definitions.append(Equation(loops, Let(element, value), place))
@@ -140,7 +134,7 @@ def _opened(term: Term, draft: Draft, states: Collection[str], weight: Expr = ON
     reads = term.reads(states)
     parts, constant = linear_terms(term.value)
     match term.value:
-        case _ if len(reads) < 2 and all(draft.known.knows(at, term.scopes) for read in reads for at in read.index):
+        case _ if len(reads) < 2 and all(draft.known.locates(read, term.scopes) for read in reads):
             pass
         case Reduce("sum", symbol, start, stop, body) if draft.known.knows(stop - start, term.scopes):
             yield from _opened(Term((*term.scopes, For(symbol, start, stop)), body, term.place), draft, states, weight)

@@ -8,12 +8,13 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.errors import Unsuitable
-from ppl.evaluate.footprints import footprint
+from ppl.evaluate.footprints import footprint, widened
+from ppl.ir.accesses import reads_in
 from ppl.ir.cost import cost
 from ppl.ir.expressions import ZERO, Expr, Read, Reduce, Require, Symbol, fresh, select
 from ppl.ir.names import called
 from ppl.ir.rewriting import subexpressions, substitute
-from ppl.ir.statements import Check, For, Scope, When, loop_symbols, loop_to, scoped_nodes, under
+from ppl.ir.statements import Check, For, Scope, When, loop_symbols, under
 from ppl.library.functions import is_finite
 from ppl.passes.draft import Draft
 from ppl.passes.inversion import invert
@@ -70,7 +71,7 @@ def _rows(read: Read, scopes: Sequence[Scope], term: Term, draft: Draft) -> Floa
 
 def _passes_if_apart(reads: Sequence[Read], term: Term, draft: Draft) -> int | None:
     """The term's passes, if data alone say which element each read finds, and no two ever find the same."""
-    if not all(draft.known.knows(position, term.scopes) for read in reads for position in read.index):
+    if not all(draft.known.locates(read, term.scopes) for read in reads):
         return None
     offsets = np.sort([_rows(read, term.scopes, term, draft)[0] for read in reads], axis=0)
     return None if (offsets[1:] == offsets[:-1]).any() else int(offsets.shape[1])
@@ -95,19 +96,13 @@ def _through(read: Read, element: Read, term: Term, value: Expr, draft: Draft) -
 def _possible_reads(array: str, term: Term, price: float, draft: Draft) -> Iterator[Floats]:
     """A read inside a sum counts in every pass of it, and one at a random position counts at all of them."""
     passes = cost(under(term.scopes, Check(ZERO)))
-    for read, scopes in scoped_nodes(Check(term.value), term.scopes, lambda node: array in node.arrays):
-        if not isinstance(read, Read) or read.array != array:
-            continue
-        index = list(read.index)
-        for axis, size in enumerate(draft.shapes[array]):
-            if not draft.known.knows(index[axis], scopes):
-                anywhere = loop_to(size, "i")
-                scopes, index[axis] = (*scopes, anywhere), anywhere.symbol
+    for access in reads_in(Check(term.value), term.scopes, {array}):
+        read, scopes = widened(*access, draft.shapes[array], draft.known)
         reach = cost(under(scopes[len(term.scopes) :], Check(ZERO)))
         if reach > MOST_READS and passes * reach * price > SMALL_WORK:
             reason = f"this ties about {reach:,.0f} elements of {called(array)} together"
             raise Unsuitable(f"{reason}, so none can be redrawn cheaply", term.place)
-        yield _rows(Read(array, tuple(index)), draft.known.scopes(scopes), term, draft)
+        yield _rows(read, draft.known.scopes(scopes), term, draft)
 
 
 def _listed(rows: Floats, element: Read, term: Term, value: Expr, draft: Draft) -> Expr:
