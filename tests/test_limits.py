@@ -10,6 +10,7 @@ from tests.capped import capped
 
 X = "x ~ Normal(0, 1)\n"
 DOUBLINGS = "fn f0(x) { return x }\n" + "".join(f"fn f{n + 1}(x) {{ return f{n}(x) + f{n}(-x) }}\n" for n in range(40))
+TRIANGLES = "i0 = 12; " + "".join(f"for i{k + 1} in range(i{k}) {{ " for k in range(10)) + "n = n + 1" + " }" * 10
 LOOP = "simulator s() {{ var n = 0; {}; return n }}\nn ~ s()"
 EVENTS = "fn rates(x) { return [1e9] }\nn ~ gillespie(rates, [[1]], [0], 0, [1])"
 WIDE = "dim N = 1001\nx[N] ~ StudentT(9, 0, 1)\nfactor -sum(x) ^ 2"
@@ -44,6 +45,7 @@ CASES = {
     "simulations": (lambda: model(X).simulate(10**11), "memory-limit"),
     "draws": (lambda: model(X).fit("nuts", draws=10**10), "memory-limit"),
     "work": (lambda: drawn(LOOP.format("for i in range(10 ^ 13) { n = n + 1 }")), "program-too-large"),
+    "triangles": (lambda: drawn(LOOP.format(TRIANGLES)), 66),
     "a million steps": (lambda: drawn(LOOP.format("while n < 1000000 { n = n + 1 }")), 10**6),
     "more steps": (lambda: drawn(LOOP.format("while n < 1000001 { n = n + 1 }")), "step-limit"),
     "nested steps": (lambda: drawn(LOOP.format("while true { n = 0; while n < 9e5 { n = n + 1 } }")), "step-limit"),

@@ -1,37 +1,51 @@
 """A rough count of the arithmetic in a routine. Choices may rest on it, since unlike a time it is always the same."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ppl.ir.accesses import scoped_children
-from ppl.ir.expressions import Apply, Expr, Reduce, Table
+from ppl.ir.expressions import Apply, Const, Expr, Reduce, Symbol, Table
 from ppl.ir.procedures import shape_of
-from ppl.ir.statements import Block, Call, For, Noise, Statement, While, operands
+from ppl.ir.rewriting import substitute
+from ppl.ir.statements import Block, Call, For, Noise, Scope, Statement, While, operands
 
-USUAL_PASSES = 30  # for a loop whose length varies
+USUAL_PASSES = 30  # for a loop whose length the data or chance decide
 RANDOM_NUMBER = 40
 
+Middles = Mapping[Symbol, Expr]  # for the loops further out, the index halfway through each
 
-def cost(body: Iterable[Statement]) -> float:
-    total = 0.0
+
+def cost(body: Iterable[Statement], middles: Middles | None = None) -> float:
+    total, middles = 0.0, middles or {}
     for statement in body:
         if isinstance(statement, Block):
             scope = statement.scope
-            total += passes(scope) * cost(statement.body) + _of_expressions(operands(scope))
-            total += RANDOM_NUMBER * isinstance(scope, Noise)
+            total += passes(scope, middles) * cost(statement.body, _inside(scope, middles))
+            total += _of_expressions(operands(scope), middles) + RANDOM_NUMBER * isinstance(scope, Noise)
             if isinstance(scope, Call):  # a factorisation is the usual case
                 total += scope.procedure.cost + math.prod(shape_of(scope.arguments[0])) ** 1.5 / 3
         else:
-            total += 1 + _of_expressions(operands(statement))
+            total += 1 + _of_expressions(operands(statement), middles)
     return total
 
 
-def passes(scope: object) -> float:
-    count = scope.passes if isinstance(scope, For) else None if isinstance(scope, While) else 1
-    return USUAL_PASSES if count is None else count
+def passes(scope: Scope, middles: Middles | None = None) -> float:
+    """A loop whose length rests on those round it, as in a triangle, is counted halfway through them."""
+    if not isinstance(scope, For):
+        return USUAL_PASSES if isinstance(scope, While) else 1
+    if (count := scope.passes) is not None:
+        return count
+    length = substitute(scope.stop - scope.start, middles or {})
+    return max(1, length.value) if isinstance(length, Const) else USUAL_PASSES
 
 
-def _of_expressions(roots: Iterable[Expr]) -> float:
+def _inside(scope: Scope, middles: Middles) -> Middles:
+    if not isinstance(scope, For):
+        return middles
+    return {**middles, scope.symbol: (substitute(scope.start, middles) + substitute(scope.stop, middles) - 1) * 0.5}
+
+
+def _of_expressions(roots: Iterable[Expr], middles: Middles) -> float:
     total, seen, pending = 0.0, set(), list(roots)
     while pending:
         if (node := pending.pop()) in seen:
@@ -40,7 +54,7 @@ def _of_expressions(roots: Iterable[Expr]) -> float:
         total += node.primitive.cost if isinstance(node, Apply) else 0
         for child, scope in scoped_children(node):
             if scope and isinstance(node, Reduce | Table):
-                total += passes(scope) * (1 + _of_expressions([child]))
+                total += passes(scope, middles) * (1 + _of_expressions([child], _inside(scope, middles)))
             else:
                 pending.append(child)
     return total
