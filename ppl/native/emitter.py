@@ -65,7 +65,7 @@ class Emitter:
     def value(self, node: Expr) -> Value:
         if node not in self._computed:
             self._computed[node] = self._compute(node)
-            for source in (*node.arrays, *node.symbols):
+            for source in node.arrays | node.symbols:
                 self._resting_on[source].append(node)
         return self._computed[node]
 

@@ -1,7 +1,9 @@
 """A routine in the making."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from ppl.evaluate.known import Known
 from ppl.ir.dependence import dependents
@@ -50,9 +52,17 @@ class Draft:
         return dependents(self.equations, arrays)
 
 
-def draft_of(model: Equations, form: Form = "generative") -> Draft:
-    """Every draw in it is of one scalar. Observed data are not yet known in it."""
-    model = expanded(model, form)
+def draft_of(model: Equations, form: Form = "generative", at_hand: Collection[str] = ()) -> Draft:
+    """Every draw in it is of one scalar. The arrays at hand take the form of data with no gaps."""
+    stand_ins = dict.fromkeys(at_hand, np.zeros(()))
+    draft = unexpanded(expanded(replace(model, given={**model.given, **stand_ins}), form))
+    for name in stand_ins:
+        draft.known.constants.pop(name, None)
+    return draft
+
+
+def unexpanded(model: Equations) -> Draft:
+    """The equations as they were written. Observed data are not yet known in it."""
     variables = model.variables
     observed = {name for name, variable in variables.items() if variable.role == "observed"}
     return Draft(

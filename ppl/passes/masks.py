@@ -1,6 +1,6 @@
 """Which elements of each array are given, and which are free.
 
-That one distinction serves observed data, empty cells, fixed values and unknowns.
+That one distinction serves observed data, empty cells, fixed values and the draws that a fit holds.
 """
 
 import math
@@ -20,16 +20,19 @@ from ppl.passes.draft import Draft
 @dataclass(frozen=True)
 class Conditioned:
     draft: Draft  # which defines what is not given, and copies in what is
-    observations: tuple[Equation, ...]  # the draws of given elements, whose targets are now constants
+    observations: tuple[Equation, ...]  # the draws of given elements, whose targets nothing defines
 
 
-def condition(draft: Draft, given: Mapping[str, Floats], places: Mapping[str, Place]) -> Conditioned:
-    """NaN marks an element that is not given."""
+def condition(
+    draft: Draft, given: Mapping[str, Floats], places: Mapping[str, Place], at_hand: Collection[str] = ()
+) -> Conditioned:
+    """NaN marks an element that is not given. The arrays at hand are given whole, but only when the routine runs."""
     constants = draft.known.constants
     gaps = {name: np.isnan(values) for name, values in given.items()}
     whole = {name for name in given if not gaps[name].any() and name not in draft.outputs}
     constants |= {name: given[name] for name in whole}
     partly = {name: draft.known.add(name, given[name]) for name in given if name not in whole and not gaps[name].all()}
+    whole.update(at_hand)
     equations, observations = [], []
     for name, source in partly.items():
         loops, element = draft.whole(name)
@@ -37,7 +40,7 @@ def condition(draft: Draft, given: Mapping[str, Floats], places: Mapping[str, Pl
         equations.append(Equation((*loops, When(equal(value, value))), Let(element, value), places[name]))
     for equation in draft.equations:
         action, target = equation.action, target_of(equation.action)
-        if target is None or target.array not in {*whole, *partly}:
+        if target is None or (target.array not in whole and target.array not in partly):
             equations.append(equation)
         elif target.array in whole:
             observations += [equation] if isinstance(action, Draw) else []
@@ -59,7 +62,7 @@ def reach(equation: Equation, draft: Draft) -> Bools:
     assert target is not None
     shape = draft.shapes[target.array]
     reached = np.zeros(math.prod(shape), dtype=bool)
-    reached[footprint(target, equation.scopes, shape, draft.known)[0]] = True
+    reached[footprint(target, equation.scopes, shape, draft.known).offsets] = True
     return reached.reshape(shape)
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ppl.arrays import Bools, Floats
+from ppl.errors import Place
 from ppl.ir.expressions import ONE, Read
 from ppl.ir.model import Equations
 from ppl.ir.statements import Equation, Let, Routine
 from ppl.passes import density, simulation
-from ppl.passes.draft import Draft, draft_of
+from ppl.passes.draft import Draft, draft_of, unexpanded
 from ppl.passes.expansion import Form
 from ppl.passes.finishing.fold import fold
 from ppl.passes.finishing.pipeline import finish
@@ -26,10 +27,14 @@ def verify(model: Equations) -> None:
     schedule(draft_of(model))
 
 
-def posterior(model: Equations, natural: bool = False) -> Conditioned:
-    """If `natural`, the unknowns are the user's own arrays, and not the hidden parts that they are built from."""
-    values = {name: model.given[name] for name in observed(model)}
-    given = _given(model, values, form="natural" if natural else "posterior")
+def posterior(model: Equations, natural: bool = False, at_hand: Collection[str] = ()) -> Conditioned:
+    """Given the data, and the arrays at hand, whose values arrive when the routine runs.
+
+    If `natural`, the unknowns are the user's own arrays, and not the hidden parts that they are built from.
+    """
+    data = {name: model.given[name] for name in observed(model) if name not in at_hand}
+    draft = draft_of(model, "natural" if natural else "posterior", at_hand)
+    given = condition(draft, data, _places(model), at_hand)
     return given if model.terms.data else replace(given, observations=())
 
 
@@ -63,16 +68,13 @@ def simulated(model: Equations, fixed: Mapping[str, Floats], outputs: Collection
 
 
 def drawn_elements(model: Equations, name: str) -> Bools:
-    draft = draft_of(model)
+    draft = unexpanded(model)
     reached = [reach(equation, draft) for equation in model.equations if equation.defines == name]
     return np.asarray(np.any([np.zeros(model.variables[name].shape, dtype=bool), *reached], axis=0))
 
 
-def _given(
-    model: Equations, values: Mapping[str, Floats], outputs: Collection[str] = (), form: Form = "generative"
-) -> Conditioned:
-    draft = replace(draft_of(model, form), outputs=tuple(outputs))
-    return condition(draft, values, {name: model.variables[name].place for name in values})
+def _places(model: Equations) -> dict[str, Place]:
+    return {name: variable.place for name, variable in model.variables.items()}
 
 
 def generative(
@@ -82,7 +84,7 @@ def generative(
     values = {name: np.where(drawn_elements(model, name), np.nan, model.given[name]) for name in observed(model)}
     for name, array in fixed.items():
         values[name] = np.where(np.isnan(array), values.get(name, np.nan), array)
-    conditioned = _given(model, values, outputs, form)
+    conditioned = condition(replace(draft_of(model, form), outputs=tuple(outputs)), values, _places(model))
     return replace(conditioned, draft=keeping_undrawn_data(conditioned.draft, model))
 
 

@@ -6,32 +6,30 @@ First the states that were summed out are drawn, then the predictions, and then 
 from collections.abc import Collection
 from dataclasses import replace
 
-import numpy as np
-
 from ppl.ir.dependence import components
 from ppl.ir.model import Equations
 from ppl.ir.names import owner
-from ppl.ir.statements import Draw, Routine
+from ppl.ir.statements import Routine
 from ppl.passes import density, simulation
 from ppl.passes.afterwards import leaving_out, predictions
-from ppl.passes.draft import Draft, draft_of
+from ppl.passes.draft import Draft
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.finishing.prune import prune
 from ppl.passes.layout import Layout
-from ppl.passes.masks import Conditioned, condition, draws
-from ppl.passes.routines import observed
+from ppl.passes.masks import draws
+from ppl.passes.routines import posterior
 from ppl.passes.summing.states import as_states, finite_unknowns
 
 
 def derived(model: Equations, name: str, at_hand: Collection[str]) -> Routine | None:
     """Those of the arrays at hand that it needs -> one array. None if it rests on a draw that is not at hand."""
-    draft = prune(holding(model, at_hand).draft.giving([name]))
+    draft = prune(posterior(model, at_hand=at_hand).draft.giving([name]))
     return None if any(draws(draft)) else taking(draft, at_hand)
 
 
 def states(model: Equations, at_hand: Collection[str], maximise: bool = False) -> Routine:
     """Draws the finite unknowns that the data depend on. Or, with the predictions, picks their best values."""
-    given = holding(model, at_hand)
+    given = posterior(model, at_hand=at_hand)
     given = given if maximise else leaving_out(given, predictions(given))
     if not (finite := finite_unknowns(given.draft)):
         return finish(given.draft.with_equations(()))
@@ -50,7 +48,7 @@ class Undrawn:
     """
 
     def __init__(self, model: Equations, at_hand: Collection[str], known_states: Collection[str]) -> None:
-        given = holding(model, at_hand)
+        given = posterior(model, at_hand=at_hand)
         names = list(dict.fromkeys(owner(draw.target.array) for _, draw in draws(given.draft)))
         finite = {name: each for name, each in finite_unknowns(given.draft).items() if name in known_states}
         self._draft, self._inputs = as_states(given, finite).draft, [*at_hand, *known_states]
@@ -73,19 +71,6 @@ class Undrawn:
     def routine(self, group: int) -> Routine:
         """It is one routine, so that the members share one draw."""
         return taking(simulation.simulation(prune(self._draft.copy().giving(self.groups[group]))), self._inputs)
-
-
-def holding(model: Equations, at_hand: Collection[str]) -> Conditioned:
-    """The arrays at hand are like data whose values arrive when the routine runs."""
-    stand_ins = {name: np.zeros(()) for name in at_hand}
-    draft = draft_of(replace(model, given={**model.given, **stand_ins}), "posterior")
-    for name in at_hand:
-        draft.known.constants.pop(name, None)
-    data = {name: model.variables[name].place for name in observed(model) if name not in at_hand}
-    given = condition(draft, {name: model.given[name] for name in data}, data)
-    own = [each for each in given.draft.equations if each.defines in at_hand and isinstance(each.action, Draw)]
-    rest = given.draft.with_equations(each for each in given.draft.equations if each.defines not in at_hand)
-    return Conditioned(rest, (*given.observations, *own))
 
 
 def taking(draft: Draft, at_hand: Collection[str], more: Collection[str] = (), are_totals: bool = False) -> Routine:

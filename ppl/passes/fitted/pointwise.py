@@ -25,8 +25,8 @@ from ppl.library.distribution import Distribution
 from ppl.library.laws import distribution
 from ppl.passes.afterwards import leaving_out, predictions
 from ppl.passes.density import LOG_DENSITY, density
-from ppl.passes.draft import Draft, draft_of
-from ppl.passes.fitted.completion import holding, taking
+from ppl.passes.draft import Draft, draft_of, unexpanded
+from ppl.passes.fitted.completion import taking
 from ppl.passes.layout import Layout
 from ppl.passes.masks import Conditioned, draws
 from ppl.passes.plan import MOST_ARRAYS
@@ -82,7 +82,7 @@ def observations(model: Equations) -> dict[str, Observed]:
     for comparison in model.comparisons:
         message = f"`{comparison.data}` comes from a simulator, so it has no likelihood"
         raise ModelError("no-likelihood", message, comparison.place, 'compare such models with `by="evidence"`')
-    known, found, every = draft_of(model).known, {}, list(sites(model))
+    known, found, every = unexpanded(model).known, {}, list(sites(model))
     for name in dict.fromkeys(site.first.array for site in every):
         own, gaps = [site for site in every if site.first.array == name], np.isnan(model.given[name])
         axes = tuple(sorted(set().union(*(site.axes for site in own))))
@@ -140,7 +140,7 @@ def _terms(
 
 
 def _needed(model: Equations, at_hand: Collection[str]) -> Conditioned:
-    given = holding(model, at_hand)
+    given = posterior(model, at_hand=at_hand)
     return leaving_out(given, predictions(given))
 
 

@@ -17,10 +17,9 @@ from ppl.library.laws import distribution, kind_of
 from ppl.passes.density import LOG_DENSITY, density
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
-from ppl.passes.fitted.completion import holding
 from ppl.passes.layout import Layout
 from ppl.passes.masks import draws, reach
-from ppl.passes.routines import drawn_elements, observed
+from ppl.passes.routines import drawn_elements, observed, posterior
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def priors(model: Equations) -> Iterator[Prior]:
 def log_priors(model: Equations, chosen: Sequence[Prior]) -> Routine:
     """Their unknowns -> the log-density of each statement."""
     names = list(dict.fromkeys(each.name for each in chosen))
-    draft = density(holding(model, names), Layout({}), unconstrained=False)
+    draft = density(posterior(model, at_hand=names), Layout({}), unconstrained=False)
     totals = {each.place: draft.temporary("prior", ()) for each in chosen}
     equations = [
         replace(each, action=Add(Read(totals[each.place], ()), each.action.value))

@@ -13,6 +13,7 @@ from ppl.ir.names import called, outermost
 from ppl.ir.statements import Check, Draw, Equation, Factor, For, Let, Routine, Scope, When, loop_to
 from ppl.passes.draft import Draft, draft_of
 from ppl.passes.finishing.pipeline import finish
+from ppl.passes.layout import Free, Layout, Slots
 from ppl.passes.prediction.influence import Influence, event_rank
 from ppl.passes.simulation import simulation
 
@@ -50,10 +51,12 @@ def continuation(
     draft = graph.draft.copy()
     taken, given = (_offsets(graph, each) for each in (needed & held, wanted))
     succeeded = Read(draft.temporary("succeeded", ()), ())
-    inputs, outputs = ([draft.temporary("packed", at.shape) for at in each.values()] for each in (taken, given))
+    masks = graph.masks(needed & held)
+    slots = Slots(Layout({name: Free(masks[name], np.zeros(len(at), bool)) for name, at in taken.items()}), draft)
+    outputs = [draft.temporary("packed", at.shape) for at in given.values()]
     equations = [
         Equation((), Let(succeeded, ONE), place),
-        *(_unpacking(draft, name, taken[name], packed, place) for name, packed in zip(taken, inputs, strict=True)),
+        *(_unpacking(draft, name, masks[name], slots, place) for name in taken),
         *_guarded(graph, needed, draft),
         *(_packing(draft, name, given[name], packed, place) for name, packed in zip(given, outputs, strict=True)),
     ]
@@ -62,7 +65,7 @@ def continuation(
         for name, shape in draft.shapes.items()
     }
     drawing = simulation(draft_of(Equations(variables, tuple(equations), draft.known.constants)))
-    routine = finish(replace(drawing, inputs=tuple(inputs), outputs=(succeeded.array, *outputs)))
+    routine = finish(replace(drawing, inputs=tuple(slots.arrays.values()), outputs=(succeeded.array, *outputs)))
     return Continuation(replace(routine, partial=routine.partial | (given.keys() & routine.shapes)), taken, given)
 
 
@@ -96,10 +99,6 @@ def _offsets(graph: Influence, nodes: Bools) -> dict[str, Ints]:
 
 def _guarded(graph: Influence, needed: Bools, draft: Draft) -> Iterator[Equation]:
     """Each equation runs only where it is needed. A random branch or loop is entered only where one inside it is."""
-
-    def guard(mask: Bools, index: tuple[Expr, ...]) -> list[When]:
-        return [] if mask.all() else [When(Read(draft.known.add("needed", mask), index[: mask.ndim]))]
-
     live = [(runs, mask) for runs in graph.runs if (mask := graph.part(needed, runs.name)).any()]
     entered: dict[Scope, tuple[Bools, tuple[Expr, ...]]] = {}
     for runs, mask in live:
@@ -110,19 +109,20 @@ def _guarded(graph: Influence, needed: Bools, draft: Draft) -> Iterator[Equation
             else:
                 own = np.asarray(mask.any(axis=tuple(range(loops, mask.ndim))))
                 entered[scope] = np.asarray(own | entered.get(scope, (own,))[0]), runs.index
-    guards = {scope: guard(*each) for scope, each in entered.items()}
+    guards = {scope: _guard(*each, draft) for scope, each in entered.items()}
     for runs, mask in live:
         outer, inner = runs.equation.scopes[: runs.depth], runs.equation.scopes[runs.depth :]
         around = (each for scope in outer for each in (*guards.get(scope, ()), scope))
-        yield replace(runs.equation, scopes=(*around, *guard(mask, runs.index), *inner))
+        yield replace(runs.equation, scopes=(*around, *_guard(mask, runs.index, draft), *inner))
 
 
-def _unpacking(draft: Draft, name: str, offsets: Ints, packed: str, place: Place) -> Equation:
+def _guard(mask: Bools, index: tuple[Expr, ...], draft: Draft) -> list[When]:
+    return [] if mask.all() else [When(Read(draft.known.add("needed", mask), index[: mask.ndim]))]
+
+
+def _unpacking(draft: Draft, name: str, mask: Bools, slots: Slots, place: Place) -> Equation:
     loops, element = draft.whole(name)
-    slots, is_held = np.zeros((2, *draft.shapes[name]))[..., None]
-    slots.flat[offsets], is_held.flat[offsets] = np.arange(len(offsets)), 1
-    slot, guard = (Read(draft.known.add("slots", each[..., 0]), element.index) for each in (slots, is_held))
-    return Equation((*loops, When(guard)), Let(element, Read(packed, (slot,))), place)
+    return Equation((*loops, *_guard(mask, element.index, draft)), Let(element, slots.of(element)), place)
 
 
 def _packing(draft: Draft, name: str, offsets: Ints, packed: str, place: Place) -> Equation:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import reduce
 
 from ppl.errors import Unsuitable
-from ppl.evaluate.known import Known
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, Table, as_expr, both, equal, select
 from ppl.ir.model import Equations
 from ppl.ir.names import PATH, is_temporary, part_name
@@ -16,7 +15,7 @@ from ppl.library.functions import is_finite, log, sin, sqrt, square, total
 from ppl.library.laws import distribution, kind_of, log_density_anywhere, tabulated
 from ppl.library.multivariate import Elliptical, HeavyTailed, entry
 from ppl.library.real import Normal, StudentT
-from ppl.passes.draft import Draft
+from ppl.passes.draft import Draft, unexpanded
 from ppl.passes.finishing.fold import fold
 from ppl.passes.prediction.influence import event_rank
 from ppl.passes.routines import keeping_undrawn_data, observed
@@ -26,14 +25,7 @@ Probe = Callable[[Equation, Draft], Expr | None]
 
 def folded(model: Equations, kept: Collection[str] = ()) -> Draft:
     """Its observed data are drawn like anything else. The `kept` arrays do not become constants."""
-    variables, data = model.variables, observed(model)
-    draft = Draft(
-        _with_named_paths(model),
-        {name: each.shape for name, each in variables.items() if each.role != "input"},
-        Known({name: values for name, values in model.given.items() if name not in data}),
-        {name for name, each in variables.items() if each.mutable},
-        outputs=(*kept, *data),
-    )
+    draft = replace(unexpanded(model), equations=_with_named_paths(model), outputs=(*kept, *observed(model)))
     return replace(fold(keeping_undrawn_data(draft, model)), outputs=())
 
 
