@@ -21,11 +21,7 @@ from ppl.ir.expressions import (
     Fault,
     Law,
     Read,
-    Reduce,
-    Require,
-    Select,
     Symbol,
-    Table,
     as_expr,
     fresh,
 )
@@ -262,36 +258,6 @@ def map_equations(equations: Iterable[Equation], change: Callable[[Expr, tuple[S
         return Equation(scopes, map_action(equation.action, lambda each: change(each, scopes)), equation.place)
 
     return list(map(mapped, equations))
-
-
-def scoped_children(node: Expr) -> Iterator[tuple[Expr, Scope | None]]:
-    """A node's children, each with the scope under which it is computed, if it has one."""
-    match node:
-        case Select(condition, then, otherwise):
-            yield from ((condition, None), (then, When(condition)), (otherwise, When(~condition)))
-        case Reduce(_, symbol, start, stop, body):
-            yield from ((start, None), (stop, None), (body, For(symbol, start, stop)))
-        case Table(symbol, size, entry):
-            yield from ((size, None), (entry, For(symbol, as_expr(0), size)))
-        case Require(_, condition, value, shown):
-            yield from ((condition, None), (value, None), *((each, When(~condition)) for each in shown))
-        case _:
-            yield from ((child, None) for child in node.children)
-
-
-def scoped_nodes(
-    part: Scope | Action, scopes: tuple[Scope, ...], wanted: Callable[[Expr], bool]
-) -> Iterator[tuple[Expr, tuple[Scope, ...]]]:
-    """The nodes of a part's expressions, with their scopes. It does not look inside a node that is not wanted."""
-    seen: set[tuple[Expr, tuple[Scope, ...]]] = set()
-    pending = [(each, scopes) for each in reversed(operands(part))]
-    while pending:
-        node, around = pending.pop()
-        if wanted(node) and all((node, around[:depth]) not in seen for depth in range(len(scopes), len(around) + 1)):
-            seen.add((node, around))
-            yield node, around
-            inner = [(child, (*around, scope) if scope else around) for child, scope in scoped_children(node)]
-            pending += reversed(inner)
 
 
 def under(scopes: Sequence[Scope], *body: Statement) -> tuple[Statement, ...]:

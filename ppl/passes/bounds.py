@@ -102,9 +102,7 @@ def _narrowed(ends: dict[str, Floats], limits: list[_Limit], model: Equations, k
     narrowed: dict[str, Floats] = {}
     for limit in limits:
         name = limit.element.array
-        if not _can_be_truncated(name, model) or not all(
-            known.knows(each, limit.scopes) for each in limit.element.index
-        ):
+        if not _can_be_truncated(name, model) or not known.locates(limit.element, limit.scopes):
             raise _NotALimit
         shape = model.variables[name].shape
         if name not in narrowed:

@@ -11,6 +11,7 @@ from scipy import sparse
 from ppl.arrays import AnyArray, Floats
 from ppl.errors import Unsuitable
 from ppl.evaluate.footprints import footprint
+from ppl.ir.accesses import reads_in
 from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import Expr, Read, Symbol
 from ppl.ir.names import FREE, called, owner, part_name
@@ -23,7 +24,6 @@ from ppl.ir.statements import (
     loop_symbols,
     loop_to,
     map_action,
-    scoped_nodes,
 )
 from ppl.memory import reserve
 from ppl.passes.closed_forms.gaussian import is_gaussian, is_part_of_a_vector, linear_model
@@ -141,14 +141,13 @@ class _Cells:
     def incidence(self, equation: Equation, value: Expr) -> Iterator[sparse.csr_array]:
         """For each read in the value, a row for each pass of the equation's loops, with the cells that it touches."""
         passes, holder = self._passes(equation), Add(LOG_DENSITY, value)
-        for node, scopes in scoped_nodes(holder, equation.scopes, lambda each: bool(each.arrays & self.starts.keys())):
-            if isinstance(node, Read) and node.array in self.starts:
-                if not all(self.draft.known.knows(position, scopes) for position in node.index):
-                    raise Unsuitable(f"an index of {called(node.array)} is unknown", equation.place)
-                offsets, points = footprint(node, scopes, self.draft.shapes[node.array], self.draft.known, True)
-                rows = passes.searchsorted(self._numbered(equation, points, len(offsets)))
-                entries = np.ones(len(rows)), (rows, self.starts[node.array] + offsets)
-                yield sparse.csr_array(entries, shape=(len(passes), self.count))
+        for node, scopes in reads_in(holder, equation.scopes, self.starts.keys()):
+            if not self.draft.known.locates(node, scopes):
+                raise Unsuitable(f"an index of {called(node.array)} is unknown", equation.place)
+            offsets, points = footprint(node, scopes, self.draft.shapes[node.array], self.draft.known, True)
+            rows = passes.searchsorted(self._numbered(equation, points, len(offsets)))
+            entries = np.ones(len(rows)), (rows, self.starts[node.array] + offsets)
+            yield sparse.csr_array(entries, shape=(len(passes), self.count))
 
     def _passes(self, equation: Equation) -> AnyArray:
         points = self.draft.known.points(equation.scopes, loop_symbols(equation.scopes))
