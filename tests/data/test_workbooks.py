@@ -138,3 +138,16 @@ def rewrite(path, member, old, new):
 )
 def test_a_small_file_cannot_ask_for_all_memory(book, code, word, old, new, times):
     refusal(code, [word], "y: real[N]", rewrite(book(HOMES), "xl/worksheets/sheet1.xml", old, new * times))
+
+
+def test_hidden_rows_count_only_as_their_owner_says(book):
+    workbook = openpyxl.load_workbook(path := book([["Homes"], *HOMES]))
+    for number in 1, 9:  # neither holds data
+        workbook.active.row_dimensions[number].hidden = True
+    workbook.save(path)
+    assert lists("y: real[N]", path) == {"y": [1, 2, 3]}
+    workbook.active.row_dimensions[4].hidden = True
+    workbook.save(path)
+    refusal("ambiguous-data", ["filtered out: 4", "#hidden=skip", "#hidden=read"], "y: real[N]", path)
+    assert lists("y: real[N]", f"{path}#hidden=read") == {"y": [1, 2, 3]}
+    assert lists("county: C[N]; y: real[N]", f"{path}#hidden=skip") == {"county": [0, 0], "y": [1, 3], "C": ["b"]}

@@ -14,6 +14,8 @@ CHOICES = {
     "decimal": ("point", "comma"),
     "dates": ("dmy", "mdy"),
     "blanks": ("missing", "skip"),
+    "hidden": ("read", "skip"),
+    "encoding": (),
     "sheet": (),
     "name": (),
 }

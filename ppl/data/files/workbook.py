@@ -18,7 +18,7 @@ from ppl.data.files.address import Address, reading
 from ppl.data.files.grid import HEADER_WITHIN, Header, Row, Wanted, collect, find_header, refuse_footer, width
 from ppl.data.numerals import lone_mark, marks_shown
 from ppl.data.table import Entry, Table, listing
-from ppl.errors import DataError, did_you_mean
+from ppl.errors import DataError, abridged, did_you_mean
 from ppl.memory import reserve
 
 SAVE_AGAIN = "open it in a spreadsheet and save it again, as .xlsx with no password"
@@ -29,6 +29,9 @@ UNCALCULATED = "=..."
 FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)[^<>]*(?<!/)>""")
 SHARED_TEXT = re.compile(rb"""\bt\s*=\s*["']s["'][^<>]*>\s*<[^<>]*>\s*(\d+)""")
 FORMULA = re.compile(rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<>]*</[^<>]*>)\s*(?:<(?:\w+:)?v>([^<>]*))?")
+ROW = re.compile(rb"<(?:\w+:)?row\b([^<>]*)>")
+ROW_NUMBER = re.compile(rb"""\br\s*=\s*["'](\d+)""")
+HIDDEN = re.compile(rb"""hidden\s*=\s*["'](?:1|true)""")
 TEXT_DATE = re.compile(r"\s*\d\d?[-/.]\d\d?[-/.]\d{2,4}\b")
 
 Corner = tuple[int, int]
@@ -40,6 +43,7 @@ class Sheet:
     cells: AnyArray  # from A1, with "" where a cell is empty
     merges: list[tuple[Corner, Corner]]
     header: Header
+    hidden: frozenset[int]  # the numbers of the rows that are hidden or filtered out
 
 
 def read_workbook(address: Address, content: bytes, wanted: Wanted) -> list[Table]:
@@ -105,7 +109,8 @@ def _sheets(address: Address, parts: Mapping[str, bytes], wanted: Wanted) -> Ite
                 lacking = np.maximum(np.max(waiting, axis=0) + 1 - cells.shape, 0)
                 cells = np.pad(cells, [(0, count) for count in lacking], constant_values="")
                 cells[tuple(np.transpose(waiting))] = UNCALCULATED
-            yield Sheet(name, cells, sheet.merged_cell_ranges, find_header(cells[:HEADER_WITHIN].tolist(), wanted))
+            header = find_header(cells[:HEADER_WITHIN].tolist(), wanted)
+            yield Sheet(name, cells, sheet.merged_cell_ranges, header, frozenset(_hidden_rows(xml)))
 
 
 def _sheet_xml(parts: Mapping[str, bytes], name: str) -> bytes:
@@ -139,6 +144,15 @@ def _uncalculated(xml: bytes, stale: bool) -> Iterator[Corner]:
                 yield int(cell[2]) - 1, _column(cell[1])
 
 
+def _hidden_rows(xml: bytes) -> Iterator[int]:
+    """Calamine does not tell. A row that gives no number follows the one before."""
+    number = 0
+    for attributes in ROW.findall(xml) if HIDDEN.search(xml) else ():
+        number = int(given[1]) if (given := ROW_NUMBER.search(attributes)) else number + 1
+        if HIDDEN.search(attributes):
+            yield number
+
+
 def _column(letters: bytes) -> int:
     return int(sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters.upper()))) - 1)
 
@@ -154,11 +168,23 @@ def _table(address: Address, sheet: Sheet) -> Table:
     header = [next((cell for cell in column[::-1] if cell != ""), "") for column in cells[top : bottom + 1].T]
     body = cells[bottom + 1 :, : width(header)]
     rows: list[Row] = [row if any(str(cell).strip() for cell in row) else [] for row in body.tolist()]
-    table = collect(address, title, header[: width(header)], enumerate(rows, bottom + 2), np.empty_like(body))
+    numbered = _meant(address, title, dict(enumerate(rows, bottom + 2)), sheet.hidden)
+    table = collect(address, title, header[: width(header)], numbered.items(), np.empty_like(body))
     marks = marks_shown(cell for cell in body[:1000].flat if isinstance(cell, str))
     table = replace(table, decimal_mark=lone_mark(marks))
     refuse_footer(table)
     return replace(table, fetch=lambda at: _checked(Entry(table, table.names[at], np.asarray(table.fetch(at)))))
+
+
+def _meant(address: Address, title: str, rows: dict[int, Row], hidden: frozenset[int]) -> dict[int, Row]:
+    """A filter may be meant to leave rows out, or be left over from a look at the data."""
+    if address.settings.get("hidden") == "skip":
+        return {number: row for number, row in rows.items() if number not in hidden}
+    if "hidden" not in address.settings and (unseen := sorted(filter(rows.get, hidden))):
+        message = f"{title} has rows that are hidden or filtered out: {abridged(list(map(str, unseen[:9])), 8)}"
+        hint = f"give the file as `{address.text}#hidden=skip` to leave them out, or with `#hidden=read`"
+        raise DataError("ambiguous-data", message, hint=hint)
+    return rows
 
 
 def _checked(entry: Entry) -> AnyArray:
