@@ -4,9 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ppl.data.arrange import declared_shape, index_keys
 from ppl.data.blocks import Block
-from ppl.data.catalogue import Catalogue
+from ppl.data.catalogue import Catalogue, column_names
 from ppl.data.dataset import Dimension, Label, Request
-from ppl.data.labels import Coded, as_read, of_one_type, refuse_doubtful, sort_labels
+from ppl.data.labels import (
+    MAY_BE_MISSPELT,
+    Coded,
+    as_read,
+    doubt_of_spelling,
+    of_one_type,
+    refuse_doubtful,
+    sort_labels,
+)
 from ppl.data.numerals import read_numbers
 from ppl.data.table import Entry, blaming, listing
 from ppl.errors import DataError, Place
@@ -74,6 +82,9 @@ class Dimensions:
                     indexes.append(coordinate)
             if block.stacked and request.axes[-1] == name:
                 stacks.append(block)
+                for entry in (each for each in block.entries if each.name not in column_names(request)):
+                    if hint := doubt_of_spelling(entry.name, entry.table):
+                        raise DataError("ambiguous-data", f"the name of {entry} {MAY_BE_MISSPELT}", request.place, hint)
         if columns:
             everything = [*columns, *map(self._labels, indexes)]
             refuse_doubtful(everything, name)

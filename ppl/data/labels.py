@@ -16,7 +16,7 @@ from ppl.data.dates import UnclearDate, iso, read_dates
 from ppl.data.numerals import EMPTY_WORDS, EXACT_INTEGERS, is_empty
 from ppl.data.ordering import sort_text
 from ppl.data.sources import make_entry, mapping_table
-from ppl.data.table import SAVE_AS_UTF8, Entry, listing, tidy
+from ppl.data.table import SAVE_AS_UTF8, Entry, Table, listing, shorten, tidy
 from ppl.errors import did_you_mean
 
 WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")  # `007` is no number, and longer ones do not fit 64 bits
@@ -24,6 +24,8 @@ FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 SWAP_MARKS = str.maketrans(",.", ".,")
 SHEET_ERROR = re.compile(r"#[A-Z][A-Z/]+0?[!?]")
 USUALLY_MISSING = frozenset({"NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+MAY_BE_MISSPELT = "may be misspelt, since the file is not UTF-8 and its code page is a guess"
+LATIN_PAGES = ("cp1252", "cp1250")  # Western and Central European, which a few words seldom tell apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +87,27 @@ def refuse_doubtful(columns: Iterable[Coded], dimension: str) -> None:
                 )
                 raise coded.entry.fault("ambiguous-data", coded.first(code), "may be a label or a missing value", hint)
             if isinstance(label, str):
+                if hint := doubt_of_spelling(label, coded.entry.table):
+                    raise coded.entry.fault("ambiguous-data", coded.first(code), MAY_BE_MISSPELT, hint)
                 other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
                 if other != label:
                     hint = f"spell them alike; if they do differ, list the labels with `dim {dimension} = [...]`"
                     raise coded.entry.fault("ambiguous-data", coded.first(code), f"is nearly the label `{other}`", hint)
+
+
+def doubt_of_spelling(label: str, table: Table) -> str | None:
+    """The cure, if a label rests on a guessed code page. `Zürich` is the same in the likely ones, and `Genève` not."""
+    if "\ufffd" in label:
+        return SAVE_AS_UTF8
+    if not (guess := table.guessed_encoding) or label.isascii():
+        return None
+    spellings: dict[str, str] = {}
+    for page in (*LATIN_PAGES, guess):
+        spellings.setdefault(label.encode(guess, "replace").decode(page, "replace"), page)
+    if len(spellings) == 1:
+        return None
+    cures = ", ".join(f"`#encoding={page}` for `{shorten(each)}`" for each, page in spellings.items())
+    return f"{SAVE_AS_UTF8}; or name its code page after `{table.file}`, as in {cures}"
 
 
 def of_one_type(labels: Sequence[Label]) -> tuple[Label, ...]:

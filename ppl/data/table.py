@@ -30,6 +30,7 @@ class Table:
     day_first: bool | None = None  # as its owner states
     file: str | None = None  # the path with its settings, as it was given
     advice: str | None = None  # what to try if a name is not found in it, or is found elsewhere too
+    guessed_encoding: str | None = None  # the code page of a file that is not Unicode, unless its owner named it
 
     def cure(self, setting: str, other: str, in_python: str) -> str:
         """How to settle a doubt for the whole table at once."""

@@ -179,9 +179,30 @@ def test_settings_are_checked_and_a_name_may_look_like_one(save):
     ],
 )
 def test_labels_in_the_encodings_of_excel(save, encoding, labels):
-    text = "site;y\r\n" + "".join(f"{label};2,5\r\n" for label in labels)
-    found = lists("site: S[N]; y: real[N]", save(text.encode(encoding)))
+    path = save(("site;y\r\n" + "".join(f"{label};2,5\r\n" for label in labels)).encode(encoding))
+    assert lists(f"dim S = {json.dumps(labels)}; site: S[N]", path)["site"] == list(range(len(labels)))
+    if not encoding.startswith("utf"):
+        refusal("ambiguous-data", ["row 2", "code page", f"for `{labels[0]}`"], "site: S[N]", path)
+        path = f"{path}#encoding={encoding}"
+    found = lists("site: S[N]; y: real[N]", path)
     assert (found["S"], found["y"]) == (labels, [2.5] * len(labels))
+
+
+def test_labels_that_the_likely_code_pages_spell_alike_need_no_setting(save):
+    labels = ["Düsseldorf", "Köln", "München"]
+    path = save("\n".join(["site", *labels]).encode("cp1252"))
+    assert lists("site: S[N]", path)["S"] == labels
+    refusal("unreadable-data", ["unknown encoding"], "site: S[N]", f"{path}#encoding=western")
+
+
+@pytest.mark.parametrize("guess", ["cp1252", "cp1250", "iso8859-13", "cp852", "cp1251", "gb18030", None])
+def test_a_wrong_guess_at_the_encoding_is_never_a_wrong_label(save, monkeypatch, guess):
+    monkeypatch.setattr(cchardet, "detect", lambda _: {"encoding": guess})
+    for label, page in [("Genève", "cp1252"), ("Zürich", "cp1252"), ("Plzeň", "cp1250"), ("Омск", "cp1251")]:
+        with suppress(DataError):
+            assert lists("g: G[N]", save(f"g;y\n{label};1\n".encode(page)))["G"] == [label]
+        with suppress(DataError):
+            assert lists('x: real[N, D] from "x*"', save(f"y;x{label}\n1;2\n".encode(page)))["D"] == [f"x{label}"]
 
 
 @pytest.mark.parametrize("guess", ["cp874", "cp1256", "cp1251", "cp932", "gb18030", "big5", "cp852", "utf-8"])

@@ -33,6 +33,7 @@ PROGRAMS = [
     "~y: real[N]",
 ]
 SETTINGS = [""] * 8 + ["#decimal=comma", "#dates=mdy", "#blanks=missing", "#sheet=Data", "#name=y"]
+SETTINGS += ["#encoding=cp1252", "#hidden=skip"]
 PIECES = [
     *(text.encode() for text in ("", "0", "-1", "1e999", "NaN", "null", "9" * 10, "9" * 400, "1,234", "1/2/24", "é")),
     *(b'"', b",", b";", b"\t", b"\n", b"\r", b"\0", b"\xff\xfe", b"\xff\xff\xff\x7f", b"sep=;\n", b"Total", b"y"),

@@ -24,10 +24,11 @@ CELL_BYTES = 32  # as text, and then as a float
 
 
 def read_delimited(address: Address, content: bytes, wanted: Wanted) -> Table:
-    title, encoding = str(address.path), cchardet.detect(content)["encoding"]
+    title, stated = str(address.path), address.settings.get("encoding")
+    encoding = stated or cchardet.detect(content)["encoding"] or "ascii"
     with reading(address, "text", SAVE_AS_UTF8):
         # A byte that the guess has no letter for spoils only its own cell, which is refused if it is read.
-        text = io.TextIOWrapper(io.BytesIO(content), encoding or "ascii", errors="replace")
+        text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
         sample = list(islice(_lines(text), SAMPLE))
     delimiter = _delimiter(address, sample, wanted)
     rows = _sample_rows(sample, delimiter)
@@ -46,8 +47,11 @@ def read_delimited(address: Address, content: bytes, wanted: Wanted) -> Table:
     else:
         table = replace(table, decimal_mark=lone_mark(marks))
     refuse_footer(table)
-    guessed = not re.match("ASCII|UTF", encoding or "") or "\ufffd" in "".join(table.names)
-    return replace(table, advice=f"if letters of {title} look wrong, {SAVE_AS_UTF8}") if guessed else table
+    guess = None if stated or encoding.startswith(("ASCII", "UTF")) else encoding
+    if guess or "\ufffd" in "".join(table.names):
+        advice = f"if letters of {title} look wrong, give it as `{address.text}#encoding=cp1252`, or {SAVE_AS_UTF8}"
+        return replace(table, advice=advice, guessed_encoding=guess)
+    return table
 
 
 def _lines(text: Iterable[str]) -> Iterator[str]:
