@@ -50,6 +50,7 @@ class Coded:
 
 def read_labels(entry: Entry) -> Coded:
     """Each distinct cell is looked at once."""
+    entry = entry.as_written()
     if entry.cells.dtype.kind in "OT":
         seen: dict[object, int] = {}
         every = entry.cells.ravel().tolist()
@@ -87,8 +88,8 @@ def refuse_doubtful(columns: Iterable[Coded], dimension: str) -> None:
                 )
                 raise coded.entry.fault("ambiguous-data", coded.first(code), "may be a label or a missing value", hint)
             if isinstance(label, str):
-                if hint := doubt_of_spelling(label, coded.entry.table):
-                    raise coded.entry.fault("ambiguous-data", coded.first(code), MAY_BE_MISSPELT, hint)
+                if cure := doubt_of_spelling(label, coded.entry.table):
+                    raise coded.entry.fault("ambiguous-data", coded.first(code), MAY_BE_MISSPELT, cure)
                 other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
                 if other != label:
                     hint = f"spell them alike; if they do differ, list the labels with `dim {dimension} = [...]`"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -31,6 +31,7 @@ class Table:
     file: str | None = None  # the path with its settings, as it was given
     advice: str | None = None  # what to try if a name is not found in it, or is found elsewhere too
     guessed_encoding: str | None = None  # the code page of a file that is not Unicode, unless its owner named it
+    written: Callable[[int], AnyArray] | None = None  # the text of a column that `fetch` gives as floats
 
     def cure(self, setting: str, other: str, in_python: str) -> str:
         """How to settle a doubt for the whole table at once."""
@@ -59,6 +60,12 @@ class Entry:
     def __str__(self) -> str:
         return f"{'' if self.table.rows is None else 'column '}`{self.name}` in {self.table.title}"
 
+    def as_written(self) -> "Entry":
+        """With the text of a file's numbers, which a label or a message needs: `007` is not `7`."""
+        if not self.table.written or self.cells.dtype != float:
+            return self
+        return replace(self, cells=self.table.written(self.table.names.index(self.name)))
+
     def coordinate(self, axis: int) -> "Entry | None":
         return self.axes[axis].labels if axis < len(self.axes) else None
 
@@ -76,9 +83,8 @@ class Entry:
 
     def fault(self, code: str, position: int, problem: str, hint: str | None = None) -> DataError:
         """The error for one cell, which it quotes."""
-        return DataError(
-            code, f"{self.where(position)}: `{shorten(self.cells.ravel()[position])}` {problem}", hint=hint
-        )
+        cell = shorten(self.as_written().cells.ravel()[position])
+        return DataError(code, f"{self.where(position)}: `{cell}` {problem}", hint=hint)
 
 
 def shorten(value: object) -> str:

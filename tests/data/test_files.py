@@ -4,12 +4,14 @@ import json
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import product
 from math import nan
 
 import cchardet
 import pytest
 from numpy.testing import assert_array_equal
 
+from ppl.data.files import delimited
 from ppl.errors import DataError
 from tests.data.reading import lists, read, refusal
 
@@ -318,3 +320,48 @@ Inputs([], [{str(save(CLEAN))!r}], {{}}).finish()
 assert not {{"pandas", "polars", "scipy", "pyarrow", "python_calamine"}} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+ODD_CELLS = ["", " ", "NA", "nan", "inf", "1e999", "007", "1.10", "1.1", "2.50", "1_0", "５", "5๘", " 3", "3 ", "1,234"]
+ODD_CELLS += [
+    '"4"',
+    '""',
+    '"a,b"',
+    '"a""b"',
+    '"a"b',
+    'a"b',
+    '"a',
+    '"a\nb"',
+    "#3",
+    "\0",
+    "3\0",
+    "Total",
+    "0x1",
+    "1d3",
+    "y",
+]
+ODD_ROWS = ["", "  ", "{0}{0}", "g{0}k{0}y", "a{0}1", "a{0}1{0}2{0}", "a{0}1{0}2{0}3", "{0}21{0}24"]
+
+
+def outcome(program, path):
+    try:
+        return repr(lists(program, path))
+    except DataError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_numpy_splits_a_long_file_as_csv_does(save, monkeypatch, delimiter):
+    rows = [["g", "k", "y"], *([f'"s{n % 2}"', str(n), f"{n}.5"] for n in range(1, 7))]
+    lines = [delimiter.join(row) for row in rows]
+    texts = [[*lines, odd.format(delimiter), *after] for odd in ODD_ROWS for after in ([], lines[1:2])]
+    for cell, column in product(ODD_CELLS, range(3)):
+        texts.append([*lines, delimiter.join([*rows[1][:column], cell, *rows[1][column + 1 :]])])
+    monkeypatch.setattr(delimited, "SAMPLE", 6)
+    for text, program in product(texts, ["g: G[N]; k: int[N]; ~y: real[N]", "k: K[N]; y: Y[N]"]):
+        found = outcome(program, path := save("\r\n".join(["Title", *text])))
+        with monkeypatch.context() as patch:
+            patch.setattr(delimited, "regular_table", lambda *_: None)
+            assert found == outcome(program, path), text
+    monkeypatch.delattr(delimited, "collect")
+    assert lists("k: int[N]", save("\n".join(lines) + "\n\n")) == {"k": [1, 2, 3, 4, 5, 6]}

@@ -13,6 +13,7 @@ import numpy as np
 
 from ppl.data.files.address import Address, reading
 from ppl.data.files.grid import HEADER_WITHIN, Row, Wanted, collect, find_header, refuse_footer, width
+from ppl.data.files.regular import regular_table
 from ppl.data.numerals import lone_mark, marks_shown
 from ppl.data.table import SAVE_AS_UTF8, Table
 from ppl.errors import DataError
@@ -20,6 +21,7 @@ from ppl.memory import reserve
 
 DELIMITERS = ",;\t|"
 SAMPLE = 1000  # lines, in which the delimiter and the decimal mark are looked for
+PLAIN_NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?|nan|NaN")
 CELL_BYTES = 32  # as text, and then as a float
 
 
@@ -35,23 +37,37 @@ def read_delimited(address: Address, content: bytes, wanted: Wanted) -> Table:
     start = find_header(rows, wanted).position
     header = rows[start] if rows else []
 
-    shape = (content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n") + 1, width(header))
-    reserve(CELL_BYTES * shape[0] * shape[1], f"reading {title}")
-    text.seek(0)
-    body = islice(_split(title, _lines(text), delimiter), start + 1, None)
-    table = collect(address, title, header, body, np.empty(shape, np.dtypes.StringDType(), order="F"))
+    below = rows[start + 1 :]
+    marks = marks_shown(cell for row in below for cell in row)
+    mark = "." if delimiter == "," else lone_mark(marks)
 
-    marks = marks_shown(cell for row in rows[start + 1 :] for cell in row)
-    if delimiter == ",":
-        table = replace(table, grouped=marks == {"."})
-    else:
-        table = replace(table, decimal_mark=lone_mark(marks))
+    def body() -> Iterator[str]:
+        text.seek(0)
+        list(islice(_split(title, _lines(text), delimiter), start + 1))
+        return text
+
+    shape = (_most_lines(content), width(header))
+    reserve(CELL_BYTES * shape[0] * shape[1], f"reading {title}")
+    table = None
+    if len(sample) == SAMPLE and below and all(len(row) == len(header) for row in below):
+        has_points = mark == "." and address.settings.get("decimal") != "comma"
+        numeric = [has_points and all(map(PLAIN_NUMBER.fullmatch, column)) for column in zip(*below, strict=True)]
+        table = regular_table(title, header, range(start + 2, shape[0] + 1), body, delimiter, numeric)
+    if table is None:
+        numbered = _split(title, _lines(body()), delimiter, start + 1)
+        table = collect(address, title, header, numbered, np.empty(shape, np.dtypes.StringDType(), order="F"))
+    table = replace(table, decimal_mark=mark, grouped=delimiter == "," and marks == {"."})
     refuse_footer(table)
     guess = None if stated or encoding.startswith(("ASCII", "UTF")) else encoding
     if guess or "\ufffd" in "".join(table.names):
         advice = f"if letters of {title} look wrong, give it as `{address.text}#encoding=cp1252`, or {SAVE_AS_UTF8}"
         return replace(table, advice=advice, guessed_encoding=guess)
     return table
+
+
+def _most_lines(content: bytes) -> int:
+    returns = content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else 0
+    return content.count(b"\n") + returns + 1
 
 
 def _lines(text: Iterable[str]) -> Iterator[str]:
@@ -83,10 +99,10 @@ def _sample_rows(lines: Sequence[str], delimiter: str) -> list[Row]:
     return rows
 
 
-def _split(title: str, lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, Row]]:
-    number = 0
+def _split(title: str, lines: Iterable[str], delimiter: str, above: int = 0) -> Iterator[tuple[int, Row]]:
+    number, rows = above, csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        for number, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1):
+        for number, row in enumerate(rows, above + 1):
             yield number, row
     except csv.Error as error:
         hint = 'look for a quote (") that is not closed, or is followed by more text'

@@ -69,8 +69,11 @@ def collect(address: Address, title: str, header: Row, rows: Iterable[tuple[int,
         numbers[room], cells[room] = zip(*batch, strict=True)
     if not count:
         raise DataError("bad-table", f"{title} has no rows of data", hint="it needs a header, with rows below it")
-    names = [tidy(str(name)) for name in header[: width(header)]]
-    return Table(title, names, lambda column: cells[:count, column], numbers[:count].tolist())
+    return Table(title, names_in(header), lambda column: cells[:count, column], numbers[:count].tolist())
+
+
+def names_in(header: Row) -> list[str]:
+    return [tidy(str(name)) for name in header[: width(header)]]
 
 
 def refuse_footer(table: Table) -> None:
