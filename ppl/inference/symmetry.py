@@ -91,6 +91,11 @@ class Symmetry:
         parts = np.array_split(points, min(len(points), 1 + points.size // BLOCK_VALUES))
         return np.vstack([self.changed(each, self._nearest(self._features(each), middle, weights)) for each in parts])
 
+    def towards(self, points: Floats, other: Floats) -> Floats:
+        """Each of the (n, size) points in the copy that is nearest to that one."""
+        [target] = self._features(other[None])
+        return self.changed(points, self._nearest(self._features(points), target, np.ones(target.shape[1])))
+
     def holds_back(self, chains: Floats) -> bool:
         """Whether some half of a chain has kept to one copy, where a free one would have passed through them all.
 

@@ -15,13 +15,14 @@ from ppl.blas import OneThread
 from ppl.errors import OptionError
 from ppl.inference.evidence.modes import missed_mode
 from ppl.inference.evidence.weigher import BUDGET, batch_size, row_work
+from ppl.inference.gaussian import Dense, Gaussian
 from ppl.inference.protocols import Coordinate, Density, Run
+from ppl.inference.shape import MOST_DENSE, Shape, covariance, geometric_mean
 from ppl.results.convergence import convergence
 
 FEWEST_DRAWS = 20  # in each chain
 PROPOSALS, MOST_PROPOSALS = 8000, 512_000
 WANTED_ERROR, WORST_ERROR = 0.05, 0.2
-DENSE_LIMIT = 1000
 BRIDGE_STREAM = 0x6272_6964  # keeps these random numbers apart from those of the fit
 
 
@@ -30,25 +31,6 @@ class Bridge:
     log_evidence: float
     error: float
     problems: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Gaussian:
-    """Divided by `widths`, it has `variances` along `axes`, which are the coordinates' own where that is None."""
-
-    mean: Floats
-    widths: Floats
-    variances: Floats
-    axes: Floats | None = None
-
-    def draw(self, count: int, random: np.random.Generator) -> Floats:
-        offsets = random.standard_normal((count, len(self.mean))) * np.sqrt(self.variances)
-        return np.asarray(self.mean + self.widths * (offsets if self.axes is None else offsets @ self.axes.T))
-
-    def log_density(self, points: Floats) -> Floats:
-        offsets = (points - self.mean) / self.widths
-        squares = np.square(offsets if self.axes is None else offsets @ self.axes) @ (1 / self.variances)
-        return np.asarray(-(squares + np.log(2 * math.pi * self.variances).sum()) / 2 - np.log(self.widths).sum())
 
 
 def bridge(density: Density, chains: Floats, run: Run) -> Bridge:
@@ -145,17 +127,12 @@ def _nearest_gaussian(density: Density, chains: Floats) -> Gaussian:
 def _candidates(rows: Floats, slopes: Floats | None) -> Iterator[Gaussian]:
     size, mean = rows.shape[1], rows.mean(axis=0)
     widths = np.maximum(rows.std(axis=0), 1e-14 * np.abs(mean) + 1e-100)
-    yield Gaussian(mean, widths, np.ones(size))
-    if size > DENSE_LIMIT:
+    yield Gaussian(mean, Shape(widths))
+    if size > MOST_DENSE:
         return
-    offsets = (rows - mean) / widths
-    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(rows))
-    for shrinkage in (1e-12, 0.01, 0.1, 0.3, 0.6):
-        yield Gaussian(mean, widths, (1 - shrinkage) * np.maximum(variances, 0) + shrinkage, axes)
+    variances, axes = np.linalg.eigh(of_points := covariance((rows - mean) / widths, 0))
+    spectra = [((1 - share) * np.maximum(variances, 0) + share, axes) for share in (1e-12, 0.01, 0.1, 0.3, 0.6)]
     if slopes is not None and np.isfinite(slopes).all():
-        # The geometric mean of the draws' covariance and the gradients' precision is exact for a Gaussian posterior.
-        root = axes * np.sqrt(np.maximum(variances, 1e-12))
-        curvatures, turns = np.linalg.eigh(np.atleast_2d(np.cov(slopes * widths @ root, rowvar=False, bias=True)))
-        root = root @ turns / np.maximum(curvatures, 1e-12) ** 0.25
-        variances, axes = np.linalg.eigh(root @ root.T)
-        yield Gaussian(mean, widths, np.maximum(variances, 1e-14), axes)
+        spectra.append(geometric_mean(of_points, covariance((slopes - slopes.mean(axis=0)) * widths, 0)))
+    for variances, axes in spectra:
+        yield Gaussian(mean, Dense((axes * np.sqrt(variances)).T * widths))

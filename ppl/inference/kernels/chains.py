@@ -2,7 +2,7 @@
 
 import ctypes
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ppl.arrays import AnyArray, Floats
 from ppl.inference.kernels import loader
 from ppl.inference.kernels.layout import CHAIN, ENTRIES, HEADER, HISTORY, LANES, POSITION, STATES, STATISTICS
 from ppl.inference.protocols import Density, Run, available_cores
+from ppl.inference.shape import Shape
 from ppl.native.capsules import numpy_sampler
 from ppl.native.storage import aligned
 
@@ -25,18 +26,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-@dataclass(frozen=True)
-class Metric:
-    """A guess at the posterior's shape: divided by `scale`, it has unit variance except along a few directions."""
-
-    scale: Floats  # (size,)
-    directions: Floats = field(default_factory=lambda: np.empty((0, 1)))  # (rank, size), orthonormal
-    variances: Floats = field(default_factory=lambda: np.empty(0))  # (rank,)
-
-    @property
-    def form(self) -> str:
-        rank = len(self.variances)
-        return "diagonal" if rank == 0 else "dense" if rank == len(self.scale) else "low-rank"
+Metric = Shape  # a guess at the posterior's, with no `inner`
 
 
 @dataclass(frozen=True)
@@ -103,10 +93,10 @@ class Chains:
         self._memory[:, first : first + self.size] = points
 
     def use(self, metric: Metric) -> None:
-        rank = len(metric.variances)
+        rank = len(metric.widths)
         self.metric, self._metric_rows = metric, aligned((2 + rank) * self._width).reshape(2 + rank, self._width)
         self._metric_rows[0, : self.size] = metric.scale
-        self._metric_rows[1, :rank] = np.sqrt(metric.variances) - 1
+        self._metric_rows[1, :rank] = metric.widths - 1
         self._metric_rows[2:, : self.size] = metric.directions
         first, row = self._metric_rows.ctypes.data, self._metric_rows.strides[0]
         records = self.records

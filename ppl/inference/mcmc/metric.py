@@ -1,16 +1,14 @@
 """Estimating the posterior's shape from a window of warm-up, pooled over the chains.
 
 With gradients, the metric minimises the Fisher divergence from a standard normal (Seyboldt, Carlson and Carpenter
-2026). That is exact for a Gaussian posterior as soon as there are more draws than unknowns.
+2026).
 """
 
 import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.inference.kernels.chains import Draws, Metric
-
-DENSE_LIMIT = 1000
-RIDGE = 1e-12
+from ppl.inference.shape import MOST_DENSE, RIDGE, covariance, geometric_mean
 
 
 def diagonal(window: Draws, previous: Metric) -> Metric:
@@ -33,7 +31,7 @@ def with_directions(window: Draws, base: Metric, step_work: float | None) -> Met
         return base
     enough = count >= 1.5 * size + 10
     basis = None
-    if not enough or size > DENSE_LIMIT:
+    if not enough or size > MOST_DENSE:
         every = -(-count // 128)
         points, gradients = points[::every], gradients[::every]
         if 2 * len(points) < size:
@@ -41,8 +39,8 @@ def with_directions(window: Draws, base: Metric, step_work: float | None) -> Met
             points, gradients = points @ basis, gradients @ basis
     # Directions that the draws do not span fall back on the diagonal.
     ridge = RIDGE if enough else 1e-5
-    of_points, of_gradients = _covariance(points, ridge), _covariance(gradients, ridge)
-    variances, directions = _geometric_mean(of_points, of_gradients)
+    of_points, of_gradients = covariance(points, ridge), covariance(gradients, ridge)
+    variances, directions = geometric_mean(of_points, of_gradients)
     if step_work is not None:
         # The further from Gaussian the posterior is, the noisier are the variances.
         agreement = -np.einsum("ni,ni->", points, gradients) / len(points)
@@ -50,7 +48,7 @@ def with_directions(window: Draws, base: Metric, step_work: float | None) -> Met
         noise = 5 * np.sqrt(misfit * size / count) if enough else np.log(3)
         keep = _worth_keeping(np.log(variances), noise, step_work, size)
         variances, directions = variances[keep], directions[:, keep]
-    return Metric(base.scale, (directions if basis is None else basis @ directions).T, variances)
+    return Metric(base.scale, (directions if basis is None else basis @ directions).T, np.sqrt(variances))
 
 
 def from_covariance(window: Draws, base: Metric, effective: float) -> Metric:
@@ -59,20 +57,20 @@ def from_covariance(window: Draws, base: Metric, effective: float) -> Metric:
     size = points.shape[1]
     if size == 1 or size > effective / 2 or not np.abs(points).max() < 1e50:
         return base
-    variances, directions = np.linalg.eigh(_covariance(points, RIDGE))
+    variances, directions = np.linalg.eigh(covariance(points))
     keep = np.abs(np.log(np.maximum(variances, RIDGE))) > 2.5 * np.sqrt(size / effective)
-    return Metric(base.scale, directions.T[keep], np.maximum(variances[keep], RIDGE))
+    return Metric(base.scale, directions.T[keep], np.sqrt(np.maximum(variances[keep], RIDGE)))
 
 
 def mismatch(window: Draws, metric: Metric) -> float:
     """The largest factor by which the window's spread belies the metric that it was drawn with."""
     if not len(metric.scale):
         return 1.0
-    points = _whiten(_centred(window.points) / metric.scale, metric, -0.5)
+    points = metric.inverse.stretch(_centred(window.points))
     with np.errstate(all="ignore"):
         ratios = np.einsum("ni,ni->i", points, points) / len(points)
         if window.gradients is not None:
-            gradients = _whiten(_centred(window.gradients) * metric.scale, metric, 0.5)
+            gradients = metric.transposed.stretch(_centred(window.gradients))
             steepness = np.einsum("ni,ni->i", gradients, gradients) / len(points)
             ratios = np.where(steepness > 0, np.sqrt(ratios / steepness), ratios)
         return float(np.nan_to_num(np.sqrt(max(ratios.max(), 1 / ratios.min())), nan=np.inf))
@@ -82,18 +80,11 @@ def strain(window: Draws, metric: Metric) -> float:
     """The largest ratio of a coordinate's variance to its variance given the others, once the metric is allowed for."""
     assert window.gradients is not None
     points, gradients = (each.reshape(-1, each.shape[2]) for each in (window.points, window.gradients))
-    points = _whiten((points - points.mean(axis=0)) / metric.scale, metric, -0.5)
-    gradients = _whiten(gradients * metric.scale, metric, 0.5)
+    points = metric.inverse.stretch(points - points.mean(axis=0))
+    gradients = metric.transposed.stretch(gradients)
     with np.errstate(all="ignore"):
         products = np.einsum("ni,ni->i", points, points) * np.einsum("ni,ni->i", gradients, gradients)
     return float(products.max()) / len(points) ** 2
-
-
-def _whiten(rows: Floats, metric: Metric, power: float) -> Floats:
-    if not len(metric.variances):
-        return rows
-    amounts = rows @ metric.directions.T * (metric.variances**power - 1)
-    return np.asarray(rows + amounts @ metric.directions)
 
 
 def _worth_keeping(log_variances: Floats, noise: float, step_work: float, size: int) -> Ints:
@@ -104,20 +95,6 @@ def _worth_keeping(log_variances: Floats, noise: float, step_work: float, size: 
     ranks = np.arange(1 + (np.abs(ranked) > noise).sum())
     work = np.exp((widest - narrowest)[ranks] / 2) * (step_work + ranks * (size + 15))
     return order[: work.argmin()]
-
-
-def _geometric_mean(of_points: Floats, of_gradients: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues and vectors of the S for which S @ of_gradients @ S = of_points."""
-    values, vectors = np.linalg.eigh(of_gradients)
-    roots = np.sqrt(np.maximum(values, RIDGE))
-    values, inner = np.linalg.eigh((vectors * roots).T @ of_points @ (vectors * roots))
-    half = (vectors / roots) @ inner * np.maximum(values, RIDGE) ** 0.25
-    variances, directions = np.linalg.eigh(half @ half.T)
-    return np.clip(variances, RIDGE, 1 / RIDGE), directions
-
-
-def _covariance(rows: Floats, ridge: float) -> Floats:
-    return np.asarray(rows.T @ rows / len(rows) + ridge * np.eye(rows.shape[1]))
 
 
 def _centred(values: Floats) -> Floats:

@@ -6,8 +6,9 @@ from typing import Literal
 from ppl.errors import OptionError
 from ppl.inference.kernels.chains import MAX_DEPTH, Chains, Draws, Metric
 from ppl.inference.mcmc import driver
-from ppl.inference.mcmc.metric import DENSE_LIMIT, diagonal, with_directions
+from ppl.inference.mcmc.metric import diagonal, with_directions
 from ppl.inference.protocols import Density, Run
+from ppl.inference.shape import MOST_DENSE
 from ppl.results.posterior import Posterior
 
 STATISTICS = ("diverging", "lp", "energy", "tree_depth", "n_steps", "step_size", "acceptance_rate")
@@ -26,10 +27,10 @@ def fit(
     max_depth: int = 10,
     centring: Literal["auto", "written"] = "auto",
 ) -> Posterior:
-    if metric == "dense" and density.size > DENSE_LIMIT:
+    if metric == "dense" and density.size > MOST_DENSE:
         raise OptionError(
             "bad-option",
-            f"a dense metric is limited to {DENSE_LIMIT:,} unknowns, and this model has {density.size:,}",
+            f"a dense metric is limited to {MOST_DENSE:,} unknowns, and this model has {density.size:,}",
             hint="leave `metric` as auto, which corrects the directions that matter most",
         )
     group = driver.make_chains("nuts", density, run, chains, draws, warmup)

@@ -8,7 +8,6 @@ from ppl.arrays import Floats
 from ppl.inference.optimiser import Iterate
 from ppl.inference.point.surface import Surface
 
-MOST_DENSE = 1000  # unknowns
 # Curvatures are those of a matrix with a unit diagonal.
 WEAK = 1e-4  # which is measured again, with more care
 LEAST = 1e-12

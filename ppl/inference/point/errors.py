@@ -3,11 +3,11 @@
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.inference.point.curvature import MOST_DENSE
 from ppl.inference.point.limits import NEAR_END, towards_ends
 from ppl.inference.point.protocols import Objective
 from ppl.inference.point.summit import Peak
 from ppl.inference.point.verdict import named
+from ppl.inference.shape import MOST_DENSE
 
 BEYOND = 800.0  # where an exponential has underflowed
 STEP = 1e-3

@@ -7,20 +7,22 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.errors import ModelError
+from ppl.inference.gaussian import Dense
 from ppl.inference.importance import effective_size
 from ppl.inference.point import verdict
-from ppl.inference.point.curvature import MOST_DENSE
 from ppl.inference.point.estimate import so_far
 from ppl.inference.point.protocols import Estimable, Objective
-from ppl.inference.point.search import Search, searching
+from ppl.inference.point.search import searching
 from ppl.inference.point.summit import Peak
 from ppl.inference.protocols import Density, Halted, Run
-from ppl.inference.vi.checks import judge
+from ppl.inference.shape import MOST_DENSE
+from ppl.inference.vi.approximation import Approximation
+from ppl.inference.vi.checks import Verdict, judge, other_modes
 from ppl.inference.vi.curvature import measure_shape
-from ppl.inference.vi.families import FullRank, Gaussian, LowRank, log_density
+from ppl.inference.vi.families import FullRank, LowRank, Member
 from ppl.inference.vi.joint import Joint
-from ppl.inference.vi.sampling import JUDGED, sample
-from ppl.inference.vi.search import NEGLIGIBLE, Optimum
+from ppl.inference.vi.optimum import NEGLIGIBLE, Optimum
+from ppl.inference.vi.sampling import JUDGED
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
@@ -41,17 +43,18 @@ def fit(view: Estimable, run: Run, *, draws: int | None = None, starts: int | No
             search.explore(starts)
             found = verdict.outcome(search, "posterior")
             gaussian = _gaussian(objective, joint, peak := found.peaks[0], generator)
-            points, log_ratios, figures, poor = _judged(joint, gaussian, count, generator)
+            judged = _judged(joint, gaussian, count, generator)
         except Halted:
             return so_far(search, ensemble=False)
-        problems = [*verdict.unfinished(objective, peak), *_other_modes(search, peak), *poor]
+        gaps, points, log_ratios = verdict.rivals(search, peak, NEGLIGIBLE), judged.points, judged.log_ratios
+    modes = [other_modes(objective.coordinate(int(gaps.argmax())), gaps.max())] if gaps.max() >= verdict.APART else []
+    problems = [*verdict.unfinished(objective, peak), *modes, *judged.problems]
     by_weights = float(np.logaddexp.reduce(log_ratios) - math.log(len(log_ratios)))
-    log_evidence: float | None = (
-        peak.here.value + objective.size * math.log(2 * math.pi) / 2 + float(gaussian.log_volume)
-    )
+    log_evidence: float | None = peak.here.value + objective.size * math.log(2 * math.pi) / 2 + gaussian.root.log_volume
     if objective.size > MOST_DENSE:  # where the Gaussian has only part of the curvature
         log_evidence = None if problems else by_weights
-    means = {} if poor else _symmetric_means(density, gaussian.mean, points[:MIRRORED])
+    means = {} if judged.problems else _symmetric_means(density, gaussian.mean, points[:MIRRORED])
+    figures = {name: value for name, value in judged.figures.items() if name != "elbo"}
     posterior = Posterior(
         {name: values[None] for name, values in density.constrain(points).items()},
         figures | {"starts": len(search.climbs), "gradients": search.gradients + joint.gradients},
@@ -77,13 +80,12 @@ def _symmetric_means(density: Density, centre: Floats, points: Floats) -> dict[s
     return means
 
 
-def _gaussian(objective: Objective, joint: Joint, peak: Peak, generator: np.random.Generator) -> Gaussian:
+def _gaussian(objective: Objective, joint: Joint, peak: Peak, generator: np.random.Generator) -> Member:
     _demand_curvature(objective, peak)
     mean, widths = peak.here.position, peak.widths
     if objective.size <= MOST_DENSE:
         assert peak.curvature
-        log_volume = np.log(peak.curvature.scale).sum() - np.log(peak.curvature.values).sum() / 2
-        return FullRank(mean, peak.curvature.root, log_volume)
+        return FullRank(mean, Dense(peak.curvature.root))
     moves = 1e-3 * widths * generator.choice([-1.0, 1.0], (PROBES, len(mean)))
     below, above = np.split(joint.value_and_gradient(np.vstack([mean - moves, mean + moves]))[1], 2)
     diagonal = ((below - above) / (2 * moves)).mean(axis=0)
@@ -107,28 +109,10 @@ def _demand_curvature(objective: Objective, peak: Peak) -> None:
     raise ModelError("no-curvature", message, objective.coordinate(int(which.argmax())).place, hint)
 
 
-def _judged(
-    joint: Joint, gaussian: Gaussian, count: int, generator: np.random.Generator
-) -> tuple[Floats, Floats, dict[str, float], tuple[str, ...]]:
-    """The draws, some importance ratios, the figures of the checks, and their problems."""
-    size = joint.density.size
+def _judged(joint: Joint, gaussian: Member, count: int, generator: np.random.Generator) -> Verdict:
     if JUDGED * joint.density.cost > AFFORDABLE:
-        standard = generator.standard_normal((SCREENED, size))
-        log_ratios = joint.log_density(gaussian.place(standard)) - log_density(gaussian, standard)
+        points = gaussian.draw(SCREENED, generator)
+        log_ratios = joint.log_density(points) - gaussian.log_density(points)
         if np.isfinite(log_ratios).all() and (share := effective_size(log_ratios) / SCREENED) > CLEAR_SHARE:
-            return gaussian.place(generator.standard_normal((count, size))), log_ratios, {"ess": share * JUDGED}, ()
-    drawn = sample(joint, gaussian, count, generator)
-    found = judge(joint, Optimum(gaussian, drawn.elbo, "converged", gaussian.sd, 0), drawn, generator)
-    figures = {"pareto_k": found.pareto_k, "ess": found.ess, "misfit": found.misfit}
-    return drawn.points, drawn.log_ratios, figures, found.problems
-
-
-def _other_modes(search: Search, peak: Peak) -> list[str]:
-    gaps = verdict.rivals(search, peak, NEGLIGIBLE)
-    if gaps.max() < verdict.APART:
-        return []
-    return [
-        f"Different starts reached different modes, {gaps.max():.0f} standard deviations apart in "
-        f"{search.objective.coordinate(int(gaps.argmax()))}, and the draws and the evidence cover only one. "
-        "If labels or signs can be swapped, order or constrain them. Otherwise use the method `smc`."
-    ]
+            return Verdict(gaussian.draw(count, generator), (), {"ess": share * JUDGED}, log_ratios)
+    return judge(joint, Optimum(Approximation.of(gaussian), unrest=gaussian.sd), count, True, generator)

@@ -9,8 +9,9 @@ from ppl.arrays import Bools, Floats
 from ppl.inference.optimiser import Iterate
 from ppl.inference.point import limits
 from ppl.inference.point.climb import UNRESOLVED, Climb, climb, over_creases, stage, vanishing
-from ppl.inference.point.curvature import MOST_DENSE, Curvature, dense, is_creased, polished, weakest
+from ppl.inference.point.curvature import Curvature, dense, is_creased, polished, weakest
 from ppl.inference.point.surface import Surface
+from ppl.inference.shape import MOST_DENSE
 
 MOST_STEPS, MOST_ROUNDS = 10_000, 20
 DEEP, LEAST_PULL = 15.0, 0.4  # a logarithm, and the slope in it, of a scale that is collapsing

@@ -6,10 +6,11 @@ import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.errors import Error, InferenceError
-from ppl.inference.point.curvature import MOST_DENSE, Curvature
+from ppl.inference.point.curvature import Curvature
 from ppl.inference.point.protocols import Objective
 from ppl.inference.point.search import ALIKE, Search
 from ppl.inference.point.summit import NoPeak, Peak
+from ppl.inference.shape import MOST_DENSE
 
 MATERIAL = 0.05  # nats. A climb that gains less in a long stage is within a fraction of a standard error
 APART = 3.0  # widths

@@ -1,50 +1,42 @@
 """The curvature of the log-density, from differences of its gradient."""
 
-from dataclasses import dataclass
-
-import autograd.numpy as anp
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.inference.vi.joint import Joint, Traced
+from ppl.inference.gaussian import Gaussian
+from ppl.inference.shape import MOST_DENSE, Shape
+from ppl.inference.vi.joint import Joint
 
-MOST_DENSE = 1000  # unknowns
 KRYLOV_STEPS = 50
 LEAST_CURVATURE = 1e-14
 
 
-@dataclass(frozen=True)
-class Shape:
-    """A covariance: divided by `scale`, it has unit variance except along some directions."""
+def base_draws(pairs: int, size: int, generator: np.random.Generator) -> Floats:
+    """Antithetic draws of unit variance, and uncorrelated if there are enough, which is exact for a Gaussian target."""
+    half = generator.standard_normal((pairs, size))
+    if pairs > size:
+        half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / pairs)).T
+    else:
+        half /= np.sqrt((half**2).mean(axis=0))
+    return np.vstack([half, -half])
 
-    scale: Floats  # (size,)
-    directions: Floats  # (rank, size), orthonormal
-    widths: Floats  # (rank,): the standard deviation along each, the greatest first
 
-    @staticmethod
-    def diagonal(scale: Floats) -> "Shape":
-        return Shape(scale, np.empty((0, len(scale))), np.empty(0))
+def mean_shape(
+    joint: Joint, gaussian: Gaussian, scale: Floats, generator: np.random.Generator, pairs: int | None = None
+) -> Shape:
+    """The inverse of the mean curvature under an approximation, which is the covariance of the best Gaussian.
 
-    @property
-    def sd(self) -> Floats:
-        return np.asarray(self.scale * np.sqrt(1 + (self.widths**2 - 1) @ self.directions**2))
-
-    @property
-    def log_volume(self) -> Traced:
-        return anp.sum(anp.log(self.scale)) + anp.sum(anp.log(self.widths))
-
-    def stretch(self, standard: Traced) -> Traced:
-        """Give uncorrelated rows of unit variance this covariance."""
-        if not len(self.directions):
-            return standard * self.scale
-        along = anp.dot(standard, self.directions.T) * (self.widths - 1)
-        return (standard + anp.dot(along, self.directions)) * self.scale
+    With no pairs of draws, it is frugal and at the mean alone.
+    """
+    pairs = min(32, max(4, 500 // len(scale))) if pairs is None else pairs
+    centres = gaussian.place(base_draws(pairs, len(scale), generator)) if pairs else gaussian.mean[None]
+    return measure_shape(joint, centres, scale, 0.5, generator, frugal=not pairs)
 
 
 def measure_shape(
     joint: Joint, centres: Floats, scale: Floats, step: float, generator: np.random.Generator, frugal: bool = False
 ) -> Shape:
-    """The inverse of the mean curvature at the centres, over steps of `step * scale`.
+    """The inverse of the mean curvature at the centres, over steps of `step * scale`. The widest direction is first.
 
     If `frugal`, or past `MOST_DENSE` unknowns, it keeps the extreme directions, which Lanczos's method finds first.
     """

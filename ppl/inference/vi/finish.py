@@ -12,7 +12,7 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.inference.optimiser import Iterate, ascend
 from ppl.inference.protocols import Run
-from ppl.inference.vi.outcome import Outcome
+from ppl.inference.vi.checks import Verdict
 from ppl.inference.vi.protocols import Variational
 from ppl.inference.vi.sampling import JUDGED
 
@@ -21,8 +21,8 @@ PATIENCE, SETTLED = 3, 1e-7  # steps, and the nats that they gain together
 
 
 def finished(
-    view: Variational, run: Run, point: Collection[str], rough: Outcome
-) -> tuple[dict[str, Floats], Outcome] | None:
+    view: Variational, run: Run, point: Collection[str], rough: Verdict
+) -> tuple[dict[str, Floats], Verdict] | None:
     """The draws, each (1, draw, *shape), and their figures. None where it does not apply, or does not settle."""
     if not (marginal := view.over_points(point)) or MOST_STEPS * marginal.cost > MOST_WORK:
         return None
@@ -42,8 +42,7 @@ def finished(
     best, count = path[-1].position, len(rough.points)
     draws = {name: each.repeat(count, axis=0) for name, each in marginal.constrain(best[None]).items()}
     draws |= marginal.scatter(best)(repeat(np.random.default_rng([run.seed, count]), count))
-    trace = [*rough.diagnostics["elbo_trace"], *(each.value for each in path)]
+    trace = [*rough.figures["elbo_trace"], *(each.value for each in path)]
     figures = {"family": "full-rank", "elbo": trace[-1], "elbo_trace": trace}
     exact = {"pareto_k": -np.inf, "ess": float(JUDGED), "misfit": 0.0}  # every importance ratio is the same
-    diagnostics = {**rough.diagnostics, **figures, **exact}
-    return {name: each[None] for name, each in draws.items()}, replace(rough, diagnostics=diagnostics)
+    return {name: each[None] for name, each in draws.items()}, replace(rough, figures=rough.figures | figures | exact)

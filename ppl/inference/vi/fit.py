@@ -3,6 +3,7 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,23 +12,26 @@ from ppl.blas import OneThread
 from ppl.errors import InferenceError
 from ppl.inference.options import Names, check_names
 from ppl.inference.protocols import Halted, Run
-from ppl.inference.start import described, find_starts
-from ppl.inference.vi.checks import judge
-from ppl.inference.vi.families import FAMILIES, LEAST_PAIRS, FamilyName, choose_family
+from ppl.inference.start import find_starts
+from ppl.inference.vi.checks import Verdict, judge
+from ppl.inference.vi.families import LEAST_PAIRS, FamilyName, FullRank, choose_family
 from ppl.inference.vi.joint import Joint
-from ppl.inference.vi.outcome import HURRIED_VALUES, INTERRUPTED, Outcome
+from ppl.inference.vi.optimum import Optimiser
 from ppl.inference.vi.protocols import Variational
-from ppl.inference.vi.sampling import sample
+from ppl.inference.vi.sampling import JUDGED
 from ppl.inference.vi.search import Search
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
 DRAWS, FEWEST_DRAWS, DRAWN_VALUES = 4000, 100, 2**23  # by default
+HURRIED_VALUES = 2**21  # an interrupted fit draws no more than this many
 STARTS = 8
 LONGEST_TRACE = 2000
 BATCH = 128  # by default, for an encoder
 MANY, MOST_FROZEN_WORK = 200, 1.5e8  # unknowns, and for one value of the objective in the units of `Density.cost`
+WEIGHING_WORK = 1e10  # the most for importance ratios after noisy steps
 FIGURES = ("elbo", "pareto_k", "ess", "misfit")
+INTERRUPTED = "The fit was stopped early, so the approximation is unfinished and unchecked."
 
 Family = Literal[FamilyName, "amortized"]
 
@@ -51,64 +55,69 @@ def fit(
     # Trial steps overflow as a matter of course, and the search treats what is not finite as a step too far.
     with ThreadPoolExecutor(run.cores) as threads, OneThread(), np.errstate(all="ignore"):
         joint = Joint(view, run, threads)
+        optimiser: Optimiser
         if family == "amortized" or batch or point or view.discrete.any() or _is_too_dear_to_freeze(view, family):
-            outcome = _on_fresh_draws(joint, view, family, batch, point or [], count)
+            optimiser = _noisy(joint, view, family, batch, point or [])
+            verdict, _ = _concluded(joint, optimiser, count)
         else:
             chosen = choose_family(size, view.cost, family)
-            outcome, has_settled = _on_frozen_draws(joint, chosen, count)
+            optimiser = Search(joint, chosen, find_starts(view, run, STARTS, scatter=False, align=True))
+            verdict, has_settled = _concluded(joint, optimiser, count)
             # Frozen draws can be overfitted, most of all by a network. Fresh ones cannot.
             with suppress(InferenceError):
                 if not has_settled:
-                    outcome = max(outcome, _on_fresh_draws(joint, view, chosen, None, [], count), key=_height)
-        constrained = view.constrain(outcome.points[None])
-        if point and not batch and family in (None, "full-rank") and not (outcome.problems or view.discrete.any()):
+                    second, _ = _concluded(joint, _noisy(joint, view, chosen.name, None, []), count)
+                    verdict = max(verdict, second, key=_height)
+        constrained = view.constrain(verdict.points[None])
+        if point and not batch and family in (None, "full-rank") and not (verdict.problems or view.discrete.any()):
             from ppl.inference.vi.finish import finished
 
-            constrained, outcome = finished(view, run, point, outcome) or (constrained, outcome)
-    figures = {name: outcome.diagnostics.get(name, math.nan) for name in FIGURES}
-    diagnostics = {**outcome.diagnostics, **{name: x if math.isfinite(x) else None for name, x in figures.items()}}
-    trace = diagnostics["elbo_trace"]
-    diagnostics["elbo_trace"] = trace[:: -1 - len(trace) // LONGEST_TRACE][::-1]
-    interrupted = INTERRUPTED in outcome.problems
-    return Posterior(constrained, diagnostics, outcome.problems, interrupted=interrupted, encoder=outcome.encoder)
+            constrained, verdict = finished(view, run, point, verdict) or (constrained, verdict)
+    encoder, interrupted = optimiser.latest.encoder if optimiser.latest else {}, INTERRUPTED in verdict.problems
+    return Posterior(constrained, _diagnostics(verdict), verdict.problems, interrupted=interrupted, encoder=encoder)
 
 
 def _is_too_dear_to_freeze(view: Variational, family: FamilyName | None) -> bool:
     is_dear = view.size > MANY and 2 * LEAST_PAIRS * (view.cost + 100 * view.size) > MOST_FROZEN_WORK
-    return is_dear and choose_family(view.size, view.cost, family) != "full-rank"
+    return is_dear and choose_family(view.size, view.cost, family) is not FullRank
 
 
-def _height(outcome: Outcome) -> float:
-    return float(np.nan_to_num(outcome.diagnostics.get("elbo", math.nan), nan=-math.inf))
-
-
-def _on_fresh_draws(
-    joint: Joint, view: Variational, family: Family | None, batch: int | None, point: Names, count: int
-) -> Outcome:
-    from ppl.inference.vi.stochastic import fit as stochastic
+def _noisy(joint: Joint, view: Variational, family: Family | None, batch: int | None, point: Names) -> Optimiser:
+    from ppl.inference.vi.stochastic.ascent import Ascent
     from ppl.inference.vi.stochastic.starts import Division
 
-    is_amortized = family == "amortized"
-    division = Division.of(view, batch or (BATCH if is_amortized else None), point, is_amortized)
-    return stochastic.fit(joint, division, None if family == "amortized" else family, count)
+    if family == "amortized":
+        return Ascent(joint, Division.of(view, batch or BATCH, point, is_amortized=True), None)
+    return Ascent(joint, Division.of(view, batch, point, is_amortized=False), family)
 
 
-def _on_frozen_draws(joint: Joint, family: FamilyName, count: int) -> tuple[Outcome, bool]:
+def _concluded(joint: Joint, optimiser: Optimiser, count: int) -> tuple[Verdict, bool]:
     """And whether there is no more to be had from optimising."""
-    starts, size = find_starts(joint.density, joint.run, STARTS, scatter=False, align=True), joint.density.size
-    searching, drawing, judging = np.random.default_rng(joint.run.seed).spawn(3)
-    search = Search(joint, FAMILIES[family], starts, searching)
-    figures: dict[str, Any] = {"family": family, **described(starts.symmetries)}
+    generator, density = np.random.default_rng(joint.run.seed), joint.density
     try:
-        optimum = search.run()
-        drawn = sample(joint, optimum.gaussian, count, drawing)
-        verdict = judge(joint, optimum, drawn, judging)
-        points, problems, has_settled = drawn.points, verdict.problems, optimum.state in ("converged", "runaway")
-        figures.update(elbo=drawn.elbo, pareto_k=verdict.pareto_k, ess=verdict.ess, misfit=verdict.misfit)
+        optimum = optimiser.run()
+        result, has_settled = optimum.approximation, optimum.state in ("converged", "runaway")
+        is_gaussian = result.gaussian is not None and len(result.spread) + len(result.points) == result.size
+        is_cheap = isinstance(optimiser, Search) or JUDGED * (density.cost + 100 * density.size) < WEIGHING_WORK
+        verdict = judge(joint, optimum, count, is_gaussian and is_cheap, generator)
     except Halted:
-        if search.latest is None:
+        if not (latest := optimiser.latest):
             raise
-        points = search.latest.place(drawing.standard_normal((min(count, 1 + HURRIED_VALUES // size), size)))
-        problems, has_settled = (INTERRUPTED,), True
-    figures.update(elbo_trace=search.trace, gradients=starts.gradients + joint.gradients, iterations=search.iterations)
-    return Outcome(points, figures, problems), has_settled
+        points, _ = latest.draw(min(count, 1 + HURRIED_VALUES // latest.size), generator)
+        verdict, has_settled = Verdict(points, (INTERRUPTED,)), True
+    figures = optimiser.figures | verdict.figures
+    figures["gradients"] += joint.gradients
+    return replace(verdict, figures=figures), has_settled
+
+
+def _height(verdict: Verdict) -> float:
+    return float(np.nan_to_num(verdict.figures.get("elbo", math.nan), nan=-math.inf))
+
+
+def _diagnostics(verdict: Verdict) -> dict[str, Any]:
+    def shown(figure: float) -> float | None:
+        return figure if math.isfinite(figure) else None
+
+    figures, trace = verdict.figures, verdict.figures["elbo_trace"]
+    thinned = [shown(each) for each in trace[:: -1 - len(trace) // LONGEST_TRACE][::-1]]
+    return figures | {name: shown(figures.get(name, math.nan)) for name in FIGURES} | {"elbo_trace": thinned}

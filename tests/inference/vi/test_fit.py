@@ -8,7 +8,7 @@ from ppl.errors import Error, InferenceError, OptionError
 from ppl.inference.protocols import Run
 from ppl.inference.vi import search
 from ppl.inference.vi.fit import fit
-from ppl.inference.vi.stochastic import fit as stochastic
+from ppl.inference.vi.stochastic.starts import Division
 from tests.inference.densities import Target, funnel, gaussian, log_gamma, two_modes, walled, with_precision
 
 all_families = pytest.mark.parametrize("family", ["mean-field", "low-rank", "full-rank"])
@@ -108,10 +108,10 @@ def test_a_jump_that_no_gradient_shows_is_flagged():
 
 @pytest.fixture
 def no_second_try(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise InferenceError("no-room", "no room")
 
-    monkeypatch.setattr(stochastic, "fit", refuse)
+    monkeypatch.setattr(Division, "of", refuse)
 
 
 def test_an_optimiser_that_is_cut_short_is_flagged(monkeypatch, no_second_try):

@@ -4,16 +4,18 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from ppl.errors import InferenceError
 from ppl.inference.optimiser import Iterate, ascend
 from ppl.inference.protocols import Run
+from ppl.inference.shape import Shape
 from ppl.inference.start import Starts
 from ppl.inference.vi import curvature
-from ppl.inference.vi.curvature import Shape, measure_shape
+from ppl.inference.vi.curvature import base_draws, measure_shape
 from ppl.inference.vi.families import FAMILIES, choose_family
 from ppl.inference.vi.joint import Joint
-from ppl.inference.vi.objective import Objective, base_draws
+from ppl.inference.vi.objective import Objective
 from ppl.inference.vi.search import Search
 from tests.inference.densities import funnel, gaussian, walled
 
@@ -29,7 +31,7 @@ def test_the_gradient_of_the_objective_matches_differences(family, make):
     shape = Shape(np.array([0.5, 1.0, 1.5]), np.array([[0.6, 0.0, 0.8]]), np.array([1.3]))
     anchor = family.near(np.array([0.1, -0.2, 0.3]), shape)
     objective = Objective(joint_of(make()), anchor, base_draws(20, 3, generator))
-    at = generator.normal(0, 0.1, anchor.parameter_count)
+    at = generator.normal(0, 0.1, len(anchor.paces))
     differences = [(objective(at + step)[0] - objective(at - step)[0]) / 2e-6 for step in 1e-6 * np.eye(len(at))]
     assert objective(at)[1] == pytest.approx(differences, abs=1e-6)
 
@@ -39,12 +41,16 @@ def test_the_parts_of_a_family_describe_one_gaussian(family):
     generator = np.random.default_rng(1)
     shape = Shape(np.array([0.5, 1.0, 1.5]), np.array([[0.6, 0.0, 0.8], [0.8, 0.0, -0.6]]), np.array([3.0, 0.4]))
     near = family.near(np.array([0.1, -0.2, 0.3]), shape)
-    member, rows = near.moved(generator.normal(0, 0.3, near.parameter_count)), generator.normal(size=(4, 3))
+    move = generator.normal(0, 0.3, len(near.paces))
+    member, rows = near.moved(move), generator.normal(size=(4, 3))
     root = member.place(np.eye(3)) - member.mean
     covariance = root.T @ root
     assert member.sd == pytest.approx(np.diag(covariance) ** 0.5)
-    assert member.log_volume == pytest.approx(np.linalg.slogdet(root)[1])
-    assert member.standardise(member.place(rows)) == pytest.approx(rows)
+    normal = stats.multivariate_normal(member.mean, covariance)
+    assert member.entropy == pytest.approx(normal.entropy())
+    assert member.entropy == pytest.approx(near.entropy + near.log_growth(move))
+    assert member.log_density(rows) == pytest.approx(normal.logpdf(rows))
+    assert member.heights(rows) == pytest.approx(normal.logpdf(member.place(rows)))
     assert member.times_covariance(rows) == pytest.approx(rows @ covariance)
     assert member.falls(rows) == pytest.approx(rows @ root @ np.linalg.inv(covariance))
 
@@ -83,7 +89,7 @@ def test_curvature_gives_the_spread_of_a_gaussian(most_dense, monkeypatch):
     [(5, 1e10, "full-rank"), (400, 1e5, "full-rank"), (400, 1e8, "low-rank"), (1001, 1.0, "low-rank")],
 )
 def test_the_default_family_is_full_rank_where_that_is_affordable(size, cost, family):
-    assert choose_family(size, cost, None) == family
+    assert choose_family(size, cost, None).name == family
 
 
 def test_a_density_with_no_room_for_a_gaussian_is_refused():
@@ -92,4 +98,4 @@ def test_a_density_with_no_room_for_a_gaussian_is_refused():
     )
     starts = Starts(np.zeros((1, 1)), np.ones(1), 0)
     with pytest.raises(InferenceError, match="no-room"):
-        Search(joint_of(spike), FAMILIES["full-rank"], starts, np.random.default_rng(1)).run()
+        Search(joint_of(spike), FAMILIES["full-rank"], starts).run()

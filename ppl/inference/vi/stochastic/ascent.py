@@ -5,17 +5,17 @@ It ends when the averages of two rounds agree, much as in Welandawe and others (
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.errors import InferenceError
-from ppl.inference.vi.curvature import Shape, measure_shape
-from ppl.inference.vi.families import FullRank, Gaussian
+from ppl.inference.shape import Shape
+from ppl.inference.vi.approximation import Approximation
+from ppl.inference.vi.curvature import mean_shape
+from ppl.inference.vi.families import FamilyName, FullRank, choose_family
 from ppl.inference.vi.joint import Joint
-from ppl.inference.vi.search import NEGLIGIBLE, are_separate
-from ppl.inference.vi.stochastic.approximation import Approximation
+from ppl.inference.vi.optimum import NEGLIGIBLE, Optimum, State, no_room
 from ppl.inference.vi.stochastic.climber import OVERHEAD, Climber
 from ppl.inference.vi.stochastic.estimates import Estimator
 from ppl.inference.vi.stochastic.starts import Division
@@ -40,8 +40,6 @@ MOST_FULL_RANK = 50  # unknowns, unless it is asked for: each correlation is lea
 RUNAWAY = 1e15
 TRACED_STEPS = 20  # in each figure of the trace
 
-State = Literal["converged", "unconverged", "runaway"]
-
 
 @dataclass
 class Course:
@@ -56,25 +54,42 @@ class Course:
 
 
 class Ascent:
-    def __init__(
-        self, joint: Joint, division: Division, family: type[Gaussian], generator: np.random.Generator
-    ) -> None:
-        self._joint, self._division, self._family, self._generator = joint, division, family, generator
-        self.estimator = Estimator(joint, division.plate, generator)
-        self.best: Course | None = None  # what to return if the run is stopped
-        self.rivals: list[Gaussian] = []
-        self.shape: Shape | None = None  # of the curvature, where it was found to describe the posterior
-        self.steps, self._work = 0, 0.0
+    def __init__(self, joint: Joint, division: Division, asked: FamilyName | None) -> None:
+        size, self._joint, self._division = len(division.spread), joint, division
+        beyond: FamilyName = "mean-field" if division.is_amortized else "low-rank"
+        self._family = choose_family(size, 0, asked or ("full-rank" if size <= MOST_FULL_RANK else beyond))
+        [self._generator] = np.random.default_rng(joint.run.seed).spawn(1)
+        self._estimator = Estimator(joint, division.plate, self._generator)
+        self._best: Course | None = None
+        self._rivals: list[Approximation] = []
+        self._shape: Shape | None = None  # of the curvature, where it was found to describe the posterior
+        self._steps, self._work = 0, 0.0
 
-    def run(self) -> Course:
-        course = self._best_pilot()
+    @property
+    def latest(self) -> Approximation | None:
+        return self._best.latest if self._best else None
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        division, trace = self._division, self._best.trace if self._best else []
+        family = "amortized" if division.is_amortized else self._family.name if len(division.spread) else "mean-field"
+        rows = {"plate": division.plate.name, "batch": division.plate.batch} if division.plate else {}
+        counts = {"gradients": self._estimator.gradients, "iterations": self._steps}
+        return {"family": family, "elbo_trace": trace} | counts | rows
+
+    def run(self) -> Optimum:
+        course = self._completed(self._best_pilot())
+        unrest = np.nan_to_num(_extents(course.latest), nan=np.inf) if course.state == "runaway" else None
+        return Optimum(course.latest, course.state, unrest, self._rivals, self._shape)
+
+    def _completed(self, course: Course) -> Course:
         if isinstance(found := course.latest.gaussian, FullRank) and course.state != "runaway":
             course.climber.start_from(self._family.near(found.mean, found.shape))
             course.latest = course.climber.average()
         for stage in MIDDLE, FINE:
             if course.state == "runaway":
                 return course
-            if stage is MIDDLE or self.shape:
+            if stage is MIDDLE or self._shape:
                 self._reshape(course)
             self._plateau(course, stage)
         stage = FINE
@@ -94,22 +109,18 @@ class Ascent:
         courses: list[tuple[float, Course]] = []
         seed = int(self._generator.integers(2**63))
         while not courses or (len(courses) < MOST_PILOTS and self._work < PILOT_WORK):
-            climber = self._division.climber(self._joint, self.estimator, family, len(courses), self._generator)
+            climber = self._division.climber(self._joint, self._estimator, family, len(courses), self._generator)
             course = Course(climber, climber.average())
-            self.best = self.best or course
+            self._best = self._best or course
             self._plateau(course, ROUGH)
             if course.state == "runaway":
-                self.best = course
+                self._best = course
                 return course
             courses.append((self._elbo(course.latest, seed), course))
-        height, self.best = max(courses, key=lambda each: each[0])
-        if (gaussian := self.best.latest.gaussian) and courses[1:]:
-            held = self._joint.holding(self.best.latest.centre, self.best.latest.spread)
-            near = [each.latest.gaussian for elbo, each in courses if elbo > height - NEGLIGIBLE - 3 * each.error]
-            self.rivals = [
-                each for each in near if each and each is not gaussian and are_separate(held, each, gaussian)
-            ]
-        return self.best
+        height, self._best = max(courses, key=lambda each: each[0])
+        near = [each for elbo, each in courses if elbo > height - NEGLIGIBLE - 3 * each.error]
+        self._rivals = [each.latest for each in near if each is not self._best]
+        return self._best
 
     def _plateau(self, course: Course, stage: Stage) -> None:
         highest = -math.inf
@@ -126,7 +137,7 @@ class Ascent:
         course.state = "unconverged"
 
     def _round(self, course: Course, stage: Stage) -> None:
-        climber, estimator = course.climber, self.estimator
+        climber, estimator = course.climber, self._estimator
         # Far from the optimum, an anchor would add more noise than it takes away.
         estimator.anchor_at(None if stage is ROUGH or estimator.own.size else course.latest.centre)
         passes = stage.steps / estimator.epoch
@@ -142,18 +153,17 @@ class Ascent:
             if number == (0 if stage.rate == FINE.rate else len(heights) // 2):
                 climber.restart_average()
             heights[number] = climber.step(stage.rate, stage.memory)
-            self.steps += 1
+            self._steps += 1
             if number % TRACED_STEPS == 0:
-                self._joint.run.progress("optimising", self.steps, None)
+                self._joint.run.progress("optimising", self._steps, None)
             if climber.is_stuck:
-                message = "the density is zero almost everywhere around the best point found, so nothing fits there"
-                raise InferenceError("no-room", message, hint="state hard limits as the bounds of priors, or use `mh`")
+                raise no_room()
         self._work += len(heights) * (OVERHEAD + climber.pairs * climber.pair_work)
         latest, valid = climber.average(), heights[np.isfinite(heights)]
         course.trace += [_mean(each) for each in np.array_split(heights, max(1, len(heights) // TRACED_STEPS))]
         course.height, course.error = _mean(valid), float(valid.std() / math.sqrt(len(valid))) if len(valid) else 0.0
         course.latest = latest
-        if not extents(latest).max() < RUNAWAY:
+        if not _extents(latest).max() < RUNAWAY:
             course.state = "runaway"
 
     def _reshape(self, course: Course) -> None:
@@ -161,18 +171,14 @@ class Ascent:
         here, generator, pairs = course.latest, self._generator, self._shape_pairs(course.latest)
         if not (gaussian := here.gaussian) or isinstance(gaussian, FullRank):
             return
-        point, size = here.draw(1, generator)[0], len(here.spread)
-        standard = generator.standard_normal((pairs, size))
-        centres = gaussian.place(np.vstack([standard, -standard])) if pairs else gaussian.mean[None]
-        held = self._joint.holding(point, here.spread)
-        shape = measure_shape(held, centres, gaussian.conditional_sd, 0.5, generator, frugal=not pairs)
+        held, size = self._joint.holding(here.draw(1, generator)[0][0], here.spread), len(here.spread)
+        shape = mean_shape(held, gaussian, gaussian.conditional_sd, generator, pairs)
         standard = generator.standard_normal((max(4, 16 * pairs), size))
         standard = np.vstack([standard, -standard])
-        now = held.value_and_gradient(gaussian.place(standard))[0] + gaussian.log_volume
+        now = held.value_and_gradient(gaussian.place(standard))[0] + gaussian.root.log_volume
         gains = held.value_and_gradient(gaussian.mean + shape.stretch(standard))[0] + shape.log_volume - now
-        self._joint.gradients += held.gradients
-        self.shape = shape if gains.mean() > -1 else None
-        if self.shape:
+        self._shape = shape if gains.mean() > -1 else None
+        if self._shape:
             course.climber.start_from(gaussian.reshaped(shape))
 
     def _shape_pairs(self, here: Approximation) -> int:
@@ -183,14 +189,14 @@ class Ascent:
     def _elbo(self, approximation: Approximation, seed: int) -> float:
         """On all the rows, and with the same random numbers for every start."""
         pairs = int(np.clip(1e8 / (self._joint.density.cost + 100 * approximation.size), 1, 100))
-        draws = approximation.draw(2 * pairs, np.random.default_rng(seed), antithetic=True)
+        draws, _ = approximation.draw(2 * pairs, np.random.default_rng(seed), antithetic=True)
         return _mean(self._joint.value_and_gradient(draws)[0]) + approximation.entropy
 
 
-def extents(approximation: Approximation) -> Floats:
+def _extents(approximation: Approximation) -> Floats:
     """How far each entry reaches. Encoded ones are left at zero, since it would take a pass over the rows."""
     found = np.zeros(approximation.size)
-    found[approximation.points] = np.abs(approximation.values) / RUNAWAY
+    found[approximation.points] = np.abs(approximation.peak.mean) / RUNAWAY if approximation.peak else 0
     listed = replace(approximation, moments=None) if approximation.encoder else approximation
     for positions, gaussian in listed.gaussians:
         found[positions] = np.abs(gaussian.mean) / RUNAWAY + gaussian.sd

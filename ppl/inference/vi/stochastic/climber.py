@@ -1,7 +1,7 @@
 """One approximation in motion: its factors, a step up the ELBO, and the average of a round of steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import autograd.numpy as anp
@@ -10,15 +10,17 @@ from autograd import value_and_grad
 from autograd.tracer import getval
 
 from ppl.arrays import Floats, Ints
-from ppl.inference.vi.families import Gaussian
-from ppl.inference.vi.joint import Traced, traced
+from ppl.inference.gaussian import Gaussian
+from ppl.inference.shape import Traced
+from ppl.inference.vi.approximation import Approximation
+from ppl.inference.vi.families import Member
+from ppl.inference.vi.joint import traced
 from ppl.inference.vi.stochastic.adam import Adam
-from ppl.inference.vi.stochastic.approximation import Approximation
 from ppl.inference.vi.stochastic.encoder import Encoder
 from ppl.inference.vi.stochastic.estimates import Estimator
 from ppl.inference.vi.stochastic.factors import Factor, Listed, Spread
 from ppl.inference.vi.stochastic.points import Points
-from ppl.inference.vi.stochastic.tables import Tabled
+from ppl.inference.vi.tables import Tabled
 
 OVERHEAD = 2e6  # of a step in Python, in the units of `Density.cost`
 ENTRY_COST = 150  # of an entry of a point, outside the model
@@ -106,7 +108,7 @@ class Climber:
     def restart_average(self) -> None:
         self._averages.clear()
 
-    def start_from(self, gaussian: Gaussian) -> None:
+    def start_from(self, gaussian: Member) -> None:
         assert self.spread
         self.spread.start_from(gaussian)
         self._optimisers[0], self._last = Adam(self.spread.parameters.shape, self.spread.travels), []
@@ -117,18 +119,20 @@ class Climber:
         shared, none = self._estimator.shared, np.zeros(0, dtype=int)
         spread, points, by_row = self.spread, self._points, self._by_row
         own = self._averaged(by_row) if by_row else np.zeros(0)
-        return Approximation(
+        approximation = Approximation(
             size=self._size,
             spread=shared[spread.columns] if spread else none,
             gaussian=spread.anchor.moved(self._averaged(spread)) if spread else None,
             points=shared[points.columns] if points else none,
-            values=self._averaged(points) if points else np.zeros(0),
-            basis=points.basis if points else np.zeros(0),
+            peak=Gaussian(self._averaged(points), points.basis) if points else None,
             own=self._estimator.own,
             moments=partial(_moments, by_row, own) if by_row else None,
             tables=tuple(each.table(self._averaged(each)) for each in self._tables),
-            encoder=by_row.arrays(own) if isinstance(by_row, Encoder) else {},
         )
+        if not isinstance(by_row, Encoder):
+            return approximation
+        centre = replace(approximation, moments=None).centre[shared]
+        return replace(approximation, encoder=by_row.arrays(own) | {"shared": centre})
 
     def _elbo(self, parameters: Sequence[Traced], points: Floats, rows: Ints) -> Traced:
         """It fills in the continuous entries of the points."""

@@ -7,7 +7,7 @@ import autograd.numpy as anp
 import numpy as np
 
 from ppl.arrays import Floats, Ints
-from ppl.inference.vi.joint import Traced
+from ppl.inference.shape import Traced
 from ppl.inference.vi.stochastic.factors import FIRST_OWN_SD, ByRow, Optimiser
 
 HIDDEN = 64

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import autograd.numpy as anp
@@ -10,8 +9,9 @@ import numpy as np
 from autograd.tracer import getval
 
 from ppl.arrays import Bools, Floats, Ints
-from ppl.inference.vi.families import LOG_SCALE_UNIT, Gaussian, MeanField, log_density
-from ppl.inference.vi.joint import Traced
+from ppl.inference.gaussian import Gaussian
+from ppl.inference.shape import Traced
+from ppl.inference.vi.families import LOG_SCALE_UNIT, Member
 
 STALE = 1.0  # a parameter of the spread that has moved so far has outgrown its units
 FIRST_OWN_SD = 0.3
@@ -50,32 +50,29 @@ class Factor(Protocol):
 class Spread:
     """A Gaussian over shared unknowns."""
 
-    def __init__(self, gaussian: Gaussian, columns: Ints) -> None:
+    def __init__(self, gaussian: Member, columns: Ints) -> None:
         self.columns = columns
         self.start_from(gaussian)
 
-    def start_from(self, gaussian: Gaussian) -> None:
+    def start_from(self, gaussian: Member) -> None:
         self.anchor, self._paces = gaussian, gaussian.paces
-        self.parameters = np.zeros(gaussian.parameter_count)
-        self.travels = np.arange(gaussian.parameter_count) < len(self.columns)
+        self.parameters = np.zeros(len(self._paces))
+        self.travels = np.arange(len(self._paces)) < len(self.columns)
 
     def renew(self) -> bool:
         """Whether it took new units, so that its parameters mean something else."""
         if is_stale := bool(np.abs(self.parameters[len(self.columns) :]).max() > STALE):
-            anchor, moved = self.anchor, self.anchor.moved(self.parameters)
-            if isinstance(anchor, MeanField) and len(anchor.guide.directions):
-                # Noise in each spread would turn the guide away from a narrow ridge.
-                growth = np.median(moved.sd / anchor.sd)
-                moved = moved.reshaped(replace(anchor.guide, scale=anchor.guide.scale * growth))
-            self.start_from(moved)
+            self.start_from(self.anchor.moved(self.parameters))
         return is_stale
 
     def move(self, parameters: Floats, gradient: Floats, optimiser: Optimiser) -> Floats:
         return self._paces * optimiser(gradient)
 
     def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> Drawn:
-        standard, plain = noise(len(self.columns)), self.anchor.moved(getval(parameters))
-        return Drawn(self.anchor.moved(parameters).place(standard), log_density(plain, standard), plain.falls(standard))
+        standard, moved = noise(len(self.columns)), self.anchor.moved(parameters)
+        root = type(moved.root)(*map(getval, vars(moved.root).values()))
+        plain = Gaussian(getval(moved.mean), root)
+        return Drawn(moved.place(standard), plain.heights(standard), plain.falls(standard))
 
 
 class ByRow:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ppl.arrays import Floats, Ints
-from ppl.inference.vi.joint import Traced
+from ppl.inference.gaussian import Dense
+from ppl.inference.shape import Shape, Traced
 from ppl.inference.vi.stochastic.factors import Drawn, Noise, Optimiser
 
 FIRST_UNIT = 0.1
@@ -17,37 +18,34 @@ class Points:
     def __init__(self, values: Floats, columns: Ints) -> None:
         self.parameters, self.columns = values.copy(), columns
         self.travels = np.ones(len(columns), dtype=bool)
-        # A row for each direction of unit curvature, or else the diagonal of that matrix.
-        self.basis = FIRST_UNIT * (np.eye(len(columns)) if len(columns) <= MOST_ROTATED else np.ones(len(columns)))
+        units = np.full(len(columns), FIRST_UNIT)
+        self.basis = Dense(np.diag(units)) if len(columns) <= MOST_ROTATED else Shape(units)  # of unit curvature
 
     def rescale(self, slopes: Callable[[Floats], Floats], point: Floats, generator: np.random.Generator) -> None:
         """Part of the way to unit curvature: for many, to unit rows of the Hessian (Dauphin and others 2015)."""
         basis, most = self.basis, np.maximum(1, np.abs(self.parameters))
-        probes = basis if basis.ndim > 1 else basis * generator.choice([-1.0, 1.0], (PROBES, len(basis)))
+        is_dense = isinstance(basis, Dense)
+        probes = basis.stretch(np.eye(len(most)) if is_dense else generator.choice([-1.0, 1.0], (PROBES, len(most))))
         points = np.tile(point, (1 + len(probes), 1))
         points[1:, self.columns] += PROBE_STEP * probes
         gradients = slopes(points)[:, self.columns]
-        bends = along(gradients[1:] - gradients[0], basis.T) / PROBE_STEP
+        bends = basis.transposed.stretch(gradients[1:] - gradients[0]) / PROBE_STEP
         if not np.isfinite(bends).all():
             return
-        if basis.ndim == 1:
-            self.basis = np.minimum(basis * _growth(np.sqrt((bends**2).mean(axis=0))), most)
+        if isinstance(basis, Shape):
+            self.basis = Shape(np.minimum(basis.scale * _growth(np.sqrt((bends**2).mean(axis=0))), most))
             return
         curvatures, directions = np.linalg.eigh(bends / 2 + bends.T / 2)
-        turned = directions.T @ basis
+        turned = basis.stretch(directions.T)
         growth = np.minimum(_growth(np.abs(curvatures)), 1 / np.abs(turned / most).max(axis=1))
-        self.basis = (directions * growth) @ turned
+        self.basis = Dense((directions * growth) @ turned)
 
     def move(self, parameters: Floats, gradient: Floats, optimiser: Optimiser) -> Floats:
-        return along(optimiser(along(gradient, self.basis.T)), self.basis)
+        return np.asarray(self.basis.stretch(optimiser(self.basis.transposed.stretch(gradient))))
 
     def draw(self, parameters: Traced, rows: Ints, noise: Noise) -> Drawn:
         zeros = np.zeros((len(noise(0)), len(self.columns)))
         return Drawn(parameters + zeros, zeros[:, 0], zeros)
-
-
-def along(rows: Floats, basis: Floats) -> Floats:
-    return rows @ basis if basis.ndim > 1 else rows * basis
 
 
 def _growth(curvatures: Floats) -> Floats:

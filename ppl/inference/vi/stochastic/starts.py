@@ -6,9 +6,9 @@ import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.errors import OptionError
+from ppl.inference.shape import Shape
 from ppl.inference.start import find_starts
-from ppl.inference.vi.curvature import Shape
-from ppl.inference.vi.families import Gaussian
+from ppl.inference.vi.families import Member
 from ppl.inference.vi.joint import Joint
 from ppl.inference.vi.protocols import Plate, Variational
 from ppl.inference.vi.stochastic.climber import Climber
@@ -16,7 +16,7 @@ from ppl.inference.vi.stochastic.encoder import Encoder
 from ppl.inference.vi.stochastic.estimates import Estimator
 from ppl.inference.vi.stochastic.factors import Listed, Spread
 from ppl.inference.vi.stochastic.points import Points
-from ppl.inference.vi.stochastic.tables import Tabled
+from ppl.inference.vi.tables import Tabled
 
 FIRST_SD = 0.1
 NEAR, FAR = 0.5, 2.0  # from the model's origin: the first start, which suits a network's weights, and the others
@@ -52,12 +52,12 @@ class Division:
         return Division(view, plate, np.setdiff1d(shared, points), np.sort(points), is_amortized)
 
     def climber(
-        self, joint: Joint, estimator: Estimator, family: type[Gaussian], number: int, generator: np.random.Generator
+        self, joint: Joint, estimator: Estimator, family: type[Member], number: int, generator: np.random.Generator
     ) -> Climber:
         start, shared, own = self._start(joint, number, generator), estimator.shared, estimator.own
         spread = points = by_row = None
         if len(self.spread):
-            gaussian = family.near(start[self.spread], Shape.diagonal(np.full(len(self.spread), FIRST_SD)))
+            gaussian = family.near(start[self.spread], Shape(np.full(len(self.spread), FIRST_SD)))
             spread = Spread(gaussian, np.searchsorted(shared, self.spread))
         if len(self.points):
             points = Points(start[self.points], np.searchsorted(shared, self.points))
