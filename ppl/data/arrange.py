@@ -74,7 +74,7 @@ def place_rows(request: Request, values: Floats, keys: Sequence[Coded], axes: Se
         column = f"data {fold(axes[0].name)}: {axes[0].name}[Row]"
         hint = f"keep one row for each key, or give the rows a dimension of their own, with `{column}` and no `by`"
         raise DataError("repeated-key", message, hint=hint)
-    if not request.observed and not rows_in_cell.all():
+    if not request.may_be_empty and not rows_in_cell.all():
         message = f"`{request.name}` is missing for {name(int(rows_in_cell.argmin()))}: {table.title} has no such row"
         raise DataError("missing-value", message, hint="add the row, or check how its label is spelt in each table")
     placed = np.full((len(rows_in_cell), *values.shape[1:]), np.nan)

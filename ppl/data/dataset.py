@@ -38,7 +38,13 @@ class Request:
     labels_of: str | None = None  # the dimension of a label column, whose kind is "int"
     columns: str | tuple[str, ...] | None = None  # after `from`
     keys: tuple[str, ...] = ()  # after `by`
-    observed: bool = False  # it is drawn with `~` somewhere, so it may have empty cells or be absent
+    observed: bool = False  # it is drawn with `~` somewhere
+    is_optional: bool = False  # though it is an input
+
+    @property
+    def may_be_empty(self) -> bool:
+        """Whether it may have empty cells, or be absent."""
+        return self.observed or self.is_optional
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ class Supply(Protocol):
         """A declared dimension, or one that the data size or label."""
 
     def read(self, request: Request, default: Nested | None) -> Floats | None:
-        """The values. None only for observed data that nobody gave, which can still be simulated."""
+        """The values. None only for data that may be empty and that nobody gave, so that they can be simulated."""
 
     def absence(self, request: Request) -> Exception:
         """The error for data that nobody gave, with the nearest name that was given."""

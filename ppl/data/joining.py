@@ -51,7 +51,7 @@ class _More(Inputs):
     """Data of which any part may be absent."""
 
     def __init__(self, requests: Sequence[Request], sources: Sequence[object], values: Mapping[str, object]) -> None:
-        super().__init__([replace(each, observed=True) for each in requests], sources, values)
+        super().__init__([replace(each, is_optional=True) for each in requests], sources, values)
         self._dimensions = _Unchecked(self._requests, self._catalogue, self._labels)
 
     def arrays(self) -> dict[str, Floats]:

@@ -40,7 +40,7 @@ class Inputs:
         with blaming(request.place):
             if (block := self._catalogue.find(request, default)) is not None:
                 return self._array(request, block)
-            if request.observed:
+            if request.may_be_empty:
                 return None
             raise self.absence(request)
 
@@ -103,7 +103,7 @@ class Inputs:
             values = read_numbers(entry, request.kind)
         else:
             values = positions(self._labels(entry), self.dimension(request.labels_of, request.place))
-        if not request.observed and (empty := np.isnan(values)).any():
+        if not request.may_be_empty and (empty := np.isnan(values)).any():
             hint = f"fill it in, drop the row, or draw `{request.name}` with `~` so that it is inferred"
             first = int(empty.argmax())
             message = f"{entry.where(first)}: the value is missing"
@@ -191,7 +191,7 @@ class Replay:
 
     def read(self, request: Request, default: Nested | None) -> Floats | None:
         if request.name not in self._dataset.arrays:
-            if request.observed:
+            if request.may_be_empty:
                 return None
             raise self.absence(request)
         values = np.array(self._dataset.arrays[request.name], dtype=np.float64, order="C")
