@@ -140,7 +140,10 @@ def positions(builder: Builder, index: Index, axis: Axis, name: str) -> Tensor:
         if isinstance(axis.size, Const) and axis.size is not INFINITY:
             check_order(axis, axis_of(builder.dimensions[value.runs_over]), place)
     elif value.kind == "bool" and value.axes:
-        hint = "to mask, multiply by it or write `a if keep else b`; for positions 0 and 1, write `1 * keep`"
+        hint = (
+            "to work group by group, give `sum`, `mean` or `ode` the labels, as in `by=patient`; to mask, multiply by "
+            "it or write `a if keep else b`; for positions 0 and 1, write `1 * keep`"
+        )
         raise ModelError("wrong-type", "an array of bools cannot be an index", place, hint)
     else:
         of_kind("int", value, place, "an index")

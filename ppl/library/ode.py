@@ -19,6 +19,7 @@ class System:
     rtol: float
     atol: float
     max_steps: int  # from one time to the next
+    is_grouped: bool  # its times are those of one group of rows, so they run along no dimension
     switches: Routine | None = None  # the same inputs -> the phase and the level of `check.functions.switches`
 
 

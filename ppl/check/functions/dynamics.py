@@ -8,6 +8,7 @@ from ppl.arrays import Ints
 from ppl.check.builder import Array, Builder
 from ppl.check.context import Context, within_step_limit
 from ppl.check.coverage import check_coverage
+from ppl.check.functions.groups import Groups
 from ppl.check.functions.sites import Site
 from ppl.check.functions.switches import phase_and_level
 from ppl.check.laws import Evaluate
@@ -35,6 +36,7 @@ class _Arguments:
     own: list[Tensor]  # those of `ode` or `gillespie`, after the function
     passed: list[Tensor]  # and those that it hands on
     options: dict[str, float]
+    first: Place  # of the first of its own
 
 
 def _arguments(
@@ -62,7 +64,7 @@ def _arguments(
             raise ModelError("outside-domain", f"`{key}` must be positive, and is {chosen[key]:g}", place)
     values = [evaluate(each, context) for each in rest]
     own = [number(value, each.place) for value, each in zip(values[: len(names) - 1], rest, strict=False)]
-    return _Arguments(function, own, values[len(own) :], chosen)
+    return _Arguments(function, own, values[len(own) :], chosen, rest[0].place)
 
 
 def _in_order(site: Site, begin: Tensor, times: Tensor) -> Tensor:
@@ -79,12 +81,47 @@ def _in_order(site: Site, begin: Tensor, times: Tensor) -> Tensor:
 
 
 def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) -> Tensor:
-    site, builder = Site(context.builder, "ode", node.place), context.builder
-    given = _arguments(node, ["f", "x0", "t0", "times"], ODE_OPTIONS, context, evaluate)
-    start, begin, times = given.own
+    site = Site(context.builder, "ode", node.place)
+    by = next((each.value for each in node.keywords if each.name.name == "by"), None)
+    node = replace(node, keywords=tuple(each for each in node.keywords if each.value is not by))
+
+    def arguments(evaluate: Evaluate) -> _Arguments:
+        return _arguments(node, ["f", "x0", "t0", "times"], ODE_OPTIONS, context, evaluate)
+
+    if by is None or len(node.arguments) < 4:
+        return _solved(site, arguments(evaluate), context, apply)
+    start, written = node.arguments[1], node.arguments[3]
+    times = of_rank(1, number(evaluate(written, context), written.place), written.place, "with `by`, `times`")
+    groups = Groups(site, times, evaluate(by, context), within=times)
+
+    def solved(group: Expr) -> Tensor:
+        def share(each: nodes.Expression, context: Context) -> Tensor:
+            if each is start and isinstance(each, nodes.List) and each.items:  # such as `[dose, 0]`
+                return _vector([(share(item, context), item.place) for item in each.items])
+            return times if each is written else groups.share(evaluate(each, context), group, each.place)
+
+        given = arguments(share)
+        x0, t0, _ = given.own
+        own = [x0, t0, groups.padded(times, group, t0.element)]
+        return _solved(site, replace(given, own=own), context, apply, is_grouped=True)
+
+    return groups.by_row(solved)
+
+
+def _vector(items: Sequence[tuple[Tensor, Place]]) -> Tensor:
+    elements = [of_rank(0, number(item, place), place, "an element of `x0`").element for item, place in items]
+    return build(
+        "real",
+        [Axis(as_expr(len(elements)))],
+        lambda k: sum((select(equal(k, n), each, 0) for n, each in enumerate(elements)), ZERO),
+    )
+
+
+def _solved(site: Site, given: _Arguments, context: Context, apply: Apply, is_grouped: bool = False) -> Tensor:
+    builder, (start, begin, times) = site.builder, given.own
     if start.axes:
-        of_rank(1, start, node.arguments[1].place, "unless it is a single value, `x0`")
-    rows, order = times.axes, builder.extension.order_of(times, node.place) if builder.extension else None
+        of_rank(1, start, given.first, "unless it is a single value, `x0`")
+    rows, order = times.axes, builder.extension.order_of(times, site.place) if builder.extension else None
     times = times if order is None else _permuted(site, times, order)
     times = _in_order(site, begin, times if rows else build(times.kind, [Axis(ONE)], times.at))
     outer, equations, names = builder.scopes, builder.equations, set(builder.arrays)
@@ -118,7 +155,8 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
             return f"`ode` gave up after {system.max_steps:,} steps between two times"
         return "`ode` gave up, since the solution or its slope is not finite"
 
-    system = System(routine, given.options["rtol"], given.options["atol"], int(given.options["max_steps"]), *switches)
+    rtol, atol, max_steps = (given.options[each] for each in ODE_OPTIONS)
+    system = System(routine, rtol, atol, int(max_steps), is_grouped, *switches)
     hint = "check the equations and tighten the priors, or raise `max_steps=`, `rtol=` or `atol=`"
     arguments = [build("real", vector, start.at), begin, times, *varying.values()]
     fault = Fault("ode-failed", describe, site.place, hint)

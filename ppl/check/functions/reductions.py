@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from ppl.check.builder import axis_of
+from ppl.check.functions.groups import Groups
 from ppl.check.functions.sites import BUILTINS, Site, Term, builtin
 from ppl.check.stepping import step_along
-from ppl.check.tensors import Tensor, build, common_axes, elementwise, loops_over, of_kind, of_rank, widest
+from ppl.check.tensors import Tensor, build, elementwise, loops_over, of_kind, of_rank, widest
 from ppl.errors import ModelError
 from ppl.ir.expressions import ONE, ZERO, Expr, Fault, Read, add, as_expr, multiply, require
 from ppl.ir.model import Kind
@@ -54,20 +54,12 @@ def _reduce_axis(x: Tensor, position: int, kind: Kind, along: Callable[[Expr, Te
 
 
 def _by_group(site: Site, x: Tensor, by: Tensor) -> Tensor:
-    if not by.labels_of or by.rank != 1:
-        raise ModelError("wrong-type", f"`by` must be a label column, and this is {by.describe()}", site.place)
-    builder = site.builder
-    common_axes([site.array(x).axes[:1], by.axes], site.place)
-    groups, labels = builder.dimensions[by.labels_of], builder.values(by, site.place, "`by`")
-    # Rows sorted by group make each group's sum a loop over its own rows alone.
-    order = builder.known.add("order", np.argsort(labels, kind="stable").astype(float))
-    starts = builder.known.add("starts", np.searchsorted(np.sort(labels), np.arange(groups.size + 1)).astype(float))
+    groups = Groups(site, site.array(x), by)
 
     def element(group: Expr, *rest: Expr) -> Expr:
-        first = Read(starts, (group,))
-        return f.total(Read(starts, (group + 1,)) - first, lambda k: x.at(Read(order, (first + k,)), *rest))
+        return f.total(groups.size(group), lambda k: x.at(groups.row(group, k), *rest))
 
-    return builder.folded(build(widest("int", x.kind), [axis_of(groups), *x.axes[1:]], element))
+    return site.builder.folded(build(widest("int", x.kind), [groups.axis, *x.axes[1:]], element))
 
 
 @builtin

@@ -127,7 +127,7 @@ def _resumed(scope: Scope, equation: Equation, onset: Onset) -> Scope:
     starts = [
         start + count - size for name, start in onset.starts.items() if abs(count - (size := onset.sizes[name])) <= 1
     ]
-    if len(starts) != 1:
+    if len(starts) != 1 or scope.procedure.subject.is_grouped:
         raise _cannot_start(equation, "the times of this `ode` do not run along that dimension")
     if (last := starts[0] - 1) < 0:
         return scope
