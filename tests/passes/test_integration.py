@@ -5,10 +5,12 @@ import pytest
 from scipy import stats
 
 import ppl
+from ppl.ir.statements import Call, parts
 
 RANDOM = np.random.default_rng(0)
 X, Y = np.sort(RANDOM.uniform(0, 5, 10)), RANDOM.normal(size=10)
 TABLE, W = RANDOM.normal(size=(24, 3)), RANDOM.normal(size=(3, 2))
+WIDE, LONG = RANDOM.normal(size=(24, 9)), RANDOM.normal(size=(9, 2))
 HYPER = "s ~ Flat()\nb ~ Flat()\n"
 S, B = 0.7, 0.4
 KERNEL = 1.5**2 * np.exp(-0.5 * np.square((X[:, None] - X) / S))
@@ -44,6 +46,11 @@ CASES = {
         FACTORS + "for n in N { f[n] ~ MvNormal(0, [[1, s], [s, 2]]); y[n] ~ Normal(w @ f[n], b) }",
         {"y": TABLE, "w": W},
         (0, np.kron(np.eye(24), [[1, S], [S, 2]]), 0, np.kron(np.eye(24), W), B, TABLE.ravel()),
+    ),
+    "few rows for their columns": (
+        FACTORS + "f[N, K] ~ Normal(b, [s, 2])\ny ~ Normal(f @ transpose(w), b)",
+        {"y": WIDE, "w": LONG},
+        (B, np.kron(np.eye(24), np.diag([S**2, 4])), 0, np.kron(np.eye(24), LONG), B, WIDE.ravel()),
     ),
     "one score": (
         FACTORS + "for n in N { f[n] ~ Normal(n / 9, s); y[n] ~ Normal(w[:, 0] * f[n], b) }",
@@ -106,6 +113,32 @@ def test_rows_that_differ_are_left_alone(prior, gain):
 def test_noise_does_not_excuse_a_covariance_that_is_none():
     source = "data y: real[N]\ns ~ Flat()\nf ~ MvNormal(0, s * eye(N))\ny ~ Normal(f, 1)"
     assert ppl.parse(source).given(y=Y).density().log_density(np.array([[-0.5]])) == -np.inf
+
+
+@pytest.mark.parametrize(
+    ("covariance", "factorisations"),
+    [
+        ("k", 1),
+        ("k * periodic(x, b, s, 2) + matern52(v, b, [s, 1]) + b^2 * eye(N) + 2 * matern32(x[at], 1, s)", 1),
+        ("k - eye(N)", 2),
+        ("k + b * eye(N)", 2),
+        ("rbf(x, 1, s, x[at])", 2),
+        ("k[at, :]", 2),
+    ],
+)
+def test_a_covariance_is_factorised_for_its_check_unless_its_form_makes_it_valid(covariance, factorisations):
+    source = "data x: real[N]; data v: real[N, 2]; data at: N[N]; data y: real[N]\n" + HYPER
+    source += f"k = rbf(x, 1.5, s)\nf ~ MvNormal(0, {covariance})\ny ~ Normal(f, 2)"
+    density = ppl.parse(source).given(x=X, v=TABLE[:10, :2], at=np.arange(10)[::-1], y=Y).density("numpy")
+    assert sum(isinstance(each, Call) for each in parts(density.plan.log_density().body)) == factorisations
+    assert np.isfinite(density.log_density(np.array([[S, -B]]))) == (factorisations == 1)
+
+
+def test_a_column_with_next_to_no_noise_costs_no_accuracy():
+    source = FACTORS + "f[N, K] ~ Normal(0, s)\ny ~ Normal(f @ transpose(w), [1, b, 1])"
+    density = ppl.parse(source).given(y=TABLE, w=W).density("numpy")
+    expected = stats.multivariate_normal.logpdf(TABLE, cov=S**2 * W @ W.T + np.diag([1, 0, 1])).sum()
+    assert density.log_density(np.array([[S, 1e-100]])) == pytest.approx(expected, rel=1e-12)
 
 
 def test_a_smooth_kernel_rules_out_no_length():

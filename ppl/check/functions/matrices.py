@@ -6,10 +6,10 @@ from collections.abc import Callable
 from ppl.check.functions.sites import Site, builtin
 from ppl.check.tensors import Axis, Tensor, build, of_rank, same_axis
 from ppl.errors import ModelError
-from ppl.ir.expressions import ONE, ZERO, Expr, Fault, select
+from ppl.ir.expressions import ONE, Expr, Fault
 from ppl.ir.statements import Procedure
 from ppl.library import functions as f
-from ppl.library import linear_algebra
+from ppl.library import kernels, linear_algebra
 
 
 def _square(site: Site, a: Tensor) -> Axis:
@@ -92,27 +92,19 @@ def _kernel(
     return build("real", [x.axes[0], other.axes[0]], element)
 
 
-def _root(squared: Expr) -> Expr:
-    """The kernels are flat at distance 0, where the root alone has no slope."""
-    return select(squared <= 0, ZERO, f.sqrt(squared))
-
-
 @builtin
 def rbf(site: Site, x: Tensor, amplitude: Tensor, length: Tensor, other: Tensor | None = None) -> Tensor:
-    return _kernel(site, x, amplitude, length, other, lambda squared: f.exp(-0.5 * squared))
+    return _kernel(site, x, amplitude, length, other, kernels.rbf)
 
 
 @builtin
 def matern32(site: Site, x: Tensor, amplitude: Tensor, length: Tensor, other: Tensor | None = None) -> Tensor:
-    return _kernel(site, x, amplitude, length, other, lambda d2: (1 + _root(3 * d2)) * f.exp(-_root(3 * d2)))
+    return _kernel(site, x, amplitude, length, other, kernels.matern32)
 
 
 @builtin
 def matern52(site: Site, x: Tensor, amplitude: Tensor, length: Tensor, other: Tensor | None = None) -> Tensor:
-    def correlation(squared: Expr) -> Expr:
-        return (1 + _root(5 * squared) + 5 / 3 * squared) * f.exp(-_root(5 * squared))
-
-    return _kernel(site, x, amplitude, length, other, correlation)
+    return _kernel(site, x, amplitude, length, other, kernels.matern52)
 
 
 @builtin
@@ -120,4 +112,4 @@ def periodic(
     site: Site, x: Tensor, amplitude: Tensor, length: Tensor, period: Tensor, other: Tensor | None = None
 ) -> Tensor:
     frequency = math.pi / _positive(site, "period", of_rank(0, period, site.place, "`period`").element)
-    return _kernel(site, x, amplitude, length, other, lambda d2: f.exp(-2 * d2), lambda d: f.sin(d * frequency))
+    return _kernel(site, x, amplitude, length, other, kernels.periodic, lambda d: f.sin(d * frequency))

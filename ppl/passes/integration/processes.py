@@ -12,16 +12,18 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.evaluate.known import Known
 from ppl.ir.dependence import computed_from
-from ppl.ir.expressions import Expr, Read, as_expr, equal
+from ppl.ir.expressions import Expr, Read, Table, as_expr, equal, fresh
+from ppl.ir.model import Equations
 from ppl.ir.names import part_name
 from ppl.ir.procedures import tables
-from ppl.ir.rewriting import item, substitute
+from ppl.ir.rewriting import item, substitute, unchecked
 from ppl.ir.statements import Draw, Equation, Factor, loop_symbols
 from ppl.library import linear_algebra
 from ppl.library.functions import square, total
+from ppl.library.kernels import is_semidefinite
 from ppl.library.laws import distribution
 from ppl.library.multivariate import MvNormal, entry
-from ppl.passes.integration.readings import Edit, Formula, Readings, readings_of, whole_loops
+from ppl.passes.integration.readings import Edit, Formula, Readings, readings_of, whole_loops, written_out
 from ppl.passes.plan import Plan
 
 SHORTEST = 8  # a shorter vector is quick as it stands
@@ -48,6 +50,11 @@ def _weigh(edit: Edit, name: str, count: int, covariance: Formula, deviation: Fo
         part_name(name, "density"), linear_algebra.normal_density, (), *_system(count, covariance, deviation)
     )
     edit.equations.append(Equation((), Factor(density()), data.place))
+
+
+def _is_valid(matrix: Table, model: Equations) -> bool:
+    i, j = fresh("i"), fresh("j")
+    return is_semidefinite(unchecked(written_out(entry(matrix, i, j), set(model.variables), model)), i, j)
 
 
 def _system(count: int, matrix: Formula, column: Formula) -> tuple[Expr, Expr]:
@@ -85,7 +92,9 @@ class Process:
         return Process(name, prior, law, readings, passes, data[is_given]) if is_cheaper else None
 
     def integrate(self, edit: Edit) -> None:
-        edit.drop(self.prior)
+        # To check a covariance costs as much as the integral, so one that is valid by its form stands in for its root.
+        law, cov = self.prior.action.value, self.law.cov
+        edit.drop(self.prior, law.with_children(self.law.mu, cov, cov, cov) if _is_valid(cov, edit.model) else law)
         self._give_tables(edit)
         residual = partial(self._residual, partial(item, self.law.mu))
         _weigh(edit, self.name, self.passes.shape[1], self._covariance, residual, self.readings.equation)

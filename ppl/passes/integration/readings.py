@@ -51,7 +51,7 @@ def readings_of(name: str, plan: Plan) -> Readings | None:
             and sum(each.defines == datum.array for each in model.equations) == 1
         ):
             try:
-                line = affine(_written_out(mean, moving - {name}, model), moving)
+                line = affine(written_out(mean, moving - {name}, model), moving)
             except NotAffine:
                 return None
             for (inner, element), gain in line.terms.items():
@@ -68,7 +68,7 @@ def whole_loops(scopes: Sequence[Scope], element: Read, model: Equations) -> boo
     return is_plain and tuple(each.passes for each in loops) == model.variables[element.array].shape
 
 
-def _written_out(value: Expr, arrays: set[str], model: Equations) -> Expr:
+def written_out(value: Expr, arrays: set[str], model: Equations) -> Expr:
     """With those of these arrays that one formula defines replaced by it."""
 
     def expand(node: Expr) -> Expr:
@@ -76,7 +76,7 @@ def _written_out(value: Expr, arrays: set[str], model: Equations) -> Expr:
             match [each for each in model.equations if each.defines == node.array]:
                 case [Equation(scopes, Let(target, formula))] if whole_loops(scopes, target, model):
                     at = dict(zip(loop_symbols(scopes), node.index, strict=True))
-                    return _written_out(substitute(formula, at), arrays - {node.array}, model)
+                    return written_out(substitute(formula, at), arrays - {node.array}, model)
         return node
 
     return rewrite(value, expand)
@@ -103,11 +103,15 @@ class Edit:
 
     def define(self, name: str, shape: Sequence[int], value: Formula | None = None) -> Formula:
         """With no value, it is standard normal."""
-        element, place = self.array(name, shape), self._variables[name].place
+        element = self.array(name, shape)
+        self.fill(shape, element, value)
+        return element
+
+    def fill(self, shape: Sequence[int], element: Callable[..., Read], value: Formula | None) -> None:
         at = loop_symbols(loops := tuple(loop_to(size, "k") for size in shape))
+        place = self._variables[element(*at).array].place
         action = Let(element(*at), value(*at)) if value else Draw(element(*at), Law(Normal, (ZERO, ONE), (place,) * 3))
         self.equations.append(Equation(loops, action, place))
-        return element
 
     def call(self, name: str, procedure: Procedure, shape: Sequence[int], *arguments: Expr) -> Formula:
         """The elements of the result."""
@@ -121,14 +125,14 @@ class Edit:
         self.equations.append(Equation(scopes, action, place))
         return lambda *at: result(scopes[0], store, flat_position(shape, at))
 
-    def drop(self, prior: Equation) -> None:
-        """The draw goes, with all that depends on it, but its arguments must still be valid."""
+    def drop(self, prior: Equation, law: Expr) -> None:
+        """The draw goes, with all that depends on it, but the arguments of this law must still be valid."""
         draw = prior.action
-        assert isinstance(draw, Draw)
+        assert isinstance(draw, Draw) and isinstance(law, Law)
         gone = computed_from(self.equations, [draw.target.array])
         self.equations = [each for each in self.equations if each.defines not in gone and each.reads.isdisjoint(gone)]
         scopes = tuple(each for each in prior.scopes if isinstance(each, For) and each.symbol in draw.value.symbols)
-        self.equations.append(Equation(scopes, Check(with_valid_arguments(draw.value, ZERO)), prior.place))
+        self.equations.append(Equation(scopes, Check(with_valid_arguments(law, ZERO)), prior.place))
 
     def guess(self, prior: Equation) -> Formula:
         """A draw from the prior, in place of the unknown's own. Its coordinates are standard normal."""

@@ -1,19 +1,19 @@
 """Factor models: each row of the data is one linear map of that row's own normal scores, plus noise.
 
-Without the scores, the rows are normal vectors that share one covariance.
+Without the scores, the rows are normal vectors that share one covariance. A Kalman filter along the columns
+factorises it, at a cost that grows with the square of the factors and only in proportion to the columns.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ppl.ir.expressions import ZERO, Expr, equal, fresh
+from ppl.ir.expressions import ZERO, Expr, as_expr, equal, fresh
 from ppl.ir.names import part_name
-from ppl.ir.procedures import tables
 from ppl.ir.rewriting import item, substitute
 from ppl.ir.statements import Draw, Equation, Factor, loop_symbols, loop_to
-from ppl.library import linear_algebra
-from ppl.library.functions import log, square, total
+from ppl.library.functions import log, sqrt, square, total
 from ppl.library.laws import distribution
 from ppl.library.multivariate import MvNormal, entry
 from ppl.library.real import Normal
@@ -21,7 +21,7 @@ from ppl.library.special import LOG_ROOT_TWO_PI
 from ppl.passes.integration.readings import Edit, Formula, Readings, readings_of, whole_loops
 from ppl.passes.plan import Plan
 
-FEWEST_ROWS, MOST_COLUMNS = 20, 64  # the integral costs the square of the columns for each row
+FEWEST_ROWS, MOST_COLUMNS = 20, 64  # many rows cost the square of the columns each, unless they can be summarised
 
 
 @dataclass(frozen=True)
@@ -60,31 +60,38 @@ class Scores:
         return Scores(name, prior, law, readings, shape[0], data.shape[1], shape[1] if shape[1:] else 1)
 
     def integrate(self, edit: Edit) -> None:
-        edit.drop(self.prior)
-        root, inverse = self._factored(edit, self._cross(edit))
+        edit.drop(self.prior, self.prior.action.value)
+        variance, gain = self._gains(edit)
+        residual, weight = (
+            partial(self._residual, self._mean),
+            self._table(edit, "scale", lambda d: 1 / sqrt(variance(d))),
+        )
         n, d = loop_symbols(loops := (loop_to(self.rows, "n"), loop_to(self.columns, "d")))
-        white = total(self.columns, lambda e: inverse(d, e) * self._residual(self._mean, n, e))
-        term = -0.5 * square(white) - (log(root(d, d)) + LOG_ROOT_TWO_PI)
-        edit.equations.append(Equation(loops, Factor(term), self.readings.equation.place))
+        if self.rows * self.factors <= self.columns**2:
+            white = self._filtered(edit, gain, self.rows, residual)[0](d, n) * weight(d)
+        else:  # the filter as a matrix leaves a term that is linear in the data, so that the rows can be summarised
+            surprise = self._filtered(edit, gain, self.columns, equal)[0]
+            inverse = self._table(edit, "inverse", lambda d, e: surprise(d, e) * weight(d), self.columns)
+            white = total(self.columns, lambda e: inverse(d, e) * residual(n, e))
+        place = self.readings.equation.place
+        volume = self.rows * (log(weight(d)) - LOG_ROOT_TWO_PI)
+        edit.equations += [
+            Equation(loops, Factor(-0.5 * square(white)), place),
+            Equation(loops[1:], Factor(volume), place),
+        ]
 
     def recover(self, edit: Edit) -> None:
         guess, error = edit.guess(self.prior), edit.define(part_name(self.name, "error"), (self.rows, self.columns))
-        _, inverse = self._factored(edit, cross := self._cross(edit))
-
-        def weight(k: Expr, d: Expr) -> Expr:
-            return total(
-                self.columns, lambda e: cross(k, e) * total(self.columns, lambda j: inverse(j, e) * inverse(j, d))
-            )
+        weight = self._filtered(edit, self._gains(edit)[1], self.columns, equal)[1]
 
         def missed(n: Expr, d: Expr) -> Expr:
             residual = self._residual(lambda *at: guess(*at[: len(self.prior.scopes)]), n, d)
             return residual - self._at(self.readings.noise, n, d) * error(n, d)
 
-        weights = edit.define(part_name(self.name, "weight"), (self.factors, self.columns), weight)
         misses = edit.define(part_name(self.name, "missed"), (self.rows, self.columns), missed)
         edit.correct(
             self.prior,
-            lambda n, *k: guess(n, *k) + total(self.columns, lambda d: weights(*k or [ZERO], d) * misses(n, d)),
+            lambda n, *k: guess(n, *k) + total(self.columns, lambda d: weight(*k or [ZERO], d) * misses(n, d)),
         )
 
     def _at(self, value: Expr, *at: Expr) -> Expr:
@@ -105,26 +112,46 @@ class Scores:
         deviation = self._at(self.readings.datum - self.readings.offset, n, d)
         if score(n, fresh("k")) is ZERO:
             return deviation
-        return deviation - total(self.factors, lambda k: self._loading(d, k) * score(n, k))
+        return deviation - self._signal(d, partial(score, n))
 
-    def _cross(self, edit: Edit) -> Formula:
-        """The covariance of a score and a column."""
+    def _covariance(self, j: Expr, k: Expr) -> Expr:
+        if isinstance(law := self.law, Normal):
+            return equal(j, k) * square(self._of_prior(law.sigma, ZERO, k))
+        return entry(law.cov, j, k)
 
-        def value(k: Expr, d: Expr) -> Expr:
-            if isinstance(law := self.law, Normal):
-                return square(self._of_prior(law.sigma, ZERO, k)) * self._loading(d, k)
-            return total(self.factors, lambda j: entry(law.cov, k, j) * self._loading(d, j))
+    def _signal(self, d: Expr, score: Formula) -> Expr:
+        return total(self.factors, lambda k: self._loading(d, k) * score(k))
 
-        return edit.define(part_name(self.name, "cross"), (self.factors, self.columns), value)
+    def _table(self, edit: Edit, stem: str, value: Formula, *sizes: int) -> Formula:
+        """Its first axis is the columns."""
+        return edit.define(part_name(self.name, stem), (self.columns, *sizes), value)
 
-    def _factored(self, edit: Edit, cross: Formula) -> tuple[Formula, Formula]:
-        """The Cholesky factor of a row's covariance, and its inverse."""
+    def _gains(self, edit: Edit) -> tuple[Formula, Formula]:
+        """Each column's variance given those before it, and how far a surprise in it moves each score."""
+        square_of_factors = self.factors, self.factors
+        spread = edit.array(part_name(self.name, "spread"), (self.columns + 1, *square_of_factors))
+        edit.fill(square_of_factors, partial(spread, ZERO), self._covariance)
+        cross = self._table(edit, "cross", lambda d, k: self._signal(d, partial(spread, d, k)), self.factors)
+        noise = partial(self._at, self.readings.noise, ZERO)
+        variance = self._table(edit, "variance", lambda d: self._signal(d, partial(cross, d)) + square(noise(d)))
+        gain = self._table(edit, "gain", lambda d, k: cross(d, k) / variance(d), self.factors)
+        edit.fill(
+            (self.columns, *square_of_factors),
+            lambda d, j, k: spread(d + 1, j, k),
+            lambda d, j, k: spread(d, j, k) - gain(d, j) * cross(d, k),
+        )
+        return variance, gain
 
-        def covariance(d: Expr, e: Expr) -> Expr:
-            noise = equal(d, e) * square(self._at(self.readings.noise, ZERO, d))
-            return total(self.factors, lambda k: self._loading(d, k) * cross(k, e)) + noise
-
-        shape = self.columns, self.columns
-        root = edit.call(part_name(self.name, "root"), linear_algebra.cholesky, shape, tables(shape, covariance))
-        arguments = tables(shape, root), tables(shape, equal)
-        return root, edit.call(part_name(self.name, "inverse"), linear_algebra.solve_lower, shape, *arguments)
+    def _filtered(self, edit: Edit, gain: Formula, count: int, row: Formula) -> tuple[Formula, Formula]:
+        """For some rows of mean zero: each column less what those before it foretell, and the scores given them all."""
+        score = edit.array(part_name(self.name, "score"), (self.columns + 1, self.factors, count))
+        edit.fill((self.factors, count), partial(score, ZERO), lambda *_: ZERO)
+        surprise = self._table(
+            edit, "surprise", lambda d, n: row(n, d) - self._signal(d, lambda k: score(d, k, n)), count
+        )
+        edit.fill(
+            (self.columns, self.factors, count),
+            lambda d, k, n: score(d + 1, k, n),
+            lambda d, k, n: score(d, k, n) + gain(d, k) * surprise(d, n),
+        )
+        return surprise, partial(score, as_expr(self.columns))
