@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ppl
+from ppl.inference.evidence import moves, pool, smc
 from ppl.inference.methods import METHODS
 from ppl.inference.particle.walkers import SLICE
 from ppl.ir.cost import cost
@@ -34,7 +35,7 @@ JOBS = [
     ("vi", CHAIN, {"draws": 10**6}, "optimising"),
     ("vi", ROWS, {"batch": 10, "draws": 10**6}, "optimising"),
     *((method, ROWS, {"starts": 10**5}, "climbing") for method in ("map", "mle", "em", "laplace")),
-    ("smc", CHAIN, {"draws": 100_000}, ""),
+    ("smc", CHAIN, {"draws": 100_000}, "tempering"),
     ("importance", COUNTS, {"draws": 10**7}, ""),
     ("rejection", COUNTS, {"draws": 10**7}, ""),
     ("abc", SIMULATED, {"draws": 100_000, "tolerance": 0}, "simulating"),
@@ -90,3 +91,16 @@ def test_the_work_so_far_is_kept(method, text, options, stage, monkeypatch):
 
 def test_an_exact_solution_has_no_part_to_keep(monkeypatch):
     assert stopped(WALK, "exact", Presser("", 0, monkeypatch)) is None
+
+
+def test_a_vast_population_is_never_worked_on_whole(monkeypatch):
+    """Moved and judged in blocks, it still gives the conjugate posterior. Stopped, it keeps one block."""
+    for module in moves, pool, smc:
+        monkeypatch.setattr(module, "BLOCK_VALUES", 1000)
+    sweep, sizes = moves.Mover._sweep, []
+    monkeypatch.setattr(moves.Mover, "_sweep", lambda *each: sizes.append(each[1].points.size) or sweep(*each))
+    fit = ppl.parse(COUNTS).given().fit("smc", seed=1, draws=4000)
+    assert (set(sizes), fit.problems) == ({1000}, [])
+    assert fit.mean("rate") == pytest.approx(5 / 2, abs=4 * (5 / 4 / fit.diagnostics["ess"]) ** 0.5)
+    for method, stage in ("smc", "tempering"), ("importance", ""):
+        assert 1000 <= stopped(COUNTS, method, Presser(stage, 0, monkeypatch), draws=4000)["rate"].size < 1100

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.arrays import Bools, Floats, Ints
-from ppl.inference.evidence.weigher import Weigher
+from ppl.inference.evidence.weigher import BLOCK_VALUES, Weigher
 
 MOST_SWEEPS, MOST_LEAPS = 32, 16
 MOST_WORK = 1e6  # on one particle at one power, beyond the first two sweeps
@@ -18,6 +18,7 @@ FORGOTTEN = 0.85  # 1 less the correlation with where the particles began
 LEVELLED = 1.2  # that figure grew by less than this in the second half of the sweeps
 TARGET_ACCEPT = 0.8
 DENSE_LIMIT = 300
+FEWEST_IN_HALF = 50  # particles of a block, from which the other half takes its scales
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Particles:
     def __getitem__(self, rows: Ints) -> "Particles":
         return Particles(self.points[rows], self.log_priors[rows], self.log_likelihoods[rows])
 
+    def __setitem__(self, rows: Ints, others: "Particles") -> None:
+        self.points[rows], self.log_priors[rows] = others.points, others.log_priors
+        self.log_likelihoods[rows] = others.log_likelihoods
+
 
 class Mover:
     def __init__(self, weigher: Weigher) -> None:
@@ -37,7 +42,16 @@ class Mover:
         self._step = 1.5 * max(1, (~self._discrete).sum()) ** -0.25
 
     def move(self, particles: Particles, power: float) -> None:
-        """In place, until they forget where they began, or stop forgetting, as they do within separate modes."""
+        """In place. A vast population moves in blocks, each with a like share of every island."""
+        halves = np.arange(len(particles.points)).reshape(2, -1)
+        blocks = max(1, min(particles.points.size // BLOCK_VALUES, halves.shape[1] // FEWEST_IN_HALF))
+        for first in range(blocks):
+            self._weigher.run.check()
+            self._sweep(block := particles[rows := halves[:, first::blocks].ravel()], power)
+            particles[rows] = block
+
+    def _sweep(self, particles: Particles, power: float) -> None:
+        """Until they forget where they began, or stop forgetting, as they do within separate modes."""
         points, has_slopes = particles.points, not self._discrete.all()
         frame = _frame(self._features(particles))
         start = _squashed(self._features(particles), frame)
@@ -67,8 +81,7 @@ class Mover:
         gain = trials.log_priors - particles.log_priors + power * (trials.log_likelihoods - particles.log_likelihoods)
         chances: Floats = np.nan_to_num(np.exp(np.minimum(gain + bonus, 0)))
         taken = np.flatnonzero(self._random.random(len(chances)) < chances)
-        particles.points[taken], particles.log_priors[taken] = trials.points[taken], trials.log_priors[taken]
-        particles.log_likelihoods[taken] = trials.log_likelihoods[taken]
+        particles[taken] = trials[taken]
         return chances
 
     def _by_differences(self, particles: Particles, power: float) -> None:

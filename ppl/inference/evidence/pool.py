@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.inference.evidence.weigher import Weigher, log_sum
+from ppl.inference.evidence.weigher import BLOCK_VALUES, Weigher, log_sum
 from ppl.memory import reserve
 
 
@@ -39,12 +39,25 @@ class Pool:
             self._weigher.run.progress("drawing from the prior", self.tried, goal)
 
     def best(self) -> tuple[Floats, Floats, Floats]:
-        """The points, likelihoods and priorities that there is room for, from the highest priority down."""
-        points, likelihoods, priorities = (np.concatenate(each) for each in zip(*self._parts, strict=True))
+        """The points, likelihoods and priorities that there is room for, from the highest priority down.
+
+        A stopped run has less room, since it has no time to copy a vast pool.
+        """
+        parts, *numbers = zip(*self._parts, strict=True)
+        (likelihoods, priorities), size = map(np.concatenate, numbers), self._weigher.model.size
+        if was_stopped := (stop := self._weigher.run.stop).is_set():
+            self._room = min(self._room, 1 + BLOCK_VALUES // size)
         order = np.argsort(-priorities, kind="stable")
         kept, left = order[: self._room], order[self._room :]
+        points, places = np.empty((len(kept), size)), np.full(len(order), -1)
+        places[kept] = np.arange(len(kept))
+        for part in parts:
+            if stop.is_set() and not was_stopped:
+                return self.best()
+            own, places = places[: len(part)], places[len(part) :]
+            points[own[own >= 0]] = part[own >= 0]
         self._threshold = float(priorities[left].max(initial=self._threshold))
-        self._parts = [(points[kept], likelihoods[kept], priorities[kept])]
+        self._parts = [(points, likelihoods[kept], priorities[kept])]
         return self._parts[0]
 
     def weighted(self) -> tuple[Floats, Floats]:

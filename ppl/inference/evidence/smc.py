@@ -16,7 +16,7 @@ from ppl.errors import InferenceError
 from ppl.inference.evidence import bridge
 from ppl.inference.evidence.modes import missed_mode
 from ppl.inference.evidence.moves import Mover, Particles, floored, tamed
-from ppl.inference.evidence.weigher import BUDGET, LEAST_ESS, FromPrior, Weigher, log_sum, weighing
+from ppl.inference.evidence.weigher import BLOCK_VALUES, BUDGET, LEAST_ESS, FromPrior, Weigher, log_sum, weighing
 from ppl.inference.importance import effective_size
 from ppl.inference.protocols import Halted, Run
 from ppl.memory import reserve
@@ -36,8 +36,16 @@ class Population:
     log_evidences: Floats  # (island,)
     powers: int
     start_error: float  # of the share of the prior that is possible
-    is_finished: bool = False
+    sizes: Floats | None = None  # `effective_sizes`, once the power has reached 1
     bridged: tuple[float, float] | None = None  # a log evidence and its error, if they are the better
+
+    @property
+    def is_finished(self) -> bool:
+        return self.sizes is not None
+
+    @property
+    def ess(self) -> float:
+        return 0.0 if self.sizes is None else float(self.sizes.min())
 
     @property
     def shares(self) -> Floats:
@@ -61,10 +69,18 @@ class Population:
         islands = random.permuted(np.tile(np.arange(ISLANDS), (length, 1)), axis=1).ravel()
         return self.points[islands, np.arange(length).repeat(ISLANDS)], np.maximum(self.shares, 1e-300)[islands]
 
-    def effective_sizes(self, discrete: Bools) -> Floats:
+    def effective_sizes(self, discrete: Bools, run: Run) -> Floats:
         """For each coordinate, how many independent draws would pin it down as well as the islands do."""
-        rows = self.points.reshape(-1, len(discrete))
-        values, shares = tamed(floored(rows, discrete)).reshape(self.points.shape), self.shares
+        sizes, width = np.empty(len(discrete)), 1 + BLOCK_VALUES // self.points[:, :, 0].size
+        for first in range(0, len(discrete), width):
+            run.check()
+            some = slice(first, first + width)
+            sizes[some] = self._effective_sizes(self.points[:, :, some], discrete[some])
+        return sizes
+
+    def _effective_sizes(self, points: Floats, discrete: Bools) -> Floats:
+        rows = points.reshape(-1, len(discrete))
+        values, shares = tamed(floored(rows, discrete)).reshape(points.shape), self.shares
         values -= shares @ values.mean(axis=1)
         noise = shares**2 / np.maximum(1 - shares, 1e-15) @ values.mean(axis=1) ** 2
         sizes = np.where(noise > 1e-20, shares @ np.square(values).mean(axis=1) / noise, np.inf)
@@ -84,11 +100,10 @@ def fit(model: FromPrior, run: Run, *, draws: int | None = None) -> Posterior:
                 break
             population = larger
         points, weights = (each[:draws] for each in population.in_turns(weigher.random))
-        sizes = population.effective_sizes(model.discrete)
-        problems = _problems(population, sizes, weigher, "Leave `draws` unset" if draws else "Set more `draws`")
+        problems = _problems(population, weigher, "Leave `draws` unset" if draws else "Set more `draws`")
     diagnostics = {
         "log_evidence_error": population.error if population.is_finished else None,
-        "ess": min(float(sizes.min()), len(points)),
+        "ess": min(population.ess, len(points)) if population.is_finished else None,
         "evidence_by": "bridge" if population.bridged else "tempering",
         "temperatures": population.powers,
         "evaluations": weigher.evaluations,
@@ -122,13 +137,15 @@ def _temper(weigher: Weigher, count: int) -> Population:
             cumulative = np.exp(log_weights - log_weights.max(axis=1, keepdims=True)).cumsum(axis=1)
             picks = [sums.searchsorted(rungs * sums[-1]) for sums, rungs in zip(cumulative, ladder, strict=True)]
             picks = weigher.random.permuted(picks, axis=1) + length * np.arange(ISLANDS)[:, None]
+            weigher.run.check()
             particles = particles[picks.ravel()]
             weigher.run.progress(f"tempering {ISLANDS * length:,} particles, at power {power:.2g}", powers, None)
             mover.move(particles, power)
-        finished = Population(particles.points.reshape(ISLANDS, length, size), log_evidences, powers, start_error, True)
-        return _bridged(finished, weigher)
+        last = Population(particles.points.reshape(ISLANDS, length, size), log_evidences, powers, start_error)
+        return _bridged(replace(last, sizes=last.effective_sizes(weigher.model.discrete, weigher.run)), weigher)
     except Halted:
-        return Population(particles.points.reshape(ISLANDS, length, size), log_evidences, powers, start_error)
+        some = particles.points.reshape(ISLANDS, length, size)[:, : 1 + BLOCK_VALUES // (ISLANDS * size)]
+        return Population(some, log_evidences, powers, start_error)
 
 
 def _bridged(population: Population, weigher: Weigher) -> Population:
@@ -157,6 +174,7 @@ def _possible(weigher: Weigher, length: int) -> tuple[Particles, float, float]:
         hint = "build a rare condition into a distribution, with `Truncated`, or fit with `nuts` and use `ppl.evidence`"
         raise InferenceError("too-few-accepted", message, hint=hint)
     whole = Particles(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    weigher.run.check()
     rows = [np.resize(island, length) for island in np.array_split(np.arange(found), ISLANDS)]
     return whole[np.concatenate(rows)], math.log(found / tried), math.sqrt(1 / found - 1 / tried)
 
@@ -178,7 +196,7 @@ def _next_rise(log_likelihoods: Floats, most: float) -> float:
 
 def _more(population: Population, weigher: Weigher) -> int:
     """The particles for a larger run, or 0 if the checks pass or it would cost too much."""
-    count, ess = ISLANDS * population.points.shape[1], population.effective_sizes(weigher.model.discrete).min()
+    count, ess = ISLANDS * population.points.shape[1], population.ess
     if (shortfall := max((population.error / WANTED_ERROR) ** 2, WANTED_ESS / ess)) <= 1:
         return 0
     is_nearly_sound = population.error < 2 * WORST_ERROR and ess > LEAST_ESS / 4 and count <= FIRST
@@ -191,9 +209,9 @@ def _is_rough(error: float, ess: float) -> bool:
     return error > WORST_ERROR or ess < LEAST_ESS
 
 
-def _problems(population: Population, sizes: Floats, weigher: Weigher, more: str) -> list[str]:
-    model, rows = weigher.model, population.points.reshape(-1, weigher.model.size)
-    if not population.is_finished:
+def _problems(population: Population, weigher: Weigher, more: str) -> list[str]:
+    model, rows, sizes = weigher.model, population.points.reshape(-1, weigher.model.size), population.sizes
+    if sizes is None:
         return ["The fit was interrupted, with the particles only part of the way from the prior to the posterior."]
     if not weigher.run.stop.is_set() and _is_rough(population.error, sizes.min()):
         return [

@@ -19,6 +19,7 @@ OPERATIONS_PER_CYCLE, EACH_ROW, EACH_VALUE = 8, 150, 40
 BUDGET = 2e10  # past it, `draws` grows no further
 CHUNK_WORK = 5e6  # for one thread at a time
 BATCH_WORK, BATCH_VALUES = 2e8, 2**20  # the most for one batch of prior draws
+BLOCK_VALUES = 2**22  # the most that NumPy works on between two looks at `run.stop`, and that a stopped run keeps
 LEAST_ESS = 400
 EDGE_DRAWS = 4000
 
