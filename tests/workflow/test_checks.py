@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import ppl
+from ppl.workflow.criticism.series import series_of
 
 HEAD = "data x: real[{axis}]\ndata y: {kind}[{axis}]\na ~ Normal(0, 2)\nb ~ Normal(0, 2)\n"
 LINE = HEAD.format(axis="N", kind="real") + "y ~ Normal(a + b * x, 1)"
@@ -51,12 +52,50 @@ def test_overdispersion_is_found_from_a_saved_fit_and_from_a_point_estimate(tmp_
         assert missed(ppl.posterior_check(fit)) >= {"y: sd", "y: share of zeros", "y: rms residual"}
 
 
-@pytest.mark.parametrize(("axis", "expected"), [("Day", {"y: residual autocorrelation"}), ("N", set())])
-def test_the_order_of_rows_counts_only_in_a_series(axis, expected):
-    y = 2**0.5 * np.cos(20 * X) * 0.8 + 0.6 * NOISE
-    y[40] = np.nan
-    fit = ppl.parse(HEAD.format(axis=axis, kind="real") + "y ~ Normal(a + b * x, 1)").given(x=X, y=y).fit(seed=1)
-    assert missed(ppl.posterior_check(fit)) == expected
+WAVE = 2**0.5 * np.cos(20 * X) * 0.8 + 0.6 * NOISE
+SHUFFLED = np.random.default_rng(2).permutation(100)
+DATES = np.datetime64("2024-01-01") + np.arange(100)
+LEVEL = "a ~ Normal(0, 2)\ny ~ Normal(a, 1)"
+
+
+@pytest.mark.parametrize(
+    ("text", "data"),
+    [
+        (LINE, {"x": X, "y": np.where(np.arange(100) == 40, np.nan, WAVE)}),
+        (f"data day: Day[N]\ndata y: real[N]\n{LEVEL}", {"day": DATES[SHUFFLED], "y": WAVE[SHUFFLED]}),
+        (f"data y: real[Unit, N]\n{LEVEL}", {"y": [WAVE, -WAVE], "N": list(range(1900, 2000))}),
+    ],
+)
+def test_a_series_is_checked_in_its_order_whatever_its_name(text, data):
+    found = ppl.posterior_check(ppl.parse(text).given(data, N=data.get("N", 100)).fit(seed=1), draws=1000)
+    assert missed(found) == {"y: residual autocorrelation"}
+    assert found.rows["y: residual autocorrelation"]["data"] == pytest.approx(
+        np.corrcoef(WAVE[1:], WAVE[:-1])[0, 1], abs=0.04
+    )
+
+
+@pytest.mark.parametrize("size", [100, [a + b for a in "abcdefghij" for b in "abcdefghij"]])
+def test_groups_sorted_by_their_outcome_are_no_series(size):
+    found = ppl.posterior_check(ppl.parse(f"data y: real[T]\n{LEVEL}").given(y=np.sort(NOISE), T=size).fit(seed=1))
+    assert not found.findings
+    assert ["order of the file" in note for note in found.notes] == [True] * (size == 100)
+
+
+@pytest.mark.parametrize(
+    ("body", "is_series"),
+    [
+        ("for n in N { y[n] ~ Normal(a * n, 1) }", True),
+        ("y ~ Normal(a * cumsum(x), 1)", True),
+        ("z[0] = a\nfor n in N { z[n + 1] ~ Normal(z[n], 1) }\nm = z[1:]\ny ~ Normal(m, 1)", True),
+        ("fn f(t, s, a) { return -a * s }\ny ~ Normal(ode(f, [1.0], 0, [n + 1 for n in N], a)[:, 0], 1)", True),
+        ("y ~ Normal(a * (x - mean(x)) + x[1], 1)", False),
+        ("z[N] ~ Normal(0, 1)\ny ~ Normal(cholesky(eye(N) * exp(a)) @ z + x, 1)", False),
+        ("y ~ MvNormal(a * x, eye(N))", False),
+    ],
+)
+def test_a_model_that_computes_with_the_position_has_a_series(body, is_series):
+    model = ppl.parse(f"data x: real[N]\ndata y: real[N]\na ~ Normal(0, 1)\n{body}").given(x=NOISE[:12])
+    assert series_of(model, "y").is_certain == is_series
 
 
 def test_priors_in_the_wrong_units_are_found_even_by_few_simulations():

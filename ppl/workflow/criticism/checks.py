@@ -1,7 +1,6 @@
 """Predictive checks: could the data have come from the model, before it is fitted or after?"""
 
 import math
-import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,6 +19,7 @@ from ppl.results.quantities import Quantity
 from ppl.workflow.criticism import statistics as known
 from ppl.workflow.criticism.censoring import censored_alike, right_flags
 from ppl.workflow.criticism.findings import Findings
+from ppl.workflow.criticism.series import series_of
 from ppl.workflow.criticism.statistics import Statistics
 from ppl.workflow.extracts import outcomes
 from ppl.workflow.wording import some_of
@@ -27,7 +27,6 @@ from ppl.workflow.wording import some_of
 DRAWS, FEWEST_DRAWS, MOST_VALUES = 2000, 200, 2**23
 FALSE_ALARMS = 0.02  # the chance of any finding where the model is true is at most about this
 MOST_NOT_FINITE = 0.05
-TIME = re.compile(r"t|.*(time|step|second|minute|hour|day|date|week|month|quarter|year)s?", re.IGNORECASE)
 COLUMNS = {
     "data": ("data", ".4g"),
     "q5": ("5%", ".4g"),
@@ -93,7 +92,7 @@ def _judged(
     if flagged.issuperset(routines.observed(equations)):
         raise ModelError("nothing-observed", notes[0][:-1], hint="`log_predictive` and `compare` take such data")
     values: dict[str, dict[str, Floats]] = {}
-    findings, count = [], 0
+    findings, count, in_file_order = [], 0, set()
     for name in (name for name in routines.observed(equations) if name not in flagged):
         present = ~np.isnan(data[name]) if name in data else routines.drawn_elements(equations, name)
         sets = simulated[name].astype(float)
@@ -110,11 +109,13 @@ def _judged(
                 shares[f"{name}: share censored"] = np.append(seen.mean(), (cut < times[1:]).mean(axis=1))
                 notes.append(f"The simulations of `{name}` are censored as the data were, whatever the predictors.")
             quantity, dimensions = Quantity.of(model.variables[name]), model.dataset.dimensions
+            if (series := series_of(model, name)) and not (series.is_certain or statistics):
+                in_file_order.add(f"{name}: {'residual ' * bool(fit)}autocorrelation")
             with np.errstate(all="ignore"):
                 values[name] = (
                     known.own(sets, present, quantity, statistics)
                     if statistics
-                    else known.usual(sets, present, quantity, dimensions, _is_series(model, name), bool(fit)) | shares
+                    else known.usual(sets, present, quantity, dimensions, series, bool(fit)) | shares
                 )
     level = FALSE_ALARMS / max(1, sum(map(len, values.values())))
     rows = {
@@ -122,8 +123,14 @@ def _judged(
         for name in values
         for key, each in values[name].items()
     }
+    for key in sorted(in_file_order & rows.keys()):
+        if (row := rows.pop(key))["verdict"] not in ("ok", "") and fit:
+            notes.append(
+                f"Neighbours in the order of the file are alike ({key} {row['data']:.2g}). "
+                "If that order is one of time or place, the model misses it."
+            )
     for name in values:
-        if missed := [key for key in values[name] if rows[key]["verdict"] not in ("ok", "")]:
+        if missed := [key for key in values[name] if key in rows and rows[key]["verdict"] not in ("ok", "")]:
             findings.append(_finding(model, name, {key: rows[key] for key in missed}, source))
     if findings:
         verdict = "The fit does not reproduce the data." if fit else "The priors do not allow for the data."
@@ -175,10 +182,3 @@ def _finding(model: Model, name: str, rows: Mapping[str, Mapping[str, Any]], sou
         else "Look at those features, and at the distribution on that line."
     )
     return f"`{name}` ({place}) is unlike the simulations from the {source}: {'; '.join(misses)}. {cure}"
-
-
-def _is_series(model: Model, name: str) -> bool:
-    """The order of other rows is an accident of the file, which a model need not reproduce."""
-    axes = model.variables[name].dimensions
-    own = [each for each in model.equations.equations if each.defines == name]
-    return bool(axes) and (bool(TIME.fullmatch(axes[0] or "")) or any(name in each.reads for each in own))

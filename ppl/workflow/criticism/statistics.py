@@ -9,6 +9,7 @@ from ppl.arrays import Bools, Floats
 from ppl.data.dataset import Dimension
 from ppl.errors import OptionError
 from ppl.results.quantities import Quantity, element_name, in_own_type
+from ppl.workflow.criticism.series import Series
 
 FEW_VALUES, MOST_CATEGORIES = 5, 12
 # Fitting shrinks the data's own residuals and makes neighbours' opposite, so only high values of these count.
@@ -22,7 +23,7 @@ def usual(
     present: Bools,
     quantity: Quantity,
     dimensions: Mapping[str, Dimension],
-    is_series: bool,
+    series: Series | None,
     is_fitted: bool,
 ) -> dict[str, Floats]:
     """Those that suit the kind of data, of each of (set, *shape). The real data are one of the sets."""
@@ -42,8 +43,10 @@ def usual(
         residuals /= np.where(spreads > 0, spreads, 1)
         found["rms residual"] = np.sqrt(np.square(residuals[:, present]).mean(axis=1))
         found["largest residual"] = np.abs(residuals[:, present]).max(axis=1)
-    if is_series and len(present) >= 2 * FEW_VALUES:
-        found["residual autocorrelation" if is_fitted else "autocorrelation"] = _autocorrelation(residuals, present)
+    if series:
+        in_order = np.moveaxis(residuals, series.axis + 1, 1)[:, series.order]
+        serial = _autocorrelation(in_order, np.moveaxis(present, series.axis, 0)[series.order])
+        found["residual autocorrelation" if is_fitted else "autocorrelation"] = serial
     return {f"{name}: {key}": each for key, each in found.items()}
 
 
