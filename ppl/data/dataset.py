@@ -19,12 +19,13 @@ class Dimension:
     size: int
     labels: tuple[Label, ...] | None = None
     sorted_from_data: bool = False  # the labels' order is ours, so nothing may rely on it
+    is_unsorted: bool = False  # a prediction's new label sorts among the fitted ones, but lies after them
 
     @cached_property
     def is_alphabetical(self) -> bool:
         """Whether the order means nothing: sorted text that is neither dates nor numbered, as `w2, w10` is."""
         texts = [label for label in self.labels or () if isinstance(label, str)]
-        return self.sorted_from_data and not is_sequence(texts)
+        return self.is_unsorted or (self.sorted_from_data and not is_sequence(texts))
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,10 @@ LABEL_BYTES = 200
 
 
 class Dimensions:
-    def __init__(self, requests: Sequence[Request], catalogue: Catalogue, labels: Callable[[Entry], Coded]) -> None:
+    def __init__(
+        self, requests: Sequence[Request], catalogue: Catalogue, labels: Callable[[Entry], Coded], checks_sizes: bool
+    ) -> None:
+        self._checks_sizes = checks_sizes
         self._requests, self._catalogue, self._labels = requests, catalogue, labels
         self.known: dict[str, Dimension] = {}
         self.origins: dict[str, Entry | str] = {}  # what gave each its size
@@ -130,7 +133,7 @@ class Dimensions:
     def _settle(self, dimension: Dimension) -> Dimension:
         """Keep the dimension, if every entry of its name agrees with it."""
         name = dimension.name
-        for entry in self._catalogue.sizes(name):
+        for entry in self._catalogue.sizes(name) if self._checks_sizes else ():
             if entry.cells.ndim and entry.table.rows is None:
                 agrees = self._labels(entry).in_rows() == as_read(dimension.labels or ())
                 claim = f"lists the labels {listing(entry.cells.tolist())}"

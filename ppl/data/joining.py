@@ -9,7 +9,7 @@ import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dataset, Dimension, Label, Nested, Request
-from ppl.data.dimensions import Dimensions, size_given
+from ppl.data.dimensions import size_given
 from ppl.data.labels import as_read, of_one_type, sort_labels
 from ppl.data.supply import Inputs, Replay
 from ppl.errors import DataError, Place
@@ -35,38 +35,6 @@ class Roles:
     place: Place
 
 
-class _Unordered(Dimension):
-    """A new label sorts among the fitted ones but lies after them, so nothing may step along it."""
-
-    is_alphabetical = True
-
-
-class _Unchecked(Dimensions):
-    def _settle(self, dimension: Dimension) -> Dimension:
-        """A size given beside the rows may be that of the whole axis."""
-        return self.known.setdefault(dimension.name, dimension)
-
-
-class _More(Inputs):
-    """Data of which any part may be absent."""
-
-    def __init__(self, requests: Sequence[Request], sources: Sequence[object], values: Mapping[str, object]) -> None:
-        super().__init__([replace(each, is_optional=True) for each in requests], sources, values)
-        self._dimensions = _Unchecked(self._requests, self._catalogue, self._labels)
-
-    def arrays(self) -> dict[str, Floats]:
-        return {each.name: values for each in self._requests if (values := self.read(each, None)) is not None}
-
-    def lists(self, name: str) -> bool:
-        return any(each.cells.ndim and each.table.rows is None for each in self._catalogue.sizes(name))
-
-    def size(self, name: str) -> int | None:
-        return None if self.lists(name) else next(map(size_given, self._catalogue.sizes(name)), None)
-
-    def refuse_unknown(self, dimensions: Collection[str]) -> None:
-        self._catalogue.refuse_unknown_keywords(list(dimensions))
-
-
 class Grown(Replay):
     """Serves joined data. A size that the program declares gives way to a larger one that was asked for."""
 
@@ -75,7 +43,7 @@ class Grown(Replay):
         self._fitted = fitted
 
     def declare(self, dimension: Dimension, place: Place) -> Dimension:
-        joined, fitted = (each.dimensions[dimension.name] for each in (self._dataset, self._fitted))
+        joined, fitted = (each.dimensions[dimension.name] for each in (self.dataset, self._fitted))
         return joined if dimension.size in (joined.size, fitted.size) else dimension
 
     def read(self, request: Request, default: Nested | None) -> Floats | None:
@@ -95,19 +63,22 @@ def corner(shape: Sequence[int]) -> tuple[slice, ...]:
 def join(
     fitted: Dataset, requests: Sequence[Request], roles: Roles, sources: Sequence[object], values: Mapping[str, object]
 ) -> Joined:
-    more = _More(requests, sources, values)
-    more.refuse_unknown(fitted.dimensions)
+    optional = [replace(each, is_optional=True) for each in requests]
+    more = Inputs(optional, sources, values, checks_sizes=False)  # a size beside the rows may be that of the whole axis
+    more.catalogue.refuse_unknown_keywords(list(fitted.dimensions))
+    entries = {name: more.catalogue.sizes(name) for name in fitted.dimensions}
+    listed = {name for name, own in entries.items() if any(each.cells.ndim and each.table.rows is None for each in own)}
+    sizes = {name: size_given(own[0]) for name, own in entries.items() if own and name not in listed}
     for name, own in fitted.dimensions.items():
         is_plain_rows = name in _leading(requests) - {each.labels_of for each in requests} - {*roles.declared}
-        if own.labels and not (own.sorted_from_data or is_plain_rows or more.lists(name)):
+        if own.labels and not (own.sorted_from_data or is_plain_rows or name in listed):
             more.declare(own, roles.place)
-    arrays = more.arrays()
+    arrays = {each.name: array for each in optional if (array := more.read(each, None)) is not None}
     given = [each for each in requests if each.name in arrays]
-    sizes = {name: size for name in fitted.dimensions if (size := more.size(name)) is not None}
     found = {
         name: more.dimension(name, roles.place)
         for name in fitted.dimensions
-        if more.lists(name) or any(name in (*each.axes, each.labels_of) for each in given)
+        if name in listed or any(name in (*each.axes, each.labels_of) for each in given)
     }
     if sources and not (arrays or sizes or found):
         hint = f"it takes {', '.join([*(each.name for each in requests), *fitted.dimensions]) or 'no data'}"
@@ -159,7 +130,7 @@ def join(
             differing[each.name] = np.where(differs, after, np.nan)
     groups = {each.labels_of for each in given if each.axes != (each.labels_of,)}
     along = {axis for each in given for axis in each.axes} - groups
-    longer = {name for name in grown if name in sizes or (name not in along and more.lists(name))}
+    longer = {name for name in grown if name in sizes or (name not in along and name in listed)}
     rows = {name: places[name] for name in grown - longer if name in along}
     return Joined(Dataset(joined, dimensions), rows, longer, placed, differing, more.absence)
 
@@ -199,8 +170,8 @@ def _by_label(old: Dimension, new: Dimension) -> tuple[Dimension, Ints]:
 
 def _labelled(old: Dimension, labels: Sequence[Label]) -> Dimension:
     labels = of_one_type(labels)
-    kind = _Unordered if old.sorted_from_data and labels != sort_labels(labels) else Dimension
-    return kind(old.name, len(labels), labels, old.sorted_from_data)
+    is_unsorted = old.sorted_from_data and labels != sort_labels(labels)
+    return Dimension(old.name, len(labels), labels, old.sorted_from_data, is_unsorted)
 
 
 def _longer(old: Dimension, size: int) -> Dimension:

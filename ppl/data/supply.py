@@ -22,11 +22,17 @@ from ppl.errors import DataError, Place
 class Inputs:
     """A `Supply` over paths, mappings and data frames. `values` override them. Call `finish` last."""
 
-    def __init__(self, requests: Sequence[Request], sources: Sequence[object], values: Mapping[str, object]) -> None:
+    def __init__(
+        self,
+        requests: Sequence[Request],
+        sources: Sequence[object],
+        values: Mapping[str, object],
+        checks_sizes: bool = True,
+    ) -> None:
         self._requests = tuple(requests)
-        self._catalogue = Catalogue(self._requests, sources, values)
+        self.catalogue = Catalogue(self._requests, sources, values)
         self._labels = cache(read_labels)
-        self._dimensions = Dimensions(self._requests, self._catalogue, self._labels)
+        self._dimensions = Dimensions(self._requests, self.catalogue, self._labels, checks_sizes)
         self._numbered: dict[str, Entry] = {}  # the first series of each dimension whose rows are taken in order
         self._named: dict[str, tuple[Entry, Axis]] = {}  # the first xarray axis of each dimension
 
@@ -38,22 +44,22 @@ class Inputs:
 
     def read(self, request: Request, default: Nested | None) -> Floats | None:
         with blaming(request.place):
-            if (block := self._catalogue.find(request, default)) is not None:
+            if (block := self.catalogue.find(request, default)) is not None:
                 return self._array(request, block)
             if request.may_be_empty:
                 return None
             raise self.absence(request)
 
     def absence(self, request: Request) -> DataError:
-        return self._catalogue.absence(request)
+        return self.catalogue.absence(request)
 
     def finish(self) -> None:
         """Refuse what was given in vain: a keyword that nothing took, or a misspelt entry that lost to a default."""
         axes = (axis for request in self._requests for axis in (*request.axes, request.labels_of))
         dimensions = list(dict.fromkeys([*self._dimensions.known, *(axis for axis in axes if isinstance(axis, str))]))
-        self._catalogue.refuse_unknown_keywords(dimensions)
-        for request in self._catalogue.defaulted:
-            self._catalogue.refuse_near_miss(request, dimensions)
+        self.catalogue.refuse_unknown_keywords(dimensions)
+        for request in self.catalogue.defaulted:
+            self.catalogue.refuse_near_miss(request, dimensions)
 
     def _array(self, request: Request, block: Block) -> Floats:
         shape = declared_shape(request, block)
@@ -142,7 +148,7 @@ class Inputs:
         owners = [other for other in self._requests if other.labels_of == axis.name]
         key = column_names(owners[0])[0] if owners else axis.name.lower()
         counting = any(axis.labels == tuple(range(start, start + axis.size)) for start in (0, 1))
-        owns_codes = any((found := self._catalogue.find(other)) and found.first.table is table for other in owners)
+        owns_codes = any((found := self.catalogue.find(other)) and found.first.table is table for other in owners)
         if table.rows is not None or block.first.index or not counting or (key in table.names and not owns_codes):
             message = f"nothing says which label of `{axis.name}` each value of {block.first} belongs to"
             hint = f'add `by "{key}"`, give it a labelled index, or fix the order with `dim {axis.name} = [...]`'
@@ -175,26 +181,26 @@ class Replay:
     """A `Supply` that serves a dataset which was read before, such as that of a saved fit."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
+        self.dataset = dataset
 
     def declare(self, dimension: Dimension, place: Place) -> Dimension:
-        saved = self._dataset.dimensions.get(dimension.name, dimension)
+        saved = self.dataset.dimensions.get(dimension.name, dimension)
         if saved.size != dimension.size:
             message = f"`{saved.name}` has size {dimension.size}, but size {saved.size} in the saved data"
             raise DataError("data-shape", message, place)
         return dimension if dimension.labels is not None else saved
 
     def dimension(self, name: str, place: Place) -> Dimension:
-        if name not in self._dataset.dimensions:
+        if name not in self.dataset.dimensions:
             raise DataError("data-not-given", f"the saved data has no dimension `{name}`", place)
-        return self._dataset.dimensions[name]
+        return self.dataset.dimensions[name]
 
     def read(self, request: Request, default: Nested | None) -> Floats | None:
-        if request.name not in self._dataset.arrays:
+        if request.name not in self.dataset.arrays:
             if request.may_be_empty:
                 return None
             raise self.absence(request)
-        values = np.array(self._dataset.arrays[request.name], dtype=np.float64, order="C")
+        values = np.array(self.dataset.arrays[request.name], dtype=np.float64, order="C")
         shape = [self.dimension(axis, request.place).size if isinstance(axis, str) else axis for axis in request.axes]
         if list(values.shape) != shape:
             message = f"`{request.name}` has shape {shape}, but {list(values.shape)} in the saved data"
