@@ -9,6 +9,7 @@ import numpy as np
 from ppl.api.holdings import MOST_OUTCOMES, Holdings
 from ppl.api.summarising import extent, summarise
 from ppl.arrays import AnyArray, Floats
+from ppl.data.dataset import Label
 from ppl.errors import OptionError, abridged, printable
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
@@ -112,16 +113,21 @@ class Fit:
         none = np.full(self.holdings.quantity(name).shape, np.nan)
         return _plain(np.array(self.posterior.standard_errors.get(name, none)))
 
-    def probabilities(self, name: str) -> dict[int, float | Floats]:
-        """Each value that an int or a bool takes, with its probability for each element."""
+    def probabilities(self, name: str) -> dict[Label, float | Floats]:
+        """Each label, or each value that an int or a bool takes, with its probability for each element."""
         quantity = self.holdings.quantity(name)
         if quantity.kind == "real":
-            hint = f'probabilities are for ints and bools; try `(fit["{name}"] > 0).mean()`'
+            hint = f'probabilities are for labels, ints and bools; try `(fit["{name}"] > 0).mean()`'
             raise OptionError("not-finite", f"`{name}` is a real number", hint=hint)
+        shares = quantity.by_label(self._shares(quantity), self.dataset.dimensions)
+        return {key: _plain(each) for key, each in shares.items()}
+
+    def _shares(self, quantity: Quantity) -> dict[int, Floats]:
+        name = quantity.name
         if exact := self.holdings.outcomes(name):
             taken = exact.table.reshape(len(exact.table), -1).any(axis=1)
             keys = in_own_type(exact.values[taken], quantity.kind).tolist()
-            return dict(zip(keys, map(_plain, exact.table[taken]), strict=True))
+            return dict(zip(keys, exact.table[taken], strict=True))
         totals: dict[int, Any] = {}
         for values, weights in self.holdings.blocks(name):
             live = values[:, weights > 0]
@@ -132,7 +138,7 @@ class Fit:
             reserve(8 * (len(totals) + len(outcomes)) * quantity.size, f"the probabilities of `{name}`")
             for outcome in in_own_type(outcomes, quantity.kind).tolist():
                 totals[outcome] = totals.get(outcome, 0) + weighted_sum(values == outcome, weights)
-        return {outcome: _plain(totals[outcome]) for outcome in sorted(totals)}
+        return dict(sorted(totals.items()))
 
     def log_likelihood(self) -> dict[str, Floats]:
         """Of each observation at each equally weighted draw, (chain, draw, *shape), with finite unknowns summed out."""

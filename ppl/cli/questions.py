@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ppl.api.fit import Fit
-from ppl.api.prediction.tables import Tidy
 from ppl.cli.arguments import Parser, value_of
 from ppl.cli.files import deliver, open_saved
 from ppl.cli.flags import add_assignments, add_data, add_fit, add_functions, add_json, add_seed
 from ppl.cli.output import Status, show, strict_json
 from ppl.errors import OptionError
+from ppl.results.figures import Tidy
 from ppl.results.tidy import Row, csv_text
 
 ASSIGNMENT = re.compile(r"(?<![=!<>])=(?!=)")

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -43,6 +43,17 @@ class Quantity:
             dimension.labels if dimension and dimension.labels and dimension.size == size else range(size)
             for dimension, size in zip(found, self.shape, strict=True)
         ]
+
+    def categories(self, dimensions: Mapping[str, Dimension]) -> Sequence[Label]:
+        """The labels for which its values stand, if they do."""
+        return (dimensions[self.labels_of].labels or ()) if self.labels_of else ()
+
+    def by_label(self, shares: Mapping[int, Any], dimensions: Mapping[str, Dimension]) -> dict[Label, Any]:
+        """The probabilities of the values that it takes, or if they stand for labels, of every label."""
+        labelled = {
+            label: shares.get(at, np.zeros(self.shape)[()]) for at, label in enumerate(self.categories(dimensions))
+        }
+        return labelled or dict(shares.items())
 
 
 def element_name(name: str, labels: Sequence[Sequence[Label]], position: int) -> str:

@@ -80,7 +80,7 @@ def test_unlabelled_rows_improve_a_classifier():
     whole, labelled = fitted("semi_supervised"), fitted("semi_supervised", data=rows.dropna())
     by_class = rows.filter(like="x").groupby(np.arange(200) % 3).mean().to_numpy()
     assert whole.mean("centre") == pytest.approx(by_class, abs=0.15)
-    assert (likeliest(whole.probabilities("species")) == np.arange(200) % 3).mean() > 0.93
+    assert (likeliest(whole.probabilities("species")) == np.resize(["ash", "birch", "cedar"], 200)).mean() > 0.93
     found = whole.predict(new.drop(columns="species"), seed=1).probabilities("species")
     assert (likeliest(found) == new["species"]).mean() > 0.93
     assert whole.log_predictive(new, seed=1).total > labelled.log_predictive(new, seed=1).total + 30

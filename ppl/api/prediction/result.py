@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ppl.api.holdings import SHORT_ARRAY, UnknownName
-from ppl.api.prediction.tables import Input, Rows, Tidy
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.data.dataset import Dimension, Label
 from ppl.errors import OptionError, did_you_mean
 from ppl.results.estimates import estimates
+from ppl.results.figures import Input, Rows, Tidy, cell_text
 from ppl.results.posterior import Posterior
 from ppl.results.quantities import Quantity, element_name, in_own_type
 from ppl.results.summary import BLOCK_VALUES
@@ -23,7 +23,7 @@ from ppl.results.tidy import Row, csv_text, tidy_rows, write_text
 
 HEADINGS = ("mean", "sd", "5%", "50%", "95%", "learnable", "chance")
 KEY = "More data would remove the learnable part of the sd, and leave chance. Their squares add."
-AT_EACH_END = 6
+AT_EACH_END, MOST_INPUTS = 6, 4
 
 
 class Variance(NamedTuple):
@@ -76,11 +76,8 @@ class Prediction(Mapping[str, AnyArray], Tidy):
         if quantity.kind == "real":
             hint = f'probabilities are for labels, ints and bools; try `(prediction["{name}"] > 0).mean()`'
             raise OptionError("not-finite", f"`{name}` is a real number", hint=hint)
-        labels = self.dimensions[quantity.labels_of].labels if quantity.labels_of else None
-        outcomes = (
-            dict(enumerate(labels)) if labels else {each: each for each in np.unique(values[values == values]).tolist()}
-        )
-        return {label: (values == outcome).mean(axis=(0, 1)) for outcome, label in outcomes.items()}
+        shares = {each: (values == each).mean(axis=(0, 1)) for each in np.unique(values[values == values]).tolist()}
+        return quantity.by_label(shares, self.dimensions)
 
     def summary(self) -> dict[str, dict[str, Any]]:
         """`summary()["y[0]"]["mean"]`."""
@@ -91,7 +88,7 @@ class Prediction(Mapping[str, AnyArray], Tidy):
         arrays = []
         for name, quantity in self.quantities.items():
             values = self[name]
-            if quantity.labels_of and (labels := self.dimensions[quantity.labels_of].labels):
+            if labels := quantity.categories(self.dimensions):
                 values = np.array([*labels, ""], dtype=object)[np.nan_to_num(values, nan=-1).astype(int)]
             arrays.append((quantity, values))
         return tidy_rows(arrays, self.dimensions, ["chain", "draw"])
@@ -133,29 +130,38 @@ class Prediction(Mapping[str, AnyArray], Tidy):
             *self.notes,
             *[f"Not shown, but there by name: {', '.join(inner)}."] * bool(inner),
         ]
-        return Table(self.title, HEADINGS * has_figures, rows, notes, self.problems)
+        return Table(self.title, (*self._printed_inputs, *HEADINGS) * has_figures, rows, notes, self.problems)
 
     def _printed(self, name: str, positions: Ints) -> Iterator[list[str]]:
         quantity = self.quantities[name]
         shares = self.probabilities(name) if quantity.labels_of else {}
         for position in positions.tolist():
             element = element_name(name, quantity.labels(self.dimensions), position)
+            inputs = {key: cell_text(each.of(quantity, position)) for key, each in self._printed_inputs.items()}
             if shares:
+                said = ", ".join(f"{key} {cell}" for key, cell in inputs.items() if cell)
                 taken = [(label, share) for label, each in shares.items() if (share := np.ravel(each)[position])]
-                yield format_shares(element, sorted(taken, key=lambda pair: -pair[1]))
+                yield format_shares(element + f" ({said})" * bool(said), sorted(taken, key=lambda pair: -pair[1]))
                 continue
             own, is_whole = (
                 {key: float(each[position]) for key, each in self._figures[name].items()},
                 quantity.kind != "real",
             )
             parts = (format_row({**own, "mean": own[key]}, is_whole)[0] for key in ("sd_learnable", "sd_chance"))
-            yield [element, *format_row(own, is_whole), *parts]
+            yield [element, *inputs.values(), *format_row(own, is_whole), *parts]
 
     def _quantity(self, name: str) -> Quantity:
         if name not in self.quantities:
             hint = did_you_mean(str(name), self) or f"it has {', '.join(self)}; what was not drawn anew is in the fit"
             raise UnknownName("not-in-fit", f"the prediction has no `{name}`", hint=hint)
         return self.quantities[name]
+
+    @cached_property
+    def _printed_inputs(self) -> dict[str, Input]:
+        """The first few, of rows that have no labels to be known by."""
+        along = {name for each in self.quantities.values() for name in each.dimensions}
+        inputs = ((name, each) for name, each in self.new_rows.items() if each.dimension in along)
+        return dict(islice((pair for pair in inputs if not self.dimensions[pair[1].dimension].labels), MOST_INPUTS))
 
     @cached_property
     def _slices(self) -> dict[str, slice]:

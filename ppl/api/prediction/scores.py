@@ -13,7 +13,6 @@ from ppl.api.prediction.batches import another_batch, is_another_batch
 from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.prediction.sources import Draws
 from ppl.api.prediction.steps import affordable, streams
-from ppl.api.prediction.tables import Rows, Tidy
 from ppl.api.prediction.update import refuse_differing
 from ppl.arrays import Floats
 from ppl.data.dataset import Dimension
@@ -22,6 +21,7 @@ from ppl.inference.options import seed_or_fresh
 from ppl.ir.names import DENSITY, part_name
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.influence import Influence, Masks
+from ppl.results.figures import Rows, Tidy, cell_text
 from ppl.results.quantities import element_name
 from ppl.results.table import Table
 from ppl.results.weights import log_sums
@@ -82,7 +82,7 @@ class Scores(Mapping[str, Floats], Tidy):
         rows = []
         for element in found if len(found) <= SHORT_ARRAY else worst[:SHORT_ARRAY]:
             value, score, tail, _, is_outlier = found[element].values()
-            cells = [f"{value:.7g}" if isinstance(value, float) else str(value), f"{score:.2f}"]
+            cells = [cell_text(value), f"{score:.2f}"]
             rows.append([element, *cells, f"{tail:.2g}" if tail == tail else "-", "outlier" * is_outlier])
         rows += [[f"... and {len(found) - len(rows):,} more"]] * (len(rows) < len(found))
         spread = (
@@ -123,10 +123,8 @@ def log_predictive(fit: Fit, sources: Sequence[object], values: Mapping[str, obj
         tail = np.minimum(2 * np.exp(np.minimum(below, above)), 1)
         is_outlier = (tail < min(LAXEST, FALSE_ALARMS / max(count, 1))) | (score == -np.inf)
         value = extended.model.given_values[name].ravel()[at]
-        if quantity.labels_of:
-            value = np.array(extended.model.dataset.dimensions[quantity.labels_of].labels, dtype=object)[
-                value.astype(int)
-            ]
+        if categories := quantity.categories(extended.model.dataset.dimensions):
+            value = np.array(categories, dtype=object)[value.astype(int)]
         figures = {"value": value, "log_density": score, "tail": tail, "error": error, "outlier": is_outlier}
         parts[own] = Rows(quantity, positions, figures)
         if np.isnan(tail).any():

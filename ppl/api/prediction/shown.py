@@ -10,13 +10,13 @@ from ppl.api.prediction.changes import Change
 from ppl.api.prediction.extended import Extended
 from ppl.api.prediction.result import Prediction
 from ppl.api.prediction.sources import Draws, Source
-from ppl.api.prediction.tables import Input
 from ppl.arrays import Floats, Ints
 from ppl.errors import OptionError
 from ppl.ir.model import Variable
 from ppl.ir.names import is_temporary
 from ppl.passes.prediction.forms import is_elliptical
 from ppl.passes.prediction.influence import Masks
+from ppl.results.figures import Input
 
 MOST_DERIVED = 2**24  # values of one derived array, over all draws
 MOST_SQUARE = 2500  # elements of a derived array that runs along one dimension twice, such as a covariance

@@ -11,7 +11,6 @@ from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.prediction.forward import Forward
 from ppl.api.prediction.sources import Draws, Elements, Patched
 from ppl.api.prediction.steps import affordable, streams
-from ppl.api.prediction.tables import Rows, Tidy
 from ppl.api.prediction.update import refuse_differing
 from ppl.arrays import Bools, Floats, Ints
 from ppl.data.dataset import Dimension
@@ -21,6 +20,7 @@ from ppl.ir.names import DENSITY, owner, part_name
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence
+from ppl.results.figures import Rows, Tidy
 from ppl.results.quantities import Quantity
 from ppl.results.table import Table
 

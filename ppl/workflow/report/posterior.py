@@ -128,7 +128,8 @@ def _array(shown: Selection, section: Section) -> Markup:
         )
     if isinstance(section.values, Outcomes) or section.categories or quantity.kind == "bool" or _is_state(section):
         table = shown.fit.probabilities(section.name)
-        outcomes = Axis("value", np.arange(len(table)), _outcome_labels(shown, section, list(map(int, table))))
+        labels = list(table) if quantity.labels_of else _outcome_labels(shown, section, list(map(int, table)))
+        outcomes = Axis("value", np.arange(len(table)), labels)
         drawn = bands.shades(outcomes, whole, np.reshape(list(table.values()), (len(table), size)))
         return figure(
             section.name, drawn, "The probabilities of", "the probability of each value, from white at 0 to dark at 1"

@@ -10,7 +10,9 @@ def test_the_table_has_the_inputs_of_the_new_rows():
         attack[Team] ~ Normal(0, 1)
         goals ~ Normal(attack[home] + rest, 1)""")
     fit = program.given(home=["b", "a", "b"], rest=[1, 2, 3], goals=[0, 1, 2]).fit(seed=1)
-    frame = fit.predict(home=["b", "c", "a"], rest=[0.5, 20, 4], seed=1, draws=200).to_frame()
+    prediction = fit.predict(home=["b", "c", "a"], rest=[0.5, 20, 4], seed=1, draws=200)
+    assert ["goals[1]", "c", "20"] in [line.split()[:3] for line in repr(prediction).splitlines()]
+    frame = prediction.to_frame()
     goals = frame[frame["variable"] == "goals"]
     assert goals[["home", "rest"]].to_numpy().tolist() == [["b", 0.5], ["c", 20], ["a", 4]]
     assert goals["mean"].argmax() == 1
@@ -36,3 +38,14 @@ def test_a_new_patient_needs_no_flag_unless_a_time_is_given():
     assert fit.predict(risk=[2], seed=1).mean("time") == pytest.approx([26 / 21 / 2], abs=0.04)
     with pytest.raises(ppl.Error, match="need `event`"):
         fit.log_predictive(risk=[2], time=[1])
+
+
+def test_a_fit_and_its_predictions_give_probabilities_by_label():
+    program = ppl.parse("""dim Kind = ["spam", "mail", "never"]; data kind: Kind[N]; data odds: real[N]
+        for n in N { kind[n] ~ Categorical([odds[n] / (1 + odds[n]), 1 / (1 + odds[n]), 0]) }""")
+    fit = program.given(kind=["mail", None], odds=[1, 3]).fit(seed=1)
+    prediction = fit.predict(odds=[3], seed=1)
+    for result in fit, prediction:
+        last = {label: shares[-1] for label, shares in result.probabilities("kind").items()}
+        assert last == pytest.approx({"spam": 0.75, "mail": 0.25, "never": 0}, abs=0.04)
+    assert "kind[0] (odds 3): spam 0.7" in repr(prediction)

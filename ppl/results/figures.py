@@ -28,6 +28,15 @@ class Input:
     dimension: str
     cells: Sequence[Label | None]
 
+    def of(self, quantity: Quantity, position: int) -> Label | None:
+        """The cell in the row of that element, if the array runs along these rows."""
+        index = dict(zip(quantity.dimensions, np.unravel_index(position, quantity.shape), strict=True))
+        return self.cells[int(index[self.dimension])] if self.dimension in index else None
+
+
+def cell_text(cell: object) -> str:
+    return "" if cell is None else f"{cell:.7g}" if isinstance(cell, float) else str(cell)
+
 
 class Tidy(Printed):
     """A subclass gives its `figures` and its printed `table`."""
@@ -53,10 +62,7 @@ class Tidy(Printed):
             for position, figures in _each(part):
                 index = np.unravel_index(position, part.quantity.shape)
                 place = {column: axis[int(at)] for column, axis, at in zip(own, labels, index, strict=True)}
-                along = dict(zip(part.quantity.dimensions, map(int, index), strict=True))
-                said = (
-                    each.cells[along[each.dimension]] if each.dimension in along else None for each in inputs.values()
-                )
+                said = (each.of(part.quantity, position) for each in inputs.values())
                 yield [part.quantity.name, *map(place.get, columns), *map(figures.get, keys), *said]
 
     def by_element(self) -> dict[str, dict[str, Any]]:
