@@ -6,21 +6,26 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ppl.api.compiled import Target
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted, setting_on_interrupt
 from ppl.api.saved import open_fit
+from ppl.arrays import Floats
 from ppl.data.dataset import Dataset
-from ppl.errors import Error, InferenceError, OptionError
+from ppl.errors import DataError, Error, InferenceError, OptionError
+from ppl.evaluate.faults import FaultLog
 from ppl.inference.protocols import Run
 from ppl.results.atomic import check_writable
 from ppl.results.posterior import Posterior
 
 if TYPE_CHECKING:
     from ppl.api.model import Model
+    from ppl.api.witness import Call, Witness
 
 FilePath = str | os.PathLike[str]
 
@@ -67,9 +72,12 @@ def until_stopped(work: Callable[[Run], Posterior], run: Run, timeout: float | N
 class Checkpoints:
     """The clock decides only which are saved. A run goes on from any of them to the same answer."""
 
-    def __init__(self, destination: FilePath | Callable[[Fit], None], as_fit: Callable[[Posterior], Fit]) -> None:
+    def __init__(
+        self, destination: FilePath | Callable[[Fit], None], as_fit: Callable[[Posterior], Fit], resumed: Fit | None
+    ) -> None:
         if not callable(destination):
             check_writable(_path("checkpoint", destination, "a function"))
+            _check_expendable(Path(destination).expanduser(), resumed)
         self._destination, self._as_fit = destination, as_fit
         self._due = time.monotonic() + QUIET_SECONDS
 
@@ -89,6 +97,46 @@ class Checkpoints:
             self._destination(fit) if callable(self._destination) else fit.save(self._destination)
         except Error as error:  # a full disk must not end the run
             warnings.warn(f"no checkpoint was saved: {error.message}", stacklevel=2)
+
+
+def _check_expendable(path: Path, resumed: Fit | None) -> None:
+    """A script that is run again after a crash must not replace its hours of work with two seconds of it."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    try:
+        there = open_fit(path)
+    except DataError:
+        hint, what = "choose another path", "a file that is no readable fit"
+    else:
+        if resumed and _identity(there) == _identity(resumed) and _same(there.dataset, resumed.dataset):
+            return
+        hint = "choose another path, or delete the file" + ", or go on from it with `resume`" * (not resumed)
+        what = f"an earlier fit{', which is unfinished' * there.posterior.interrupted}"
+    raise OptionError("bad-option", f"`checkpoint` would overwrite {path}, {what}", hint=hint)
+
+
+def _identity(fit: Fit) -> tuple[object, ...]:
+    return list(fit.sources.values()), fit.method, fit.seed, fit.options
+
+
+def witness_of(model: "Model", target: Target, executor: object, run: Run) -> "Witness":
+    """For a program with Python functions. A run that resumes is refused if they have changed."""
+    from ppl.api.witness import Witness
+
+    def simulate(calls: "list[Call]") -> list[Floats]:
+        if executor is None:
+            return [simulator.simulate(*call) for call in calls]
+        from ppl.api.remote import Workforce  # the functions may run only there
+
+        return Workforce(executor, model, target, FaultLog()).simulate(calls, run.check)[0]
+
+    simulator, earlier = model.simulator(target), (run.resume or {}).get("witness") or ()
+    witness = Witness(simulator.external.block if simulator.external else 1, earlier)
+    if earlier and witness.sees_a_change(simulate):
+        names = " or ".join(f"`{name}`" for name in model.program.externs)
+        hint = "give the functions that it began with, or fit again without `resume`"
+        raise _refusal(f"the Python function {names} has changed, since the same simulations give other results", hint)
+    return witness
 
 
 def to_resume(resume: Fit | FilePath, model: "Model", asked: Mapping[str, Any]) -> Fit:
@@ -116,8 +164,8 @@ def _same(left: Dataset, right: Dataset) -> bool:
     )
 
 
-def _refusal(why: str) -> Error:
-    hint = "give the program, the data and the settings that it began with, or fit again without `resume`"
+def _refusal(why: str, hint: str | None = None) -> Error:
+    hint = hint or "give the program, the data and the settings that it began with, or fit again without `resume`"
     return OptionError("cannot-resume", f"the fit cannot be resumed: {why}", hint=hint)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ppl.api.compiled import Target
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted
-from ppl.api.long_runs import Checkpoints, FilePath, to_resume, until_stopped
+from ppl.api.long_runs import Checkpoints, FilePath, to_resume, until_stopped, witness_of
 from ppl.api.values import arrays_for, point_for
 from ppl.api.views.catalogue import Views
 from ppl.api.views.vector import View
@@ -87,7 +87,7 @@ class Model:
 
         def as_fit(posterior: Posterior) -> Fit:
             diagnostics = {"rejected": _rejections(faults), **posterior.diagnostics}
-            state = posterior.state and {**posterior.state, "target": target}
+            state = posterior.state and {**posterior.state, "target": target, "witness": witness and witness.state}
             posterior = replace(posterior, diagnostics=diagnostics, state=state)
             return Fit.of(self, posterior, method=method, reason=reason, seed=run.seed, options=options)
 
@@ -103,7 +103,9 @@ class Model:
                         return posterior
             return first
 
-        checkpoints = None if checkpoint is None else Checkpoints(checkpoint, as_fit)
+        checkpoints = None if checkpoint is None else Checkpoints(checkpoint, as_fit, earlier)
+        witness = witness_of(self, target, executor, run) if "resume" in chosen.heeds and self.program.externs else None
+        run = replace(run, witness=witness.record if witness else None)
         run = replace(run, progress=progress or run.progress, checkpoint=checkpoints.offer if checkpoints else None)
         if executor is not None:
             from ppl.api.remote import Workforce

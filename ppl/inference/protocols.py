@@ -236,6 +236,7 @@ class Run:
     remote: Remote | None = None
     resume: Mapping[str, Any] | None = None  # the `state` of an unfinished posterior
     checkpoint: Callable[[Callable[[], Posterior | None]], None] | None = None  # offer it, often, what there is so far
+    witness: Callable[[tuple[Any, ...], Floats], None] | None = None  # tell it each call of `simulate`, and its result
 
     def check(self) -> None:
         if self.stop.is_set():

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 import ppl
-from ppl.api import long_runs
+from ppl.api import long_runs, witness
 from ppl.cli import main
 from tests.pages import ROOT
 
@@ -31,6 +32,9 @@ y ~ walk(drift, spread, N)
 """
 Y = [0.1, 1.2, 1.9, 3.4, 4.1, 4.8]
 SHIFT = "extern simulator s(a) -> real\ndata y: real\na ~ Normal(0, 1)\ny ~ s(a)"
+INNER = """extern fn s(a) -> real
+simulator t(a) { x ~ Normal(s(a), 1); return x }
+data y: real; a ~ Normal(0, 1); y ~ t(a)"""
 
 
 def assert_same(fit, other):
@@ -94,13 +98,59 @@ def test_ctrl_c_again_and_again_loses_little(marked):
         except ppl.Interrupted as interruption:
             fit, begun, stops = interruption.fit, interruption.fit.diagnostics["simulations"], stops + 1
     assert_same(fit, whole)
-    assert stops >= 2 and sum(rows) == 2 * whole.diagnostics["simulations"]
+    replayed = sum(rows) - 2 * whole.diagnostics["simulations"]  # to see that the function is the same
+    assert stops >= 2 and 0 < replayed <= stops * witness.KEPT_CALLS * max(rows)
 
 
 def test_a_checkpoint_file_ends_with_the_finished_fit_which_resumes_to_itself(model, tmp_path):
     fit = model.fit(seed=1, simulations=2000, checkpoint=tmp_path / "fit.nc")
     assert ppl.open_fit(tmp_path / "fit.nc").posterior.state is None
     assert_same(model.fit(resume=tmp_path / "fit.nc", progress=lambda *_: pytest.fail("it simulated")), fit)
+
+
+def test_a_checkpoint_replaces_only_the_run_that_is_resumed(model, unfinished, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    unfinished.save(own := tmp_path / "own.nc")
+    model.fit("abc-rejection", seed=2, simulations=3000, checkpoint=(other := tmp_path / "other.nc"))
+    before = [path.read_bytes() for path in (notes, own, other)]
+    for path, resume, words in (notes, None, "no readable fit"), (own, None, "unfinished"), (other, own, "earlier fit"):
+        with pytest.raises(ppl.OptionError, match=f"would overwrite .*{words}"):
+            model.fit("abc-rejection", seed=1, simulations=3000, checkpoint=path, resume=resume)
+    assert [path.read_bytes() for path in (notes, own, other)] == before
+    assert_same(model.fit(resume=unfinished, checkpoint=own), ppl.open_fit(own))
+
+
+@pytest.mark.parametrize(
+    ("text", "function"),
+    [
+        (SHIFT, lambda scale: lambda a, rng: rng.normal(a, scale)),
+        (SHIFT, lambda scale: ppl.batched(lambda a, rng: rng.normal(a, scale))),
+        (INNER, lambda scale: lambda a: a * scale),
+    ],
+    ids=["simulator", "batched", "fn"],
+)
+def test_a_changed_python_function_is_refused(text, function, eager, tmp_path):
+    def fit(scale, **settings):
+        return ppl.parse(text, {"s": function(scale)}).given(y=2.0).fit("abc-rejection", **settings)
+
+    checkpoints = []
+    whole = fit(1, seed=1, simulations=1500, checkpoint=checkpoints.append)
+    checkpoints[0].save(path := tmp_path / "fit.nc")
+    with ThreadPoolExecutor(1) as pool:
+        for executor in None, pool:
+            with pytest.raises(ppl.OptionError, match="`s` has changed"):
+                fit(1.001, resume=path, executor=executor)
+    assert not fit(1 + 1e-13, resume=path).posterior.interrupted
+    del checkpoints[0].posterior.state["witness"]  # as earlier releases saved it
+    assert_same(fit(1, resume=checkpoints[0]), whole)
+
+
+def test_a_function_that_ignores_its_generator_resumes_with_a_warning(eager):
+    own, checkpoints = np.random.default_rng(1), []
+    model = ppl.parse(SHIFT, {"s": lambda a, rng: own.normal(a, 1)}).given(y=2.0)
+    model.fit("abc-rejection", seed=1, simulations=1500, checkpoint=checkpoints.append)
+    with pytest.warns(UserWarning, match="cannot tell whether they have changed"):
+        assert not model.fit(resume=checkpoints[0]).posterior.interrupted
 
 
 def test_a_checkpoint_that_cannot_be_saved_costs_only_a_warning(model, eager, tmp_path):

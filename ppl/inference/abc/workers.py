@@ -57,12 +57,17 @@ class Workers:
         def arguments(some: slice) -> tuple[Floats, int, Ints, float]:
             return points[some], seed, numbers[some], give_up
 
+        def witnessed(some: slice, results: Floats) -> Result:
+            if self._run.witness:
+                self._run.witness(arguments(some), results)
+            return then(some, results)
+
         def task(some: slice) -> Result:
-            return then(some, simulator.simulate(*arguments(some)))
+            return witnessed(some, simulator.simulate(*arguments(some)))
 
         block = external.block if external else 1
         if self._run.remote:
-            parts = [then(*each) for each in self._send(self._run.remote, arguments, rows, block)]
+            parts = [witnessed(*each) for each in self._send(self._run.remote, arguments, rows, block)]
         else:
             parts = self._share("simulate", task, rows, block, self._threads_for(simulator))
         if external and self._run.stop.is_set():
