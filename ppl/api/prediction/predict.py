@@ -13,7 +13,7 @@ from ppl.api.prediction.forward import Forward, lasting_unknowns
 from ppl.api.prediction.intervention import Intervention
 from ppl.api.prediction.result import Prediction
 from ppl.api.prediction.shown import Question, Shown
-from ppl.api.prediction.sources import Draws, Source
+from ppl.api.prediction.sources import Draws, Source, at_same_estimate
 from ppl.api.prediction.steps import affordable, streams
 from ppl.api.prediction.tally import Tally
 from ppl.api.prediction.update import refitted
@@ -79,6 +79,7 @@ def _answer(extended: Extended, question: Question) -> Prediction:
     freed = graph.descendants(graph.whole([*again, *extended.own_arrays(again)]) & graph.defined & ~evidence, evidence)
     held &= ~freed
     moved = graph.descendants(freed | graph.nodes({name: ~mask for name, mask in extended.fitted.items()}), held)
+    moved &= ~evidence
     draws = Draws(extended.fit, question.count)
     if extended.has_grown and METHODS[extended.fit.method].view == "simulator":
         draws = ending_near_the_data(extended, graph, held, draws, notes)
@@ -94,9 +95,10 @@ def _answer(extended: Extended, question: Question) -> Prediction:
         message = f"`{each.data}` comes from a simulator, so a prediction cannot be weighed by new outcomes"
         raise OptionError("cannot-predict", message, each.place, "`update` the fit with them, and predict from that")
     # The given cells say too much for the fit's own draws to serve, or they speak of a new group.
-    fit = refitted(extended.fit, extended.model, question.seed)
+    if (fit := at_same_estimate(extended.fit, extended.model)) is None:
+        fit = refitted(extended.fit, extended.model, question.seed)
+        notes.append(f"To take in the given cells, the model was fitted again with the new rows, by {fit.method}.")
     settled = graph.ancestors(graph.above(evidence), held) & graph.whole(extended.holdable)
-    notes.append(f"To take in the given cells, the model was fitted again with the new rows, by {fit.method}.")
     prediction = _drawn(
         extended, graph, held | settled, graph.masks(moved), Draws(fit, question.count), question, notes
     )
@@ -104,13 +106,15 @@ def _answer(extended: Extended, question: Question) -> Prediction:
 
 
 def _set_aside(extended: Extended, graph: Influence) -> str | None:
-    """Rows that give every outcome are a test set, unless each has a hidden class or state to ask about."""
+    """Rows that give every outcome are a test set, unless each has a hidden class, or a score and no inputs."""
     variables, rows = extended.model.variables, extended.joined.rows
     given = [name for name, mask in extended.newly_given.items() if mask.any()]
     latent = [
         variables[name] for name in extended.holdable if variables[name].role == "unknown" and extended.grew(name)
     ]
-    if any(each.kind != "real" and not rows.keys().isdisjoint(each.dimensions) for each in latent):
+    inputs = (variables[name] for name in extended.joined.given if variables[name].role == "input")
+    has_inputs = any(each.dimensions != (each.labels_of,) for each in inputs)  # the rows' own names are none
+    if any((each.kind != "real" or not has_inputs) and not rows.keys().isdisjoint(each.dimensions) for each in latent):
         return None
     if len(given) > 1 or not extended.has_grown:
         raise _nothing_left()
@@ -159,7 +163,7 @@ def _weighed(
     """Importance resampling, apart for each set of rows that nothing new links. Raises `Unsuitable` if it is poor."""
     evidence = {name: mask for name, mask in evidence.items() if mask.any()}
     graph = Influence(forms.probed(forms.sequential(extended.draft), evidence, {DENSITY: forms.log_density}))
-    shown = Shown(extended, moved, draws, question, [], evidence)
+    shown = Shown(extended, moved, draws, question, [])
     fixed, terms = graph.nodes(held), graph.nodes({part_name(name, DENSITY): mask for name, mask in evidence.items()})
     terms &= graph.defined
     wanted = graph.nodes(shown.masks) | terms

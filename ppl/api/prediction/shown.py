@@ -36,17 +36,11 @@ class Shown:
     """The arrays of the answer, side by side as columns."""
 
     def __init__(
-        self,
-        extended: Extended,
-        moved: Masks,
-        draws: Draws,
-        question: Question,
-        notes: Sequence[str],
-        given: Masks | None = None,
+        self, extended: Extended, moved: Masks, draws: Draws, question: Question, notes: Sequence[str]
     ) -> None:
-        """`moved` is what the fit does not hold, and `given` what the new rows said of it."""
+        """`moved` is what neither the fit holds nor the new rows give."""
         self._extended, self._draws, self._question, self._notes = extended, draws, question, list(notes)
-        self._anew = {name: moved[name] & ~(given or {}).get(name, np.False_) for name in extended.fitted}
+        self._anew = moved
         names = question.names or filter(self._is_wanted, extended.model.variables)
         self.offsets: dict[str, Ints] = {name: extended.offsets(name) for name in names}
         if not self.offsets:

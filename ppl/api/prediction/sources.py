@@ -12,9 +12,12 @@ from ppl.api.fit import Fit
 from ppl.api.holdings import MODEST_VALUES
 from ppl.api.model import Model
 from ppl.arrays import Floats, Ints
+from ppl.errors import OptionError
 from ppl.inference.methods import answer_of
+from ppl.results.posterior import Posterior
 
 if TYPE_CHECKING:
+    from ppl.api.views.objective import ObjectiveView
     from ppl.api.views.point import PointView
 
 Scatter = Callable[[Iterable[np.random.Generator]], dict[str, Floats]]
@@ -115,10 +118,28 @@ class Draws:
         return fit.model.derive(name, draws, seed=fit.seed, numbers=streams[None]).reshape(len(rows), -1)
 
 
+def at_same_estimate(fit: Fit, model: Model) -> Fit | None:
+    """A fit of the larger model, if all that it adds is integrated out. Another search might rotate the factors."""
+    try:
+        old, new = _marginal(fit, fit.model), _marginal(fit, model)
+    except OptionError:
+        return None
+    if not old or not new or new.size != old.size:
+        return None
+    room = {name: np.zeros((*fit.posterior.shape, *model.variables[name].shape)) for name in new.integrated}
+    posterior = Posterior({**fit.posterior.draws, **room}, {}, points=fit.posterior.points)
+    return Fit.of(model, posterior, method=fit.method, reason=fit.reason, seed=fit.seed, options=fit.options)
+
+
 def _scatters(fit: Fit) -> list[Scatter]:
     """One for each estimate, if the fit holds only the means of some normal unknowns."""
+    points, objective = fit.posterior.points, _marginal(fit, fit.model)
+    return [objective.scatter(each) for each in points[0]] if objective and points is not None else []
+
+
+def _marginal(fit: Fit, model: Model) -> "ObjectiveView | None":
     if answer_of(fit.method) != "point" or fit.posterior.points is None:
-        return []
-    view = cast("PointView", fit.model.views.view("mode", "native"))
+        return None
+    view = cast("PointView", model.views.view("mode", "native"))
     objective = view.objective("mle" if fit.method == "mle" else "map", fit.options["point"])
-    return [objective.scatter(each) for each in fit.posterior.points[0] if objective.integrated]
+    return objective if objective.integrated else None

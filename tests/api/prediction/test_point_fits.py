@@ -70,3 +70,18 @@ def test_a_null_hypothesis_has_an_evidence():
     odds = 21 * stats.binom.pmf(14, 20, 0.5)
     assert ppl.compare({"fair": fair, "bent": bent}, by="evidence").weights["fair"] == pytest.approx(odds / (1 + odds))
     assert "no unknowns" in str(fair.summary())
+
+
+def test_new_rows_get_their_scores_on_the_fitted_axes():
+    noise = 0.03  # too sharp for draws from the prior to be weighed
+    text = f"""data x: real[N, D]
+    dim K = 2
+    loading[D, K] ~ Normal(0, 2)
+    for n in N {{ score[n, K] ~ Normal(0, 1); x[n] ~ Normal(loading @ score[n], {noise}) }}"""
+    random = np.random.default_rng(1)
+    rows = random.normal(size=(32, 2)) @ [[2, 1, 0, -1], [0, 1, 2, 1]] + noise * random.normal(size=(32, 4))
+    fit = fitted(text, x=rows[2:], method="mle", options={"point": ["loading"]})
+    loading = fit.mean("loading")
+    covariance = np.linalg.inv(np.eye(2) + loading.T @ loading / noise**2)
+    [scores] = fit.predict(x=rows[:2], seed=1).values()
+    assert_moments(scores, rows[:2] @ loading @ covariance / noise**2, np.diag(covariance) ** 0.5)
