@@ -14,27 +14,25 @@ from ppl.ir.rewriting import linear_terms
 from ppl.ir.statements import Check, For
 from ppl.library.functions import LIBM
 from ppl.native import primitives
-from ppl.native.storage import WORKSPACE, Storage
-from ppl.native.text import ALL_LANES, ATTRIBUTES, LANE_NUMBERS, LANES, Function, Lines, Value, integer, real, vector_of
+from ppl.native.addresses import Address
+from ppl.native.records import record
+from ppl.native.storage import Storage
+from ppl.native.text import (
+    ALL_LANES,
+    ATTRIBUTES,
+    LANE_NUMBERS,
+    LANES,
+    VECTOR,
+    Function,
+    Lines,
+    Value,
+    integer,
+    real,
+)
 from ppl.native.vectors import suits_vectors
 
-VECTOR = vector_of("double")
 FITS_IN_CACHE, FETCH_AHEAD = 2**17, 96  # in doubles
 MOST_INLINED = 128 * LIBM  # the cost of all copies of one primitive. Later ones are calls, or compiling takes minutes
-
-
-@dataclass(frozen=True)
-class Address:
-    """Lane by lane, `base + step * lane + scattered`."""
-
-    base: Value
-    offset: Value  # of `base` in its array
-    step: int = 0
-    scattered: Value | None = None
-
-    @property
-    def is_scalar(self) -> bool:
-        return not self.step and not self.scattered
 
 
 @dataclass
@@ -134,7 +132,7 @@ class Emitter:
             return self.code.call("i64", "llvm.fptosi.sat.i64.f64", self.number(node))
         total = integer(constant)
         for term, weight in terms.items():
-            total = self._add_multiple(total, self.bound[term], weight)  # type: ignore[index]
+            total = self.code.add_multiple(total, self.bound[term], weight)  # type: ignore[index]
         return total
 
     def address(self, read: Read) -> Address:
@@ -153,44 +151,18 @@ class Emitter:
                 else:
                     position = self.code.convert("fptosi", self.number(term), "i64")
                 if position.is_vector:
-                    scattered = self._add_multiple(scattered or integer(0), position, stride * weight)
+                    scattered = self.code.add_multiple(scattered or integer(0), position, stride * weight)
                 else:
-                    offset = self._add_multiple(offset, position, stride * weight)
+                    offset = self.code.add_multiple(offset, position, stride * weight)
         base = self.code.offset(location.pointer, offset)
-        if (
-            step == 1 and location.size > FITS_IN_CACHE
-        ):  # a matrix has more columns than the processor follows by itself
+        # A matrix has more columns than the processor follows by itself.
+        if step == 1 and location.size > FITS_IN_CACHE:
             hints = (Value("i32", each) for each in ("0", "3", "1"))  # to read, to keep, data
             self.code.call("void", "llvm.prefetch.p0", self.code.offset(base, integer(FETCH_AHEAD)), *hints)
-        return Address(base, offset, step, scattered)
-
-    def pointers(self, address: Address) -> Value:
-        offsets = self._add_multiple(address.scattered or integer(0), LANE_NUMBERS, address.step)
-        return self.code.offset(address.base, self.masked(offsets, integer(0)))
-
-    def load(self, address: Address) -> Value:
-        code, zeros = self.code, Value(VECTOR, "zeroinitializer")
-        if address.is_scalar or (address.step == 1 and not address.scattered and self.mask is ALL_LANES):
-            return code.load("double" if address.is_scalar else VECTOR, address.base)
-        if address.step == 1 and not address.scattered:
-            return code.call(VECTOR, f"llvm.masked.load.v{LANES}f64.p0", address.base, self.mask, zeros)
-        return code.call(VECTOR, f"llvm.masked.gather.v{LANES}f64.v{LANES}p0", self.pointers(address), self.mask, zeros)
-
-    def store(self, value: Value, address: Address) -> None:
-        code = self.code
-        if address.is_scalar or (address.step == 1 and not address.scattered and self.mask is ALL_LANES):
-            code.store(value if address.is_scalar else code.widened(value), address.base)
-        elif address.step == 1 and not address.scattered:
-            code.call("void", f"llvm.masked.store.v{LANES}f64.p0", code.widened(value), address.base, self.mask)
-        else:
-            name = f"llvm.masked.scatter.v{LANES}f64.v{LANES}p0"
-            code.call("void", name, code.widened(value), self.pointers(address), self.mask)
+        return Address(self.code, self.mask, base, offset, step, scattered)
 
     def _is_counter(self, node: Expr) -> bool:
         return isinstance(node, Symbol) and self.bound[node].type == "i64"
-
-    def _add_multiple(self, total: Value, value: Value, factor: float) -> Value:
-        return self.code.binary("add nsw", total, self.code.binary("mul nsw", value, integer(factor)))
 
     def _type_of(self, node: Expr) -> str:
         return VECTOR if self.vector and not node.symbols.isdisjoint(self.vector.varying) else "double"
@@ -208,7 +180,7 @@ class Emitter:
             case Symbol():
                 return primitives.number(code, self.bound[node])
             case Read():
-                return self.load(self.address(node))
+                return self.address(node).load()
             case Apply(primitive, arguments):
                 values = [self.value(argument) for argument in arguments]
                 self._inlined[primitive] += primitive.cost
@@ -263,23 +235,10 @@ class Emitter:
         return is_cheap and budget > 0 and all(self._is_harmless(child, budget - 1) for child in root.children)
 
     def _check(self, node: Require) -> None:
-        code = self.code
         with self.when(self.truth(~node.condition), rarely=True):
-            with self.when(code.binary("icmp ne", WORKSPACE, Value("ptr", "null"))):
-                self._record(node)
-            code.leave(Value("i32", "-1" if node.fault.fatal else "1"))
-
-    def _record(self, node: Require) -> None:
-        code = self.code
-        record = code.offset(WORKSPACE, integer(self.storage.record_at(node.fault, len(node.shown))))
-        bits = code.let(f"i{LANES}", f"bitcast {self.mask} to i{LANES}")
-        first = code.call(f"i{LANES}", f"llvm.cttz.i{LANES}", bits, Value("i1", "true"))
-        count = code.load("double", record)
-        is_new = code.let("i1", f"fcmp oeq {count}, 0.0")  # the first example stays
-        for position, each in enumerate(node.shown, 1):
-            value, slot = code.lane(self.number(each), first), code.offset(record, integer(position))
-            code.store(code.select(is_new, value, code.load("double", slot)), slot)
-        code.store(code.binary("fadd", count, real(1)), record)
+            shown = list(map(self.number, node.shown))
+            record(self.code, self.storage.record_at(node.fault, len(shown)), shown, self.mask)
+            self.code.leave(Value("i32", "-1" if node.fault.fatal else "1"))
 
     def _sum(self, node: Reduce) -> Value:
         code, loop = self.code, For(node.symbol, node.start, node.stop)

@@ -12,11 +12,11 @@ from ppl.library.functions import total
 from ppl.library.noise import BINOMIAL
 from ppl.native import binomial, random
 from ppl.native.capsules import numpy_sampler
-from ppl.native.emitter import VECTOR, Emitter, VectorLoop
+from ppl.native.emitter import Emitter, VectorLoop
 from ppl.native.primitives import number
 from ppl.native.procedures.assembly import Array, Foreign, Integers
 from ppl.native.storage import WORKSPACE
-from ppl.native.text import LANES, Value, integer, real
+from ppl.native.text import LANES, VECTOR, Value, integer, real
 from ppl.native.vectors import suits_vectors
 
 LARGEST_KEPT_BY_LANE = 256
@@ -26,7 +26,8 @@ def emit(body: Iterable[Statement], emitter: Emitter) -> None:
     for statement in body:
         match statement:
             case Let(target, value):
-                emitter.store(emitter.number(value), emitter.address(target))
+                result = emitter.number(value)
+                emitter.address(target).store(result)
             case Add(target, value):
                 _add(target, emitter.number(value), emitter)
             case Foreign():
@@ -80,11 +81,11 @@ def _add(target: Read, amount: Value, emitter: Emitter) -> None:
         return
     amount = code.widened(emitter.masked(amount, real(0)))
     if address.scattered:  # two lanes may meet the same element
-        pointers = emitter.pointers(address)
+        pointers = address.pointers()
         for lane in map(integer, range(LANES)):
             increase(code.lane(pointers, lane), code.lane(amount, lane))
     elif address.step:
-        emitter.store(code.binary("fadd contract", emitter.load(address), amount), address)
+        address.store(code.binary("fadd contract", address.load(), amount))
     elif own := _lane_total(target, address.offset, vector, emitter):
         increase(own, amount)
     else:

@@ -14,6 +14,7 @@ from ppl.native.text import LANES, Function, Value, integer, real
 WORKSPACE = Value("ptr", "%workspace")
 JOB_AT, JOB_SIZE = STATE_SIZE, LANES
 LARGEST_ON_STACK = 16  # LLVM keeps such an array in registers where it can
+MOST_FOR_REGISTERS = 100  # statements in a routine whose outputs are on the stack too
 
 
 def aligned(size: int) -> Floats:
@@ -40,7 +41,8 @@ class Parameter:
 
 
 class Storage:
-    """Each array is a parameter of its own, so that LLVM knows that no two overlap.
+    """Each array is a parameter of its own, so that LLVM knows that no two overlap. Its time is quadratic in their
+    number, so the small inputs share one, as do the small outputs.
 
     The workspace starts with the state of the random numbers, and the job that threads share. It also holds a record
     for each fault: how often it happened, and what it showed.
@@ -52,10 +54,13 @@ class Storage:
         self.size = JOB_AT + JOB_SIZE
         self.records: dict[Fault, tuple[int, int]] = {}
         self._located: dict[tuple[str, int], Location] = {}
-        self._shared: dict[str, Parameter] = {}
+        self._shared: dict[str, Value] = {}
         for buffer, names in ("inputs", routine.inputs), ("outputs", routine.outputs):
-            offsets = np.cumsum([0, *(routine.size([name]) for name in names)])
-            self._shared |= {name: self._parameter(buffer, int(at)) for name, at in zip(names, offsets, strict=False)}
+            whole, start = self._parameter(buffer), 0
+            for name in names:
+                is_small = self.size_of(name) <= LARGEST_ON_STACK
+                self._shared[name] = code.offset(whole, integer(start)) if is_small else self._parameter(buffer, start)
+                start += self.size_of(name)
 
     def locate(self, array: str, along: int | None = None) -> Location:
         """A constant is laid out with that axis innermost, so that a vector loop along it reads it in order."""
@@ -83,12 +88,12 @@ class Storage:
     def scratch(self, size: int) -> Value:
         start = -(-self.size // LANES) * LANES
         self.size = start + size
-        return Value("ptr", self._parameter("work", start).name)
+        return self._parameter("work", start)
 
     def copy_out(self) -> None:
         """The outputs that were kept on the stack."""
         for name in self._routine.outputs:
-            source, target = self.locate(name).pointer, Value("ptr", self._shared[name].name)
+            source, target = self.locate(name).pointer, self._shared[name]
             if source != target:
                 size = integer(8 * self.size_of(name))
                 self._code.call("void", "llvm.memcpy.p0.p0.i64", target, source, size, Value("i1", "false"))
@@ -100,17 +105,19 @@ class Storage:
 
     def _allocate(self, array: str) -> Value:
         size = self.size_of(array)
-        if size <= LARGEST_ON_STACK and array not in self._routine.inputs:
+        # In registers, LLVM would move each term of a sum past every later check, in quadratic time.
+        stays = self._routine.inputs if len(self._routine.body) <= MOST_FOR_REGISTERS else self._shared
+        if size <= LARGEST_ON_STACK and array not in stays:
             return self._code.slot(f"[{size} x double]")
         if array in self._shared:
-            return Value("ptr", self._shared[array].name)
+            return self._shared[array]
         return self.scratch(size)
 
     def _constant(self, values: Floats) -> Value:
         copy = aligned(values.size)
         copy.reshape(values.shape)[...] = values
-        return Value("ptr", self._parameter(copy).name)
+        return self._parameter(copy)
 
-    def _parameter(self, buffer: str | Floats, offset: int = 0) -> Parameter:
+    def _parameter(self, buffer: str | Floats, offset: int = 0) -> Value:
         self.parameters.append(Parameter(f"%a{len(self.parameters)}", buffer, offset))
-        return self.parameters[-1]
+        return Value("ptr", self.parameters[-1].name)

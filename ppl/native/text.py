@@ -48,6 +48,7 @@ def splat(constant: Value) -> Value:
     return Value(vector_of(constant.type), f"splat ({constant})")
 
 
+VECTOR = vector_of("double")
 ALL_LANES = splat(Value("i1", "true"))
 LANE_NUMBERS = Value(vector_of("i64"), f"<{', '.join(f'i64 {lane}' for lane in range(LANES))}>")
 
@@ -121,6 +122,9 @@ class Function:
     def binary(self, operation: str, a: Value, b: Value) -> Value:
         a, b = self.matched(a, b)
         return self.let(a.shaped("i1") if "cmp" in operation else a.type, f"{operation} {a}, {b.name}")
+
+    def add_multiple(self, total: Value, value: Value, factor: float) -> Value:
+        return self.binary("add nsw", total, self.binary("mul nsw", value, integer(factor)))
 
     def convert(self, operation: str, value: Value, scalar_type: str) -> Value:
         return self.let(value.shaped(scalar_type), f"{operation} {value} to {value.shaped(scalar_type)}")

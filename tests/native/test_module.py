@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 
 import ppl
+from ppl.evaluate.faults import FaultLog
 from ppl.native import emitter, jit, sharing
 from ppl.native.derivative import with_gradient
 from ppl.native.module import module_of
+from ppl.native.target import NativeFunction
+from ppl.passes.plan import sampling_everything
 from tests.passes.programs import Program
 from tests.passes.test_random_programs import compare
 
@@ -57,3 +60,15 @@ def test_code_in_a_reference_cycle_is_freed_safely():
         cycle.append(cycle)
     del cycle
     assert gc.collect()
+
+
+def test_many_separate_draws_share_their_pointers_and_have_the_right_gradient():
+    steps = "".join(f"x{n + 1} ~ Normal(x{n}, 1)\n" for n in range(119))
+    model = ppl.parse("x0 ~ Normal(0, 1)\n" + steps).given()
+    routine = sampling_everything(model.equations).log_density()
+    assert len(module_of(with_gradient(routine)).storage.parameters) == 3
+    x = np.random.default_rng(0).normal(size=120)
+    [[value, *gradient]] = NativeFunction(routine, gradient=True)(x[None], FaultLog())
+    moves = np.diff(x, prepend=0)
+    assert value == pytest.approx(-0.5 * moves @ moves - 60 * np.log(2 * np.pi))
+    assert gradient == pytest.approx(np.diff(moves, append=0))
