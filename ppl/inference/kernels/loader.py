@@ -38,7 +38,7 @@ def object_code(run: Run) -> bytes:
 
     sources = [path for path in sorted(Path(__file__).parent.glob("*.py")) if path.name not in _PYTHON_SIDE]
     inputs = jit.VERSION, jit.processor(), [path.read_bytes() for path in sources]
-    return cached("kernels", inputs, partial(_build, run))
+    return cached("kernels", inputs, partial(_build, run), is_slow=True)
 
 
 def _build(run: Run) -> bytes:

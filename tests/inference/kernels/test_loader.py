@@ -1,12 +1,13 @@
 """The cache of object code, and the ways in which it can fail."""
 
+import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import llvmlite.binding as llvm
 import pytest
 
+from ppl import cache
 from ppl.errors import InferenceError
 from ppl.inference.kernels import build, loader
 from ppl.inference.protocols import Run
@@ -44,13 +45,38 @@ def test_a_damaged_file_is_replaced(folder, builds, damage):
 
 def test_a_folder_that_cannot_be_written(folder, builds):
     folder.write_text("a file is in the way")
-    assert loader.object_code(RUN) == CODE
+    with pytest.warns(UserWarning, match="every run must compile.*PPL_CACHE"):
+        assert loader.object_code(RUN) == CODE
 
 
-def test_first_runs_at_once(folder, builds):
-    with ThreadPoolExecutor(8) as threads:
-        assert set(threads.map(loader.object_code, [RUN] * 64)) == {CODE}
-    assert len(list(folder.iterdir())) == 1
+def test_first_runs_at_once_never_read_part_of_a_file(folder):
+    """Real processes, whose builds differ. One is killed in the middle of its write."""
+    program = """if True:
+        import resource, runpy, signal, sys
+        cached, own = runpy.run_path(sys.argv[1])["cached"], sys.argv[2].encode()
+        if own == b"k":
+            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+        print(flush=True), sys.stdin.read()
+        for number in range(20):
+            found = cached("code", number, lambda: own * 2**19)
+            assert found == found[:1] * 2**19"""
+
+    def started(own):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        return subprocess.Popen([sys.executable, "-c", program, cache.__file__, own], **pipes)
+
+    for owns, status in ("k", -signal.SIGXFSZ), ("abc", 0):
+        processes = list(map(started, owns))
+        for each in processes:
+            each.stdout.readline()
+        for each in processes:
+            each.stdin.close()
+        for each in processes:
+            with each:
+                assert each.wait() == status
+    assert len(list(folder.iterdir())) == 20
 
 
 def test_another_processor_builds_its_own(folder, builds, monkeypatch):
