@@ -1,6 +1,5 @@
 """A linear Gaussian model as sparse matrices."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,7 @@ from ppl.errors import Unsuitable
 from ppl.evaluate.lanes import Lanes
 from ppl.evaluate.machine import Machine
 from ppl.ir.expressions import Expr, Read, fresh
+from ppl.ir.numbering import Numbering
 from ppl.ir.statements import Equation, Factor, For, Scope, When
 from ppl.library.laws import distribution
 from ppl.memory import reserve
@@ -32,7 +32,7 @@ class Map:
     matrix: sparse.csr_array
     offset: Floats
 
-    def rows(self, which: Ints | slice) -> "Map":
+    def rows(self, which: Ints) -> "Map":
         return Map(self.matrix[which], self.offset[which])
 
     def after(self, inner: "Map", limit: int) -> "Map":
@@ -57,7 +57,7 @@ def coefficients(model: LinearModel, draft: Draft) -> Coefficients:
     """Every array but the model's own must be among the draft's constants."""
     targets = [draw.target for _, draw in model.unknowns] + [each.target for each in model.definitions]
     cells = _Cells({target.array: draft.shapes[target.array] for target in targets})
-    is_free, is_flat = np.zeros((2, cells.count), dtype=bool)
+    is_free, is_flat = np.zeros((2, cells.size), dtype=bool)
     for equation, draw in model.unknowns:
         at = cells.of(draw.target, _Points.of(equation, draft))
         is_free[at], is_flat[at] = True, not distribution(draw.value).proper
@@ -68,7 +68,7 @@ def coefficients(model: LinearModel, draft: Draft) -> Coefficients:
         whiten, rows = _weights(residual, points), cells.map(residual.value, points)
         blocks.append(Map(whiten @ rows.matrix, whiten @ rows.offset))
         log_scale -= np.log(whiten.diagonal()).sum()
-    residuals, step = _stacked(blocks, cells.count), _definitions(model, draft, cells, is_free)
+    residuals, step = _stacked(blocks, cells.size), _definitions(model, draft, cells, is_free)
 
     written = residuals.matrix.nnz + step.matrix.nnz
     is_kept, limit = is_free, min(max(MOST_FILL, 4 * written), 2 * MOST_COEFFICIENTS)
@@ -78,13 +78,13 @@ def coefficients(model: LinearModel, draft: Draft) -> Coefficients:
     except Unsuitable:  # as in a long recursion, where each value would hold every shock before it
         if is_flat.any():  # the test for an improper posterior needs the definitions written out
             raise
-        is_kept, identity = np.diff(step.matrix.indptr) > 0, sparse.eye_array(cells.count, format="csr")
+        is_kept, identity = np.diff(step.matrix.indptr) > 0, sparse.eye_array(cells.size, format="csr")
         whole = Map(identity[:, np.flatnonzero(is_kept)], np.where(is_kept, 0, step.offset))
         constraints = Map(identity - step.matrix, -step.offset).rows(np.flatnonzero(is_kept & ~is_free))
-        system = _stacked([residuals, constraints], cells.count).after(whole, written + cells.count)
+        system = _stacked([residuals, constraints], cells.size).after(whole, written + cells.size)
     if not all(np.isfinite(each).all() for each in (system.matrix.data, system.offset, log_scale)):
         raise Unsuitable("a mean or a scale is undefined, or too large for a float", None)
-    spans = {target.array: cells.span(target.array) for target in targets}
+    spans = {name: cells.part(np.arange(cells.size), name).ravel() for name in cells.shapes}
     arrays = {name: whole.rows(at) for name, at in spans.items() if is_kept[at].any()}
     return Coefficients(system, np.flatnonzero(~is_free[is_kept]), float(log_scale), arrays, is_flat[is_kept], written)
 
@@ -107,14 +107,14 @@ def _weights(residual: Residual, points: "_Points") -> sparse.csr_array:
 def _definitions(model: LinearModel, draft: Draft, cells: "_Cells", is_free: Bools) -> Map:
     """Each cell in terms of those that it reads. An unknown is itself, and a cell that nothing defines is NaN."""
     free = np.flatnonzero(is_free)
-    places, blocks = [free], [Map(sparse.eye_array(cells.count, format="csr")[free], np.zeros(len(free)))]
+    places, blocks = [free], [Map(sparse.eye_array(cells.size, format="csr")[free], np.zeros(len(free)))]
     for definition in model.definitions:
         points = _Points.of(definition.equation, draft)
         places.append(cells.of(definition.target, points))
         blocks.append(cells.map(definition.value, points))
-    blocks.append(Map(sparse.csr_array((1, cells.count)), np.full(1, np.nan)))
-    stacked, defined = _stacked(blocks, cells.count), np.concatenate(places)
-    rows = np.full(cells.count, len(defined))
+    blocks.append(Map(sparse.csr_array((1, cells.size)), np.full(1, np.nan)))
+    stacked, defined = _stacked(blocks, cells.size), np.concatenate(places)
+    rows = np.full(cells.size, len(defined))
     rows[defined] = np.arange(len(defined))
     return stacked.rows(rows)
 
@@ -172,24 +172,14 @@ class _Points:
         return self.lanes.all_passes(scope.symbol, start, counts.astype(int))[1]
 
 
-class _Cells:
-    """Numbers the elements of some arrays, one array after another."""
-
+class _Cells(Numbering):
     def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        self._shapes, self._starts, self.count = shapes, {}, 0
-        for name, shape in shapes.items():
-            self._starts[name], self.count = self.count, self.count + math.prod(shape)
-        _make_room(self.count)
+        super().__init__(shapes)
+        _make_room(self.size)
         self._gathered = 0
 
-    def span(self, array: str) -> slice:
-        return slice(self._starts[array], self._starts[array] + math.prod(self._shapes[array]))
-
     def of(self, element: Read, points: _Points) -> Ints:
-        offsets = np.zeros(len(points), dtype=int)
-        for position, size in zip(element.index, self._shapes[element.array], strict=True):
-            offsets = offsets * size + points.values(position).astype(int)
-        return offsets + self._starts[element.array]
+        return points.values(self.position(element)).astype(int)
 
     def map(self, value: Affine, points: _Points) -> Map:
         """A row for each point, and a column for each cell."""
@@ -200,7 +190,7 @@ class _Cells:
             _make_room(self._gathered)
             entries.append((inner.values(coefficient), rows, self.of(element, inner)))
         numbers, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        matrix = sparse.csr_array((numbers, (rows, columns)), shape=(len(points), self.count))
+        matrix = sparse.csr_array((numbers, (rows, columns)), shape=(len(points), self.size))
         matrix.eliminate_zeros()
         return Map(matrix, points.values(value.constant))
 

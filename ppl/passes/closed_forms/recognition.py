@@ -19,7 +19,7 @@ from ppl.passes.affine import along
 from ppl.passes.afterwards import predictions
 from ppl.passes.closed_forms.conjugacy import Conjugate, conjugate, prior_family
 from ppl.passes.closed_forms.gaussian import LinearModel, is_gaussian, is_part_of_a_vector, linear_model
-from ppl.passes.draft import Draft, draft_of
+from ppl.passes.draft import Draft, unexpanded
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.finishing.prune import prune
 from ppl.passes.layout import Layout
@@ -37,9 +37,8 @@ class ClosedForm:
 
 def as_written(model: Equations) -> Conditioned:
     """The model given its data, with each draw of a vector still one equation."""
-    draft = draft_of(replace(model, equations=())).with_equations(model.equations)
     observed = {name: each.place for name, each in model.variables.items() if each.role == "observed"}
-    return condition(draft, {name: model.given[name] for name in observed}, observed)
+    return condition(unexpanded(model), {name: model.given[name] for name in observed}, observed)
 
 
 def closed_form(model: Equations) -> ClosedForm:

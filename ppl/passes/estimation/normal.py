@@ -1,35 +1,27 @@
 """A density that is quadratic in some unknowns, so that they can be integrated out for any value of the others."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import filterfalse
 
 import numpy as np
 from scipy import sparse
 
-from ppl.arrays import AnyArray, Floats
 from ppl.errors import Unsuitable
 from ppl.evaluate.footprints import footprint
+from ppl.evaluate.known import Known
 from ppl.ir.accesses import reads_in
 from ppl.ir.dependence import computed_from
-from ppl.ir.expressions import Expr, Read, Symbol
+from ppl.ir.expressions import Expr, Read
 from ppl.ir.names import FREE, called, owner, part_name
+from ppl.ir.numbering import Numbering
 from ppl.ir.rewriting import rewrite
-from ppl.ir.statements import (
-    Add,
-    Equation,
-    Let,
-    Routine,
-    loop_symbols,
-    loop_to,
-    map_action,
-)
+from ppl.ir.statements import Add, Check, Equation, Let, Routine, Scope, loop_symbols, loop_to, map_action
 from ppl.memory import reserve
 from ppl.passes.closed_forms.gaussian import is_gaussian, is_part_of_a_vector, linear_model
 from ppl.passes.closed_forms.recognition import as_written
 from ppl.passes.density import LOG_DENSITY
-from ppl.passes.draft import Draft
 from ppl.passes.finishing.pipeline import finish
 from ppl.passes.finishing.prune import prune
 from ppl.passes.masks import draws
@@ -95,25 +87,23 @@ def couplings(plan: Plan, integrated: Collection[str]) -> sparse.csr_array:
     """Which pairs of their entries meet in some term, and so where their precision matrix may be other than zero."""
     draft, inputs = prune(plan.draft()), _inputs(plan, integrated)
     arrays = [*inputs, *sorted(draft.dependents(inputs) - {*inputs, LOG_DENSITY.array})]
-    sizes = [math.prod(draft.shapes[name]) for name in arrays]
-    cells = _Cells(draft, dict(zip(arrays, np.cumsum([0, *sizes]).tolist(), strict=False)), sum(sizes))
-    size, terms = sum(sizes[: len(inputs)]), []
-    sources = sparse.diags_array((np.arange(cells.count) < size).astype(float), format="csr")
+    cells, terms = Numbering({name: draft.shapes[name] for name in arrays}), []
+    size = sum(math.prod(draft.shapes[name]) for name in inputs)
+    sources = sparse.diags_array((np.arange(cells.size) < size).astype(float), format="csr")
     for equation in draft.equations:
         if isinstance(action := equation.action, Let | Add) and not equation.reads.isdisjoint(arrays):
-            read = sum(cells.incidence(equation, action.value), sparse.csr_array(cells.shape(equation)))
+            read = _touched(action.value, equation.scopes, cells, draft.known)
             if isinstance(action, Add):
                 terms.append(read)
             else:
-                sources += _product(next(cells.incidence(equation, action.target)).T.tocsr(), read)
+                sources += _product(_touched(action.target, equation.scopes, cells, draft.known).T.tocsr(), read)
     sources.eliminate_zeros()
     while sources[:, size:].nnz:  # each squaring doubles the depth of definitions that is resolved
         closer = _product(sources, sources)
         if not (closer != sources).nnz:
             break
         sources = closer
-    reach = _product(sparse.vstack([sparse.eye_array(cells.count), *terms], format="csr"), sources[:, :size])
-    reach = sparse.vstack([reach[:size], reach[cells.count :]], format="csr")
+    reach = _product(sparse.vstack([sparse.eye_array(size, cells.size), *terms], format="csr"), sources[:, :size])
     if np.diff(reach.indptr).max() == size:
         reserve(16.0 * size**2, "the precision of the unknowns that are integrated out")
         return sparse.csr_array(np.ones((size, size)))
@@ -127,36 +117,13 @@ def _product(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_arra
     return sparse.csr_array((left @ right) != 0, dtype=float)
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """Numbers the elements of some arrays, one array after another."""
-
-    draft: Draft
-    starts: Mapping[str, int]
-    count: int
-
-    def shape(self, equation: Equation) -> tuple[int, int]:
-        return len(self._passes(equation)), self.count
-
-    def incidence(self, equation: Equation, value: Expr) -> Iterator[sparse.csr_array]:
-        """For each read in the value, a row for each pass of the equation's loops, with the cells that it touches."""
-        passes, holder = self._passes(equation), Add(LOG_DENSITY, value)
-        for node, scopes in reads_in(holder, equation.scopes, self.starts.keys()):
-            if not self.draft.known.locates(node, scopes):
-                raise Unsuitable(f"an index of {called(node.array)} is unknown", equation.place)
-            offsets, points = footprint(node, scopes, self.draft.shapes[node.array], self.draft.known, True)
-            rows = passes.searchsorted(self._numbered(equation, points, len(offsets)))
-            entries = np.ones(len(rows)), (rows, self.starts[node.array] + offsets)
-            yield sparse.csr_array(entries, shape=(len(passes), self.count))
-
-    def _passes(self, equation: Equation) -> AnyArray:
-        points = self.draft.known.points(equation.scopes, loop_symbols(equation.scopes))
-        count = 0 if points is None else max(map(len, points.values()), default=1)
-        return np.unique(self._numbered(equation, points or {}, count))
-
-    @staticmethod
-    def _numbered(equation: Equation, points: Mapping[Symbol, Floats], count: int) -> AnyArray:
-        """One key that can be sorted for each point."""
-        columns = [points[symbol] for symbol in loop_symbols(equation.scopes) if symbol in points]
-        table = np.ascontiguousarray(np.column_stack([np.zeros(count), *columns]).astype(np.int32))
-        return table.view(f"V{4 * table.shape[1]}").ravel()
+def _touched(value: Expr, scopes: tuple[Scope, ...], cells: Numbering, known: Known) -> sparse.csr_array:
+    """A row for each pass of the loops, with the cells that the value reads in it."""
+    if (passes := known.points(scopes, loop_symbols(scopes))) is None:
+        return sparse.csr_array((0, cells.size))
+    total = sparse.csr_array((max(map(len, passes.values()), default=1), cells.size))
+    for read, around in reads_in(Check(value), scopes, cells.shapes.keys()):
+        found = footprint(read, around, cells.shapes[read.array], known, every_pass=True)
+        places = found.among(passes), cells.starts[read.array] + found.offsets
+        total += sparse.csr_array((np.ones(len(found.offsets)), places), shape=total.shape)
+    return total
