@@ -10,6 +10,8 @@ from ppl.arrays import Floats, Ints
 from ppl.inference.kernels.chains import Draws, Metric
 from ppl.inference.shape import MOST_DENSE, RIDGE, covariance, geometric_mean
 
+CURVED = 0.01  # a misfit past which too few draws point to directions by chance
+
 
 def diagonal(window: Draws, previous: Metric) -> Metric:
     spread = _spread(window.points)
@@ -30,7 +32,7 @@ def with_directions(window: Draws, base: Metric, step_work: float | None) -> Met
     if not np.abs(points).max() + np.abs(gradients).max() < 1e50:
         return base
     enough = count >= 1.5 * size + 10
-    basis = None
+    basis, every, whole = None, 1, (points, gradients)
     if not enough or size > MOST_DENSE:
         every = -(-count // 128)
         points, gradients = points[::every], gradients[::every]
@@ -46,6 +48,10 @@ def with_directions(window: Draws, base: Metric, step_work: float | None) -> Met
         agreement = -np.einsum("ni,ni->", points, gradients) / len(points)
         misfit = max(0.0, 1 - agreement / (np.einsum("ij,ij->j", directions, of_points @ directions) / variances).sum())
         noise = 5 * np.sqrt(misfit * size / count) if enough else np.log(3)
+        if not enough and every > 1 and misfit > CURVED:  # so the draws that were not used measure them afresh
+            is_spare, axes = np.arange(count) % every > 0, directions if basis is None else basis @ directions
+            spread, steepness = (np.square(each[is_spare] @ axes).sum(axis=0) + RIDGE for each in whole)
+            variances, noise = np.sqrt(spread / steepness), np.log(2)
         keep = _worth_keeping(np.log(variances), noise, step_work, size)
         variances, directions = variances[keep], directions[:, keep]
     return Metric(base.scale, (directions if basis is None else basis @ directions).T, np.sqrt(variances))
