@@ -29,6 +29,6 @@ def cached(name: str, inputs: object, build: Callable[[], bytes], *, is_slow: bo
         path.write_bytes(hashlib.sha256(built).digest() + built)
     except OSError as error:
         if is_slow:
-            message = f"cannot write to the cache {folder} ({error.strerror}), so every run must compile the {name}"
-            warnings.warn(f"{message} again: set PPL_CACHE to a folder that can be written", stacklevel=2)
+            message = f"cannot write to the cache {folder} ({error.strerror}), so every run must compile again"
+            warnings.warn(f"{message}: set PPL_CACHE to a folder that can be written", stacklevel=2)
     return built

@@ -126,9 +126,9 @@ def witness_of(model: "Model", target: Target, executor: object, run: Run) -> "W
     def simulate(calls: "list[Call]") -> list[Floats]:
         if executor is None:
             return [simulator.simulate(*call) for call in calls]
-        from ppl.api.remote import Workforce  # the functions may run only there
+        from ppl.api.remote import RemoteSimulator  # the functions may run only there
 
-        return Workforce(executor, model, target, FaultLog()).simulate(calls, run.check)[0]
+        return RemoteSimulator(executor, model, target, FaultLog()).simulate(calls, run.check)[0]
 
     simulator, earlier = model.simulator(target), (run.resume or {}).get("witness") or ()
     witness = Witness(simulator.external.block if simulator.external else 1, earlier)

@@ -108,9 +108,9 @@ class Model:
         run = replace(run, witness=witness.record if witness else None)
         run = replace(run, progress=progress or run.progress, checkpoint=checkpoints.offer if checkpoints else None)
         if executor is not None:
-            from ppl.api.remote import Workforce
+            from ppl.api.remote import RemoteSimulator
 
-            run = replace(run, remote=Workforce(executor, self, target, faults))
+            run = replace(run, remote=RemoteSimulator(executor, self, target, faults))
         if earlier and not run.resume:  # it had finished
             posterior, was_interrupted = earlier.posterior, False
         else:
