@@ -87,7 +87,7 @@ class Truncated(Wrapper):
         log_above = -random.exponential()
         start, end = select(inside, plain, self._just_below(ends.lower)), select(inside, plain, ends.upper)
         target = random.named(select(inside, 0, log_above + self._log_mass))
-        return random.search(start, end, lambda x: log_mass(self.inner, x, self.upper) <= target, self.kind != "real")
+        return random.search(start, end, lambda x: log_mass(self.inner, x, self.upper), target, self.kind != "real")
 
     def tails(self, x: Expr) -> Tails:
         below, above = log_mass(self.inner, self._just_below(self.lower), x), log_mass(self.inner, x, self.upper)

@@ -44,12 +44,16 @@ def kept_positive(draw: Expr, largest: float = sys.float_info.max) -> Expr:
 
 @dataclass(frozen=True)
 class Search:
-    """Names the least value above `start`, and at most `end`, that `is_past`. If the ends meet, it is that value."""
+    """Names the least value above `start`, and at most `end`, where `falling` is down to `target`.
+
+    If the ends meet, it is that value.
+    """
 
     symbol: Symbol
     start: Expr
     end: Expr
-    is_past: Callable[[Expr], Expr]
+    falling: Callable[[Expr], Expr]
+    target: Expr
     whole: bool
 
 
@@ -103,8 +107,8 @@ class Randomness:
         self.scopes.append(Bind(fresh("value"), value))
         return self.scopes[-1].symbol
 
-    def search(self, start: Expr, end: Expr, is_past: Callable[[Expr], Expr], whole: bool) -> Expr:
-        self.scopes.append(Search(fresh("found"), start, end, is_past, whole))
+    def search(self, start: Expr, end: Expr, falling: Callable[[Expr], Expr], target: Expr, whole: bool) -> Expr:
+        self.scopes.append(Search(fresh("found"), start, end, falling, target, whole))
         return self.scopes[-1].symbol
 
     def given(self, condition: Expr, value: Expr, otherwise: str) -> Expr:

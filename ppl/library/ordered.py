@@ -111,4 +111,4 @@ class Least(Above, name="Ordered", listed=False):
     def sample(self, random: Randomness) -> Expr:
         target = random.named(self.inner.log_survival(self.previous) - random.exponential() / self.count)
         ends = self.support()
-        return random.search(ends.lower, ends.upper, lambda x: self.inner.log_survival(x) <= target, whole=False)
+        return random.search(ends.lower, ends.upper, self.inner.log_survival, target, whole=False)

@@ -8,12 +8,14 @@ from ppl.errors import ModelError
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Read, fresh, select
 from ppl.ir.statements import Bind, Draw, Equation, Factor, For, Let, Noise, Scope, While
 from ppl.library import transforms
-from ppl.library.functions import floor, maximum, minimum
+from ppl.library.functions import absolute, floor, maximum, minimum
 from ppl.library.laws import distribution, kind_of, sample, with_valid_arguments
 from ppl.library.noise import UNIFORM, Search
 from ppl.passes.draft import Draft
 from ppl.passes.layout import Layout, Slots
 from ppl.passes.masks import draws
+
+CLOSE = 1e-13  # to the target of a search, as a share of it
 
 
 def simulation(draft: Draft) -> Draft:
@@ -33,33 +35,47 @@ def _sampled(equation: Equation, draft: Draft) -> Iterator[Equation]:
             scopes = (*equation.scopes, Bind(fresh("checked"), with_valid_arguments(law, ZERO)))
             for step in steps:
                 if isinstance(step, Search):
-                    found, bisection = _bisection(step, scopes, draft)
-                    yield from (Equation(inner, action, equation.place) for inner, action in bisection)
+                    found, searching = _searching(step, scopes, draft)
+                    yield from (Equation(inner, action, equation.place) for inner, action in searching)
                 scopes = (*scopes, Bind(step.symbol, found) if isinstance(step, Search) else step)
             yield Equation(scopes, Let(target, value), equation.place)
         case _:
             yield equation
 
 
-def _bisection(
+def _searching(
     search: Search, scopes: tuple[Scope, ...], draft: Draft
 ) -> tuple[Expr, list[tuple[tuple[Scope, ...], Let]]]:
-    """Doubles towards an infinite end, and then halves until no number lies between the two."""
+    """Doubles towards an infinite end, and then closes in until no number lies between the two.
+
+    It halves a range of whole numbers, and cuts any other by the Illinois method (Dowell and Jarratt 1971).
+    """
     loops = [scope for scope in draft.known.scopes(scopes) if isinstance(scope, For)]
     shape = [draft.known.most_passes(loop, scopes[: scopes.index(loop)]) for loop in loops]
     index = tuple(loop.symbol - loop.start for loop in loops)
-    low, high, middle, is_past = (Read(draft.temporary("search", shape), index) for _ in range(4))
-    draft.mutable.update(each.array for each in (low, high, middle, is_past))
-    halfway = floor(0.5 * low + 0.5 * high) if search.whole else 0.5 * low + 0.5 * high
+    state = [Read(draft.temporary("search", shape), index) for _ in range(7)]
+    draft.mutable.update(each.array for each in state)
+    low, high, middle, excess, at_low, at_high, was_past = state
+    is_past, is_found = excess <= 0, ZERO if search.whole else absolute(excess) < CLOSE * absolute(search.target)
+    cut = low + (high - low) * (at_low / (at_low - at_high))
+    halfway = (
+        floor(0.5 * low + 0.5 * high)
+        if search.whole
+        else select((low < cut) & (cut < high), cut, 0.5 * low + 0.5 * high)
+    )
     upward = minimum(select(low < 0, 0, 2 * low + 1), sys.float_info.max)
     downward = maximum(select(high > 0, 0, 2 * high - 1), -sys.float_info.max)
     split = Let(middle, select(high < INFINITY, select(low > -INFINITY, halfway, downward), upward))
     inside = (*scopes, While((low < middle) & (middle < high)))
-    start = [Let(low, search.start), Let(high, search.end), split]
+    start = [Let(low, search.start), Let(high, search.end), Let(at_low, INFINITY), Let(at_high, -INFINITY)]
+    start += [Let(was_past, ZERO), split]
     step = [
-        Let(is_past, search.is_past(middle)),
-        Let(low, select(is_past, low, middle)),
-        Let(high, select(is_past, middle, high)),
+        Let(excess, search.falling(middle) - search.target),
+        Let(low, select(is_past & ~is_found, low, middle)),
+        Let(high, select(is_past | is_found, middle, high)),
+        Let(at_low, select(is_past, select(was_past, 0.5, 1) * at_low, excess)),
+        Let(at_high, select(is_past, excess, select(was_past, 1, 0.5) * at_high)),
+        Let(was_past, is_past),
         split,
     ]
     return select(high < INFINITY, high, low), [(scopes, each) for each in start] + [(inside, each) for each in step]
