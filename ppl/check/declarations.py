@@ -1,7 +1,7 @@
 """`data` and `dim`: where a program meets its data."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -23,7 +23,7 @@ FOREIGN_TYPES = {"float": "real", "double": "real", "vector": "real", "matrix": 
 TEXT_TYPES = ("string", "str", "text", "char", "character", "factor", "category")
 
 
-def request_of(node: nodes.Data, observed: Collection[str]) -> Request:
+def request_of(node: nodes.Data, observed: Collection[str], optional: Collection[str]) -> Request:
     element = node.type.element
     if meant := FOREIGN_TYPES.get(element.name):
         raise ModelError("wrong-type", f"there is no type `{element.name}`", element.place, f"write `{meant}`")
@@ -35,13 +35,15 @@ def request_of(node: nodes.Data, observed: Collection[str]) -> Request:
     kind = next((each for each in KINDS if each == element.name), None)
     axes = tuple(axis.name if isinstance(axis, nodes.Name) else int(axis.value) for axis in node.type.axes)
     name, labels_of = node.name.name, None if kind else element.name
-    return Request(name, node.name.place, kind or "int", axes, labels_of, node.columns, node.keys, name in observed)
+    roles = name in observed, name in optional
+    return Request(name, node.name.place, kind or "int", axes, labels_of, node.columns, node.keys, *roles)
 
 
 @dataclass
 class Declarations:
     supply: Supply
     observed: Collection[str]
+    limits: Mapping[str, float]  # the inputs that may have empty cells, and what those mean
     inputs: dict[str, Floats] = field(default_factory=dict)  # as the supply gave them
     absent: list[Request] = field(default_factory=list)
     constants: dict[str, Variable] = field(default_factory=dict)
@@ -56,7 +58,7 @@ class Declarations:
         self._bind(node.name, dimension, context)
 
     def data(self, node: nodes.Data, context: Context) -> None:
-        request = request_of(node, self.observed)
+        request = request_of(node, self.observed, self.limits)
         context.refuse_second_definition(node.name)
         names = [axis for axis in node.type.axes if isinstance(axis, nodes.Name)]
         names += [node.type.element] if request.labels_of else []
@@ -126,6 +128,8 @@ class Declarations:
             builder.observed[name.name] = values
             context.define(name, array)
             return
+        if name.name in self.limits:
+            values = np.where(np.isnan(values), self.limits[name.name], values)
         builder.known.constants[name.name] = values
         dimensions = tuple(axis.dimension for axis in like.axes)
         self.constants[name.name] = Variable(

@@ -156,18 +156,11 @@ class Extension:
 
     def gaps(self, value: Tensor, place: Place) -> Bools:
         """The elements of derived data that rest on a cell which the new rows leave empty."""
+        return self._builder.values(replace(value, element=_is_gap(value.element)), place, "").astype(bool)
 
-        @cache
-        def is_gap(node: Expr) -> Expr:
-            match node:
-                case Select(condition, then, otherwise):
-                    return is_gap(condition) | select(condition, is_gap(then), is_gap(otherwise))
-                case Reduce(_, symbol, start, stop, body):
-                    return Reduce("sum", symbol, start, stop, is_gap(body)) > 0
-            inside = sum((is_gap(each) for each in node.children if each.arrays), ZERO) > 0
-            return select(inside, 1, ~equal(node, node)) if isinstance(node, Read) else inside
-
-        return self._builder.values(replace(value, element=is_gap(unchecked(value.element))), place, "").astype(bool)
+    def or_else(self, value: Tensor, default: float) -> Tensor:
+        """With the default for each element that rests on such a cell."""
+        return replace(value, element=select(_is_gap(value.element), default, value.element))
 
     def _has_grown(self, dimension: str | None) -> bool:
         return dimension is not None and self._builder.dimensions[dimension].size > self._fitted[dimension]
@@ -216,6 +209,20 @@ def needed_in_new_rows(body: Sequence[nodes.Statement]) -> set[str]:
         skipped |= {each.name for each in walk(statement) if isinstance(each, nodes.Keyword)}
         found |= {each.name for each in walk(statement) if isinstance(each, nodes.Name) and each not in skipped}
     return found
+
+
+def _is_gap(root: Expr) -> Expr:
+    @cache
+    def is_gap(node: Expr) -> Expr:
+        match node:
+            case Select(condition, then, otherwise):
+                return is_gap(condition) | select(condition, is_gap(then), is_gap(otherwise))
+            case Reduce(_, symbol, start, stop, body):
+                return Reduce("sum", symbol, start, stop, is_gap(body)) > 0
+        inside = sum((is_gap(each) for each in node.children if each.arrays), ZERO) > 0
+        return select(inside, 1, ~equal(node, node)) if isinstance(node, Read) else inside
+
+    return is_gap(unchecked(root))
 
 
 def _reading(value: Tensor, names: Mapping[str, str]) -> Tensor:

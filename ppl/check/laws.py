@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 from ppl.check.arguments import match_arguments
 from ppl.check.context import Context
+from ppl.check.intervals import NO_LIMIT
 from ppl.check.law_arguments import alike_if_equal, folded_axes, implied_matrices, value_of, with_nugget
 from ppl.check.tensors import Axis, Tensor, build, common_axes, elementwise, number, of_kind, of_rank
 from ppl.errors import Error, ModelError, did_you_mean
 from ppl.ir.expressions import Expr, Law, as_expr, equal
 from ppl.library.catalogue import FAMILIES
-from ppl.library.composite import lacking_tails
+from ppl.library.composite import CensoredByFlag, lacking_tails
 from ppl.library.distribution import Distribution, Joint, Parameter
 from ppl.library.laws import distribution, log_density_anywhere, with_valid_arguments
 from ppl.library.mixture import Either, Mixture, MixtureOfVectors
@@ -182,10 +183,13 @@ def _argument(
         assert parameter.default is not None
         return Tensor(parameter.default, "real")
     value, what = number(evaluate(node, context), node.place), f"`{parameter.name}` of `{family.name}`"
+    if parameter.name in NO_LIMIT and (extension := context.builder.extension):
+        value = extension.or_else(value, NO_LIMIT[parameter.name])
     if parameter.domain.whole:
         is_count = parameter.name == "n" and value.kind == "real"  # other languages put the count last
         order = f"the order is `{family.name}({', '.join(_names(family.parameters))})`; `round` makes a real an int"
-        of_kind("int", value, node.place, what, order if is_count else None)
+        flag = "it is a flag, true where the value is censored; limits go in `at_least=` and `at_most=`"
+        of_kind("int", value, node.place, what, order if is_count else flag if family is CensoredByFlag else None)
     rank = parameter.domain.rank
     if value.rank < rank and not parameter.domain.may_be_single:
         message = f"{what} must be a {('vector', 'matrix')[rank - 1]}, and this is "

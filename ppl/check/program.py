@@ -9,6 +9,7 @@ from ppl.check.context import Context, Host, definitions_in
 from ppl.check.coverage import check_coverage
 from ppl.check.declarations import Declarations, request_of
 from ppl.check.functions.externs import declared_kind
+from ppl.check.intervals import limit_columns, observe_intervals
 from ppl.check.statements import run_body, run_statement
 from ppl.check.stepping import check_gaps, check_steps
 from ppl.check.unused import forgotten_data
@@ -33,8 +34,8 @@ class Checked:
 
 
 def requests_of(main: nodes.Module) -> list[Request]:
-    observed = _drawn(main)
-    return [request_of(node, observed) for node in main.body if isinstance(node, nodes.Data)]
+    observed, limits = _drawn(main), limit_columns(main)
+    return [request_of(node, observed, limits) for node in main.body if isinstance(node, nodes.Data)]
 
 
 def check(modules: Sequence[nodes.Module], supply: Supply, host: Host, extension: "Extension | None" = None) -> Checked:
@@ -42,7 +43,7 @@ def check(modules: Sequence[nodes.Module], supply: Supply, host: Host, extension
     widened: dict[str, Kind] = {}
     while True:
         assumed = dict(widened)
-        builder, declarations = Builder(widened), Declarations(supply, _drawn(modules[0]))
+        builder, declarations = Builder(widened), Declarations(supply, _drawn(modules[0]), limit_columns(modules[0]))
         if extension:
             extension.start(builder)
         _run(modules, builder, declarations, host)
@@ -108,10 +109,14 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
         if array.by_index and not array.is_var:
             check_coverage(array, variables[name], equations, builder)
     check_gaps(builder)
+    observe_intervals(equations, variables, builder)
     given = builder.known.constants | builder.observed
     model = Equations(variables, tuple(equations), given, tuple(builder.comparisons))
     return Checked(
         model,
         Dataset(declarations.inputs, builder.dimensions),
-        (*map(declarations.supply.absence, declarations.absent), *forgotten_data(main, declarations.observed)),
+        (
+            *map(declarations.supply.absence, declarations.absent),
+            *forgotten_data(main, declarations.observed, builder.observed),
+        ),
     )

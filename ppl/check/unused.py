@@ -8,7 +8,7 @@ from ppl.syntax import nodes
 from ppl.syntax.walk import walk
 
 
-def forgotten_data(main: nodes.Module, drawn: Collection[str]) -> Iterator[Error]:
+def forgotten_data(main: nodes.Module, drawn: Collection[str], observed: Collection[str]) -> Iterator[Error]:
     """Unused data are a mistake where nothing else is observed, or where an unused draw has nearly their name."""
     found = [node for each in main.body if not isinstance(each, nodes.Function | nodes.Extern) for node in walk(each)]
     mentions = Counter(node.name for node in found if isinstance(node, nodes.Name))
@@ -16,7 +16,7 @@ def forgotten_data(main: nodes.Module, drawn: Collection[str]) -> Iterator[Error
     mentions -= Counter(node.function.name for node in found if isinstance(node, nodes.Call))
     mentions -= Counter(node.name.name for node in found if isinstance(node, nodes.Target))
     data = {node.name.name: node.name.place for node in found if isinstance(node, nodes.Data | nodes.DerivedData)}
-    is_prior = data.keys().isdisjoint(drawn) and not any(isinstance(n, nodes.Observe | nodes.Factor) for n in found)
+    is_prior = not observed and not any(isinstance(n, nodes.Observe | nodes.Factor) for n in found)
     unused = [name for name in data if mentions[name] == 1 and name not in drawn]
     loose = sorted(name for name in drawn if not mentions[name] and name not in data)
     for name in unused:

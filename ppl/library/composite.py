@@ -7,7 +7,7 @@ from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Law, equal, select
 from ppl.ir.model import Kind
 from ppl.library.discrete import Bernoulli
 from ppl.library.distribution import Bound, Distribution, Domain, Interval, Probability, between
-from ppl.library.functions import ceil, floor, log, log1p, maximum, minimum
+from ppl.library.functions import ceil, floor, is_finite, log, log1p, maximum, minimum
 from ppl.library.laws import distribution, log_density_or_impossible
 from ppl.library.noise import Randomness
 from ppl.library.parts import Parts
@@ -140,16 +140,32 @@ class Censored(Wrapper):
         return minimum(maximum(x, self.lower), self.upper)
 
 
-class CensoredByFlag(Wrapper, name="Censored"):
-    """The true value is above one flagged `right`, and at most one flagged `left`. A draw is of the true value."""
+class Unseen(Wrapper, listed=False):
+    """Of a value that the data only set limits to. A draw is of the true value."""
 
     distribution: Inner
-    right: Flag = ZERO
-    left: Flag = ZERO
-    joint_rule = "no value may be flagged both `right` and `left`"
     has_tails = False
     has_atoms = True
     draws_as_observed = False
+
+    def limits(self, x: Expr) -> Interval:
+        """Of the true value, where `x` is observed."""
+        raise NotImplementedError
+
+    def sample(self, random: Randomness) -> Expr:
+        return self.inner.sample(random)
+
+    def construct(self, parts: Parts) -> None:
+        uncensored = parts.part("uncensored", lambda: self.distribution)
+        parts.define(parts.own, uncensored)
+
+
+class CensoredByFlag(Unseen, name="Censored"):
+    """The true value is above one flagged `right`, and at most one flagged `left`. A draw is of the true value."""
+
+    right: Flag = ZERO
+    left: Flag = ZERO
+    joint_rule = "no value may be flagged both `right` and `left`"
 
     def consistent(self) -> Expr:
         return self.right + self.left < 2
@@ -162,12 +178,32 @@ class CensoredByFlag(Wrapper, name="Censored"):
         inner = self.inner
         return select(self.right, inner.log_survival(x), select(self.left, inner.log_cdf(x), inner.log_density(x)))
 
-    def sample(self, random: Randomness) -> Expr:
-        return self.inner.sample(random)
+    def limits(self, x: Expr) -> Interval:
+        lower = x if self.kind == "real" else x + self.right
+        return Interval(select(self.left, -INFINITY, lower), select(self.right, INFINITY, x))
 
-    def construct(self, parts: Parts) -> None:
-        uncensored = parts.part("uncensored", lambda: self.distribution)
-        parts.define(parts.own, uncensored)
+
+class CensoredToInterval(Unseen, name="Censored"):
+    """The two limits are the data, and equal ones give the value exactly. A draw is of the true value."""
+
+    at_least: Bound = -INFINITY
+    at_most: Bound = INFINITY
+    joint_rule = "the distribution must have values from `at_least` up to `at_most`"
+
+    def consistent(self) -> Expr:
+        limits = self.limits(ZERO)
+        ends = narrowed(self.inner.support(), limits.lower, limits.upper)
+        is_exact = equal(self.at_least, self.at_most) if self.kind == "real" else ONE
+        return (ends.lower < ends.upper) | (is_exact & equal(ends.lower, ends.upper) & is_finite(ends.lower))
+
+    def log_density(self, x: Expr) -> Expr:
+        mass = log_mass(self.inner, self._just_below(self.at_least), self.at_most)
+        return select(equal(self.at_least, self.at_most), self.inner.log_density(self.at_most), mass)
+
+    def limits(self, x: Expr) -> Interval:
+        if self.kind == "real":
+            return Interval(self.at_least, self.at_most)
+        return Interval(ceil(self.at_least), floor(self.at_most))
 
 
 class ZeroInflated(Wrapper):

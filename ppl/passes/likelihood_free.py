@@ -32,7 +32,10 @@ def _obstacles(model: Equations) -> Iterator[tuple[str, Place | None]]:
             if name in compared:
                 yield f"`{name}` comes partly from a simulator and partly from a distribution", equation.place
             if not distribution(draw.value).draws_as_observed:
-                yield "a value that is censored by a flag cannot be simulated as it was observed", equation.place
+                yield (
+                    "a value that is censored by a flag or to an interval cannot be simulated as it was observed",
+                    equation.place,
+                )
             if not distribution(draw.value).proper:
                 yield f"`{name}` has an improper prior, which cannot be drawn from", equation.place
     if len({comparison.has_distance for comparison in model.comparisons}) > 1:

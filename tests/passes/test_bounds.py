@@ -77,3 +77,22 @@ def test_a_limit_on_a_parameter_is_no_part_of_the_likelihood_but_one_on_a_censor
     fit = ppl.parse(source).given(y=y).fit("mle", seed=1)
     m = fit.mean("m")
     assert fit.diagnostics["log_density"] == pytest.approx(stats.norm(m).logpdf(y).sum() + stats.norm(m).logsf(2))
+
+
+@pytest.mark.parametrize(
+    ("censoring", "condition", "lower", "upper"),
+    [
+        ("lower=0", "x > 0", 0, np.inf),
+        ("lower=0", "x >= 0 and x < 1", -np.inf, 1),
+        ("lower=0, upper=1", "x >= 1", 1, np.inf),
+        ("upper=1", "x > 0.5 and x <= 1", 0.5, np.inf),
+        ("right=true", "x > 0.5 and x <= 1", 0.5, 1),
+    ],
+)
+def test_limits_on_a_censored_unknown_go_to_the_value_behind_it(censoring, condition, lower, upper):
+    """The density of `mu` and a free coordinate has no wall, and integrates to the probability of the condition."""
+    text = f"mu ~ Flat()\nx ~ Censored(Normal(mu, 1), {censoring})\nobserve {condition}\nfactor 0 * x"
+    free = np.linspace(-20, 20, 801)
+    logs = ppl.parse(text).given().density("numpy").log_density(np.column_stack([np.full_like(free, 0.3), free]))
+    assert np.isfinite(logs).all()
+    assert np.exp(logs).sum() * 0.05 == pytest.approx(stats.norm.cdf(upper, 0.3) - stats.norm.cdf(lower, 0.3), 1e-6)

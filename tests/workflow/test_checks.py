@@ -140,10 +140,18 @@ y ~ f(mu, N) with summary=centre"""
             ppl.posterior_check(fit, statistics)
 
 
-def test_values_censored_by_a_flag_are_not_held_to_uncensored_ones():
-    source = "data t: real[N]\ndata c: bool[N]\nr ~ Gamma(2, 2)\nt ~ Censored(Exponential(r), left=c)"
+def test_values_censored_by_a_random_flag_are_not_held_to_uncensored_ones():
+    source = "data t: real[N]\nc[N] ~ Bernoulli(0.5)\nr ~ Gamma(2, 2)\nt ~ Censored(Exponential(r), left=c)"
     with pytest.raises(ppl.Error, match="`t` is censored by a flag"):
-        ppl.prior_check(ppl.parse(source).given(t=np.full(50, 0.01), c=[True] * 50), seed=1)
+        ppl.prior_check(ppl.parse(source).given(t=np.full(50, 0.01)), seed=1)
+
+
+@pytest.mark.parametrize(("law", "is_wrong"), [("LogNormal(log(s), 1)", False), ("HalfNormal(s)", True)])
+def test_values_below_a_limit_of_detection_are_checked(law, is_wrong):
+    levels = np.random.default_rng(1).lognormal(size=300)
+    source = f"data y: real[N]\ndata c: bool[N]\ns ~ Gamma(2, 1)\ny ~ Censored({law}, left=c)"
+    found = ppl.posterior_check(ppl.parse(source).given(y=np.maximum(levels, 0.7), c=levels < 0.7).fit(seed=1))
+    assert bool(found.findings) == is_wrong
 
 
 @pytest.mark.parametrize(("shape", "is_wrong"), [(2, False), (1, True)])

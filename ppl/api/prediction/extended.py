@@ -13,6 +13,7 @@ from ppl.api.prediction.steps import Step
 from ppl.api.program import Program
 from ppl.arrays import Bools, Floats, Ints
 from ppl.check.extension import Extension, needed_in_new_rows
+from ppl.check.intervals import NO_LIMIT
 from ppl.check.program import requests_of
 from ppl.data.dataset import Dimension
 from ppl.data.joining import Grown, Joined, Roles, corner, join
@@ -40,18 +41,19 @@ def joined_with(fit: Fit, sources: Sequence[object], values: Mapping[str, object
     roles = Roles(declared, {name for each in data for name in each.dimensions if name}, Place(main.source, 1, 1))
     joined = join(fit.dataset, requests_of(main), roles, sources, values)
     arrays = dict(joined.dataset.arrays)
-    for name in (_idle_flags(main, joined.given) - joined.given.keys()) & arrays.keys():
+    # Flags only say which values were censored, and a draw is of the true value anyway.
+    for name in (_only_censoring(main, ("left", "right"), joined.given) - joined.given.keys()) & arrays.keys():
         arrays[name] = np.nan_to_num(arrays[name], nan=next(fit.dataset.arrays[name].flat, 0))
     return replace(joined, dataset=replace(joined.dataset, arrays=arrays))
 
 
-def _idle_flags(main: nodes.Module, given: Collection[str]) -> set[str]:
-    """Inputs that only say which values were censored, where none is given. A draw is of the true value anyway."""
+def _only_censoring(main: nodes.Module, keywords: Collection[str], given: Collection[str] = ()) -> set[str]:
+    """The names that are read only by these arguments of `Censored`, in draws of what is not given."""
     model = [each for statement in main.body if not isinstance(statement, nodes.Data) for each in walk(statement)]
     draws = (each for each in model if isinstance(each, nodes.Draw) and each.target.name.name not in given)
     calls = (each for draw in draws for each in walk(draw) if isinstance(each, nodes.Call))
     flags = (each for call in calls if call.function.name == "Censored" for each in call.keywords)
-    inside = {each for flag in flags if flag.name.name in ("left", "right") for each in walk(flag)}
+    inside = {each for flag in flags if flag.name.name in keywords for each in walk(flag)}
     names = [each for each in model if isinstance(each, nodes.Name)]
     return {each.name for each in names} - {each.name for each in names if each not in inside}
 
@@ -72,7 +74,8 @@ class Extended:
         program, old = program or fit.model.program, fit.dataset.dimensions
         self.doubts: list[str] = []
         self.place = Place(program.main.source, 1, 1)
-        self._refuse_absent(program, joined.dataset.arrays, with_defaults(program))
+        limits = _only_censoring(program.main, NO_LIMIT)
+        self._refuse_absent(program, joined.dataset.arrays, with_defaults(program) | limits)
         sizes, arrays = (
             {name: old[name].size for name in old},
             [name for name, each in fit.model.variables.items() if each.shape],
@@ -87,7 +90,7 @@ class Extended:
                 each.name for each in variables if (each.role, each.kind, each.labels_of) == ("derived", "int", None)
             ]
             self.model = _checked(program, Grown(joined, fit.dataset), extension, statements)
-            self._refuse_absent(program, self.model.given_values)
+            self._refuse_absent(program, self.model.given_values, limits)
         self.axes = extension.axes()
         self.draft = forms.folded(self.model.equations, changed)
         self.holdable = self._holdable()
@@ -194,7 +197,7 @@ class Extended:
         kept = {owner(name) for name in likelihood_free.parameters(self.model.equations).arrays}
         return [name for name in names if name in kept or self.model.variables[name].role == "observed"]
 
-    def _refuse_absent(self, program: Program, arrays: Mapping[str, Floats], excused: Collection[str] = ()) -> None:
+    def _refuse_absent(self, program: Program, arrays: Mapping[str, Floats], excused: Collection[str]) -> None:
         requests, variables = {each.name: each for each in requests_of(program.main)}, self.fit.model.variables
         inputs = (name for name in arrays if name in variables and variables[name].role == "input")
         lacking = [name for name in inputs if name not in excused and np.isnan(arrays[name]).any()]

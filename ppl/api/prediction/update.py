@@ -38,7 +38,9 @@ def update(
         _refuse_incomplete(fit, joined)
     requests = requests_of(program.main)
     model = program.extended(Grown(replace(joined, dataset=in_order(joined.dataset, requests)), fit.dataset))
-    for request in (each for each in requests if not each.observed and np.isnan(model.dataset.arrays[each.name]).any()):
+    for request in (
+        each for each in requests if not each.may_be_empty and np.isnan(model.dataset.arrays[each.name]).any()
+    ):
         raise joined.absence(request)
     return refitted(fit, model, seed, method, options)
 
@@ -99,10 +101,10 @@ def _refuse_incomplete(fit: Fit, joined: Joined) -> None:
         for each in requests_of(main)
         if each.name in arrays and arrays[each.name].size > fit.dataset.arrays[each.name].size
     ]
-    outcomes = [each for each in grown if each.observed]
+    outcomes = [each for each in grown if each.may_be_empty]
     for request in outcomes[:1] if all(each.name not in joined.given for each in outcomes) else ():
         raise joined.absence(request)
-    for request in (each for each in grown if not each.observed and np.isnan(arrays[each.name]).any()):
+    for request in (each for each in grown if not each.may_be_empty and np.isnan(arrays[each.name]).any()):
         if request.name in joined.given:
             message = f"`{request.name}` has an empty cell, or no value for a new label"
             raise DataError("missing-value", message, request.place, "only observed data may be left out")

@@ -118,7 +118,7 @@ def _check(model: object, method: str | None, rounds: int, options: Mapping[str,
         raise ModelError("cannot-calibrate", "the model observes no data that could be simulated", hint=hint)
     for equation in model.equations.equations:
         if isinstance(draw := equation.action, Draw) and not distribution(draw.value).draws_as_observed:
-            message = f"`{draw.target.array}` is censored by a flag, so it cannot be simulated as it was observed"
+            message = f"`{draw.target.array}` is censored by a flag or to an interval, which cannot be simulated"
             raise ModelError("cannot-calibrate", message, equation.place, "state the limit, as in `upper=`")
     derived = {node.name.name for node in model.program.main.body if isinstance(node, nodes.DerivedData)}
     for comparison in model.equations.comparisons:

@@ -7,6 +7,8 @@ import numpy as np
 from ppl.api.model import Model
 from ppl.arrays import Floats
 from ppl.errors import DataError
+from ppl.library.composite import CensoredToInterval
+from ppl.library.distribution import Distribution
 from ppl.passes.fitted import pointwise
 from ppl.workflow.extracts import outcomes
 
@@ -27,7 +29,7 @@ def matched(models: Mapping[str, Model]) -> dict[str, list[str]]:
 def unlike_measures(models: Mapping[str, Model], names: Mapping[str, list[str]]) -> list[str]:
     """A problem for each array to which one model gives a probability and another a density."""
     kinds = {
-        label: {site.first.array: site.law.kind == "real" for site in pointwise.sites(model.equations)}
+        label: {site.first.array: _is_density(site.law) for site in pointwise.sites(model.equations)}
         for label, model in models.items()
     }
     problems = []
@@ -37,9 +39,13 @@ def unlike_measures(models: Mapping[str, Model], names: Mapping[str, list[str]])
             problems.append(
                 f"`{sides[True][0]}` gives `{sides[True][1]}` a density and `{sides[False][0]}` gives it a "
                 "probability. They are comparable only where the density changes little from one whole number to "
-                "the next. Use discrete distributions in both."
+                "the next. Use discrete distributions in both, or censor both to intervals."
             )
     return problems
+
+
+def _is_density(law: Distribution) -> bool:
+    return law.kind == "real" and not isinstance(law, CensoredToInterval)
 
 
 def _present(values: Floats) -> Floats:

@@ -17,7 +17,7 @@ from ppl.inference.options import checked
 from ppl.passes import routines
 from ppl.results.quantities import Quantity
 from ppl.workflow.criticism import statistics as known
-from ppl.workflow.criticism.censoring import censored_alike, right_flags
+from ppl.workflow.criticism.censoring import censorings
 from ppl.workflow.criticism.findings import Findings
 from ppl.workflow.criticism.series import series_of
 from ppl.workflow.criticism.statistics import Statistics
@@ -84,11 +84,9 @@ def _judged(
     model: Model, simulated: Mapping[str, AnyArray], statistics: Statistics | None, fit: Fit | None
 ) -> Findings:
     equations, data, source = model.equations, outcomes(model), "fit" if fit else "priors"
-    flags = right_flags(equations)
-    flagged = {name for name, each in flags.items() if each is None or name not in data}
-    notes = [f"{some_of(sorted(flagged))} is censored by a flag, and cannot be simulated as it was seen."] * bool(
-        flagged
-    )
+    censored = censorings(equations)
+    flagged = {name for name, each in censored.items() if each is None}
+    notes = [f"{some_of(sorted(flagged))} is censored by a flag that is random, so it is not checked."] * bool(flagged)
     if flagged.issuperset(routines.observed(equations)):
         raise ModelError("nothing-observed", notes[0][:-1], hint="`log_predictive` and `compare` take such data")
     values: dict[str, dict[str, Floats]] = {}
@@ -103,11 +101,12 @@ def _judged(
         if is_finite.any() and present.any():
             sets = np.concatenate([data[name][None] if name in data else sets[is_finite][:1], sets[is_finite]])
             shares = {}
-            if (is_censored := flags.get(name)) is not None:
-                times, seen = sets[:, present], is_censored[present]
-                sets[1:, present] = cut = censored_alike(times[1:], times[0], seen)
-                shares[f"{name}: share censored"] = np.append(seen.mean(), (cut < times[1:]).mean(axis=1))
-                notes.append(f"The simulations of `{name}` are censored as the data were, whatever the predictors.")
+            if name in data and (censoring := censored.get(name)):
+                times, is_censored = sets[:, present], (censoring.lower < censoring.upper)[present]
+                sets[:, present] = alike = np.vstack(censoring.alike(times[0], times[1:], present))
+                if censoring.is_follow_up:
+                    shares[f"{name}: share censored"] = np.append(is_censored.mean(), (alike < times)[1:].mean(axis=1))
+                notes.append(censoring.note)
             quantity, dimensions = Quantity.of(model.variables[name]), model.dataset.dimensions
             if (series := series_of(model, name)) and not (series.is_certain or statistics):
                 in_file_order.add(f"{name}: {'residual ' * bool(fit)}autocorrelation")

@@ -7,6 +7,7 @@ import numpy as np
 
 from ppl.api.model import Model
 from ppl.arrays import Ints
+from ppl.check.intervals import limit_columns
 from ppl.data.dataset import Dimension
 from ppl.data.labels import sort_labels
 from ppl.data.ordering import DATE, is_sequence
@@ -56,12 +57,12 @@ def _ranks(dimension: Dimension) -> Ints | None:
 
 def _clocks(model: Model, dimension: Dimension) -> Iterator[Ints]:
     """The orders given by inputs that rise or fall from each row to the next, or give each row a date of its own."""
-    known = model.dataset.dimensions
+    known, limits = model.dataset.dimensions, limit_columns(model.program.main)  # those are the outcome itself
     for name, each in model.variables.items():
         if each.role == "input" and each.dimensions == (dimension.name,) and each.labels_of != dimension.name:
             values = model.given_values[name]
             if not each.labels_of:
-                if (np.diff(values) > 0).all() or (np.diff(values) < 0).all():
+                if name not in limits and ((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all()):
                     yield values.argsort()
             elif len(np.unique(values)) == len(values) and (ranks := _ranks(known[each.labels_of])) is not None:
                 yield ranks[values.astype(int)].argsort()

@@ -15,7 +15,7 @@ from ppl.display.axes import Axis, axis_of, explained, group_means, groups_along
 from ppl.display.markup import Markup, joined
 from ppl.display.page import absent, attempt, figure, gallery
 from ppl.results.quantities import Quantity
-from ppl.workflow.criticism.censoring import censored_alike, right_flags
+from ppl.workflow.criticism.censoring import censorings
 from ppl.workflow.report.selection import series
 
 MOST_REPLICATES, FEWEST_REPLICATES, MOST_VALUES = 1000, 4, 2**22
@@ -62,11 +62,12 @@ def _variable(fit: Fit, quantity: Quantity, predicted: Mapping[str, AnyArray]) -
     is_drawn = np.isfinite(data) & np.isfinite(replicates).any(axis=0)
     if not is_drawn.any():
         return absent(f"`{name}` has no observation with a finite replicate.")
-    if name in (flags := right_flags(fit.model.equations)):
-        if (is_censored := flags[name]) is None:
-            return absent(f"`{name}` is censored by a flag, and cannot be simulated as it was seen.")
-        replicates = replicates.copy()
-        replicates[:, is_drawn] = censored_alike(replicates[:, is_drawn], data[is_drawn], is_censored.ravel()[is_drawn])
+    notes = []
+    if name in (censored := censorings(fit.model.equations)):
+        if (censoring := censored[name]) is None:
+            return absent(f"`{name}` is censored by a flag that is random, so it is not drawn.")
+        data, replicates, notes = data.copy(), replicates.copy(), [absent(censoring.note)]
+        data[is_drawn], replicates[:, is_drawn] = censoring.alike(data[is_drawn], replicates[:, is_drawn], is_drawn)
     figures = []
     if not quantity.labels_of and (quantity.kind != "bool" or is_drawn.sum() >= FEWEST_FOR_SHAPE):
         axes = [axis_of(*each) for each in zip(quantity.dimensions, labels, strict=True)]
@@ -85,7 +86,7 @@ def _variable(fit: Fit, quantity: Quantity, predicted: Mapping[str, AnyArray]) -
         kept = np.flatnonzero(is_drawn)
         kept = np.random.default_rng(fit.seed).choice(kept, min(len(kept), MOST_JUDGED), replace=False)
         figures.append(_distribution(fit, quantity, replicates[:, kept], data[kept]))
-    return joined(figures)
+    return joined([*figures, *notes])
 
 
 def _panels(
