@@ -90,6 +90,14 @@ def test_a_count_and_its_conjugate_neighbour():
     assert_moments(fit["p"], shares, joint.sum(axis=0))
 
 
+def test_a_normal_that_is_in_one_branch_of_a_mean_is_conjugate():
+    fit = fitted("data y: real = 3\nm ~ Normal(1, 2)\nz ~ Bernoulli(0.3)\ny ~ Normal(1 + (2 * m if z else 0), 1.5)")
+    grid = np.linspace(-12, 14, 2001)
+    likelihood = 0.3 * stats.norm.pdf(3, 1 + 2 * grid, 1.5) + 0.7 * stats.norm.pdf(3, 1, 1.5)
+    assert fit.diagnostics["conjugate"] == ["m"]
+    assert_moments(fit["m"], grid, stats.norm.pdf(grid, 1, 2) * likelihood)
+
+
 def test_with_no_discrete_unknowns_and_none_conjugate_it_is_nuts():
     fit, grid = fitted("data y: real = 2\nmu ~ Laplace(0, 1)\ny ~ Normal(mu, 1)"), np.linspace(-10, 10, 2001)
     assert (fit.problems, fit.diagnostics["conjugate"]) == ([], [])
