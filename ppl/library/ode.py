@@ -21,6 +21,7 @@ class System:
     max_steps: int  # from one time to the next
     is_grouped: bool  # its times are those of one group of rows, so they run along no dimension
     switches: Routine | None = None  # the same inputs -> the phase and the level of `check.functions.switches`
+    is_smooth: bool = False  # its phase changes only at landmarks, so the slope never jumps
 
 
 def tape_size(sizes: Sequence[int], moving: Sequence[bool]) -> int:

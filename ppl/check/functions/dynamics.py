@@ -22,7 +22,7 @@ from ppl.ir.rewriting import substitute, table
 from ppl.ir.statements import Draw, Let, Routine, When, While, map_equations
 from ppl.library import functions as f
 from ppl.library.categorical import Categorical
-from ppl.library.ode import PHASE, TOO_MANY_STEPS, System
+from ppl.library.ode import LEVEL, PHASE, TOO_MANY_STEPS, System
 from ppl.library.positive import Exponential
 from ppl.syntax import nodes
 
@@ -147,7 +147,7 @@ def _solved(site: Site, given: _Arguments, context: Context, apply: Apply, is_gr
     if found := phase_and_level(builder.equations, time.element(), state.name):
         both = build("real", [Axis(as_expr(2))], lambda k: select(equal(k, PHASE), *found))
         outputs.append(builder.store(both, site.place, "switches"))
-    routine, *switches = _routines(builder, names, [time, state, *inputs.values()], outputs, context)
+    routine, *others = _routines(builder, names, [time, state, *inputs.values()], outputs, context)
     builder.scopes, builder.equations = outer, equations
 
     def describe(status: float) -> str:
@@ -156,7 +156,9 @@ def _solved(site: Site, given: _Arguments, context: Context, apply: Apply, is_gr
         return "`ode` gave up, since the solution or its slope is not finite"
 
     rtol, atol, max_steps = (given.options[each] for each in ODE_OPTIONS)
-    system = System(routine, rtol, atol, int(max_steps), is_grouped, *switches)
+    system = System(routine, rtol, atol, int(max_steps), is_grouped)
+    if found:
+        system = replace(system, switches=others[0], is_smooth=found[LEVEL] is ZERO)
     hint = "check the equations and tighten the priors, or raise `max_steps=`, `rtol=` or `atol=`"
     arguments = [build("real", vector, start.at), begin, times, *varying.values()]
     fault = Fault("ode-failed", describe, site.place, hint)

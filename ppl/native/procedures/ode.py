@@ -33,6 +33,7 @@ STAGES = (
 ERRORS = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
 ORDER = 5  # of the error estimates of both methods
 EXPLICIT_STEPS = 500  # from one time to the next, before the problem counts as stiff
+ROUGH_BISECTIONS = 27  # for a landmark, which need only be found to well within the width of its pulse
 
 
 class _Slopes:
@@ -88,8 +89,9 @@ class _Slopes:
 class _Switches:
     """`before` and `after` are the two sides of the next switch, once one has been found."""
 
-    def __init__(self, code: Assembly, slopes: _Slopes, switches: _Slopes, state: Array) -> None:
+    def __init__(self, code: Assembly, slopes: _Slopes, switches: _Slopes, state: Array, is_smooth: bool) -> None:
         self._code, self._slopes, self._switches, self._state = code, slopes, switches, state
+        self._is_smooth = is_smooth
         self.before, self.after = code.variable(INFINITY), code.variable(INFINITY)
 
     def seek(self, now: Expr, end: Expr) -> None:
@@ -103,16 +105,18 @@ class _Switches:
             with code.when(differs(end)):
                 code.set(self.before, now)
                 code.set(self.after, end)
-                with code.loop(0, BISECTIONS):
+                with code.loop(0, ROUGH_BISECTIONS if self._is_smooth else BISECTIONS):
                     middle = code.variable((self.before + self.after) / 2)
                     is_past = differs(middle)
                     code.set(self.after, select(is_past, middle, self.after))
                     code.set(self.before, select(is_past, self.before, middle))
+                if self._is_smooth:
+                    code.set(self.before, self.after)
 
     def cross(self, now: Read, column: int) -> None:
         """A later switch leaves the earlier slope in force for longer. The parameters' columns start at `column`."""
         code, state = self._code, self._state
-        if self._slopes.moving:
+        if self._slopes.moving and not self._is_smooth:
             earlier, later = self._at(self._slopes, self.before), self._at(self._slopes, self.after)
             self._at(self._switches, self.after)
             with (
@@ -151,7 +155,11 @@ class _Solver:
         self._forcing = code.filled([width], lambda _: 0)
         self._first_stage, self._is_stiff = code.variable(0), code.variable(0)
         self._switches = system.switches and _Switches(
-            code, slopes, _Slopes(code, system.switches, parameters, moving[3:], in_time=True), self.state
+            code,
+            slopes,
+            _Slopes(code, system.switches, parameters, moving[3:], in_time=True),
+            self.state,
+            system.is_smooth,
         )
 
     @contextmanager
