@@ -27,21 +27,30 @@ class Centring:
         self._layout, self._groups = plan.layout, Groups(plan)
 
     def recentred(
-        self, written: Density, points: Floats, compiled: Compiled, view: Callable[[Plan], Density]
+        self,
+        written: Density,
+        points: Floats,
+        compiled: Compiled,
+        view: Callable[[Plan], Density],
+        moved: Floats | None = None,
     ) -> Recentred | None:
-        """`Density.recentred`. The new form's routines go into `compiled`, and `view` makes its density."""
+        """`Density.recentred`. The new form's routines go into `compiled`, and `view` makes its density.
+
+        If the points are also given `moved`, it is there that the written form must be strained.
+        """
         if not self._groups.names:
             return None
         rows = points[:: -(-len(points) // np.clip(MOST_VALUES // written.size, 20, MOST_POINTS))]
         gradients, readings = written.value_and_gradient(rows)[1], {}
         with np.errstate(all="ignore"):
+            tried = {} if moved is None else self._by_array(self._survey, self._groups.names, moved)
             for name, (locations, scales, priors) in self._by_array(self._survey, self._groups.names, rows).items():
                 entries, slopes = rows[:, self._layout.spans[name]], gradients[:, self._layout.spans[name]]
                 if name in self._groups.standardised:
                     found = _readings(locations + scales * entries, (slopes - priors) / scales)
                 else:
                     found = _readings(entries, slopes - priors / scales)
-                if _is_strained(*self._conditional(name, found, locations, scales)):
+                if _is_strained(*self._conditional(name, found, *tried.get(name, (locations, scales))[:2])):
                     readings[name] = found
         if not readings:
             return None

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from ppl.api.compiled import Compiled
+from ppl.api.views.centring import Centring
 from ppl.api.views.conditionals import SCALAR_COST, ConditionalsView
 from ppl.api.views.density import DensityView
 from ppl.api.views.vector import or_impossible
@@ -65,6 +66,12 @@ class VariationalView(ConditionalsView):
     def integrated(self) -> "VariationalView":
         plan, compiled = self._compiled.variant("integrated", partial(integrating_out, self.plan))
         return self if plan is self.plan else self._over(plan, compiled)
+
+    def loosened(self, points: Floats, moved: Floats, held: Collection[str]) -> "VariationalView | None":
+        compiled = Compiled(self._compiled.target)
+        centring = self._compiled.kept("centring", partial(Centring, self.plan))
+        form = centring.recentred(self, points, compiled, partial(self._over, compiled=compiled), moved)
+        return cast(VariationalView, form.density) if form and not {*form.variables} & {*held} else None
 
     def over_points(self, point: Collection[str]) -> "MarginalView | None":
         from ppl.api.views.marginal import MarginalView

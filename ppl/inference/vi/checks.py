@@ -14,6 +14,7 @@ from ppl.inference.shape import MOST_DENSE, Shape
 from ppl.inference.start import described
 from ppl.inference.vi.approximation import LEAST_DISCRETE_SD, Approximation
 from ppl.inference.vi.audit import Audit, audit
+from ppl.inference.vi.boundary import MOST_SINGLED_OUT, NEAR_END
 from ppl.inference.vi.curvature import mean_shape
 from ppl.inference.vi.families import FullRank, MeanField
 from ppl.inference.vi.joint import Joint
@@ -27,7 +28,6 @@ MOST_MISFIT = 0.6
 MOST_BIAS, MOST_RESIDUAL = 0.3, 0.5  # standard deviations, beyond four and five Monte Carlo errors
 MOST_UNDERSTATED = 1.25
 APART, VALLEY = 2.0, 0.5  # standard deviations between distinct modes, and nats below both
-MOST_SINGLED_OUT = 32  # points
 SWEEPS = 20
 HUGE = 1e150
 
@@ -47,7 +47,7 @@ def judge(joint: Joint, optimum: Optimum, count: int, is_weighed: bool, generato
         return Verdict(result.draw(count, generator)[0], (_improper(density.coordinate(int(unrest.argmax()))),))
     _, drawing, judging = generator.spawn(3)  # the first is the optimiser's
     least = np.clip(BLOCK_VALUES // (2 * result.size), 50, 500) if is_weighed else LEAST_PAIRS
-    most = MOST_PAIRS if unrest is None else least
+    most = least if is_weighed and unrest is not None else MOST_PAIRS  # residuals take more than misfits
     found = audit(joint, result, int(np.clip(WORK / (2 * (density.cost + 300 * result.size)), least, most)), judging)
     is_sifted = is_weighed or bool(found.dropped or result.tables)
     drawn = sample(joint, result, count, JUDGED * is_weighed, is_sifted, drawing)
@@ -66,7 +66,9 @@ def judge(joint: Joint, optimum: Optimum, count: int, is_weighed: bool, generato
     problems += [*_dropped(density, found, drawn), *_too_narrow(density, result, shape)]
     problems += [*_poor(density, drawn.log_ratios, misfits), *_overconfident(joint, result, judging)]
     problems += _biased(density, drawn) if is_weighed and not problems else ()
-    return Verdict(drawn.points, tuple(problems), figures | aligned, drawn.log_ratios)
+    return Verdict(
+        drawn.points, tuple(problems), figures | aligned | _boundary(density, result, aligned), drawn.log_ratios
+    )
 
 
 def other_modes(unknown: Coordinate, gap: float, is_aligned: bool = False) -> str:
@@ -132,6 +134,11 @@ def _unsettled(density: Density, optimum: Optimum, found: Audit) -> Iterator[str
             f"The approximation depends on the draws that it was fitted to: fresh ones moved {worst} "
             f"by {most:.2f} standard deviations. Narrow the priors, or use the method `nuts`."
         )
+    elif optimum.state == "creeping":
+        yield (
+            f"The optimiser did not converge: {worst} was still creeping one way, as it does when its best value is at "
+            "or near an end of its support. Compare the model without it, or give it a prior that vanishes there."
+        )
     elif optimum.state == "unconverged" or (optimum.unrest is None and most > MOST_RESIDUAL):
         sign = "it was still moving" if optimum.state == "unconverged" else f"it is {most:.1f} standard deviations off"
         yield (
@@ -159,6 +166,12 @@ def _gaps_to_rivals(joint: Joint, optimum: Optimum, generator: np.random.Generat
         centres = symmetry.towards(centres, best.centre)
     units = [best.units if symmetries else each.units for each in rivals]
     return np.max(list(map(gaps, centres, units)), axis=0), described(symmetries)
+
+
+def _boundary(density: Density, result: Approximation, aligned: dict[str, Any]) -> dict[str, Any]:
+    reached = [density.coordinate(each) for each in result.points.tolist() if abs(result.centre[each]) == NEAR_END]
+    note = f"The maximum is on the boundary for {', '.join(map(str, reached))}. {aligned.get('note', '')}"
+    return {"boundary": [each.element for each in reached], "note": note.strip()} if reached else {}
 
 
 def _dropped(density: Density, found: Audit, drawn: Sample) -> Iterator[str]:

@@ -4,7 +4,7 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from ppl.inference.vi.search import Search
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
+if TYPE_CHECKING:
+    from ppl.inference.vi.stochastic.ascent import Ascent
+
 DRAWS, FEWEST_DRAWS, DRAWN_VALUES = 4000, 100, 2**23  # by default
 HURRIED_VALUES = 2**21  # an interrupted fit draws no more than this many
 STARTS = 8
@@ -30,6 +33,7 @@ LONGEST_TRACE = 2000
 BATCH = 128  # by default, for an encoder
 MANY, MOST_FROZEN_WORK = 200, 1.5e8  # unknowns, and for one value of the objective in the units of `Density.cost`
 WEIGHING_WORK = 1e10  # the most for importance ratios after noisy steps
+SURVEY_WORK = 3e9  # for the choice of a form
 FIGURES = ("elbo", "pareto_k", "ess", "misfit")
 INTERRUPTED = "The fit was stopped early, so the approximation is unfinished and unchecked."
 
@@ -57,7 +61,10 @@ def fit(
         joint = Joint(view, run, threads)
         optimiser: Optimiser
         if family == "amortized" or batch or point or view.discrete.any() or _is_too_dear_to_freeze(view, family):
-            optimiser = _noisy(joint, view, family, batch, point or [])
+            optimiser = ascent = _noisy(joint, view, family, batch, point or [])
+            if point and family != "amortized" and not view.discrete.any() and (form := _loosened(view, ascent, point)):
+                joint = Joint(form, run, threads)
+                optimiser = _noisy(joint, form, family, batch, point)
             verdict, _ = _concluded(joint, optimiser, count)
         else:
             chosen = choose_family(size, view.cost, family)
@@ -68,8 +75,9 @@ def fit(
                 if not has_settled:
                     second, _ = _concluded(joint, _noisy(joint, view, chosen.name, None, []), count)
                     verdict = max(verdict, second, key=_height)
-        constrained = view.constrain(verdict.points[None])
-        if point and not batch and family in (None, "full-rank") and not (verdict.problems or view.discrete.any()):
+        constrained = joint.density.constrain(verdict.points[None])
+        is_inside = not (verdict.problems or "boundary" in verdict.figures)
+        if point and not batch and family in (None, "full-rank") and is_inside and not view.discrete.any():
             from ppl.inference.vi.finish import finished
 
             constrained, verdict = finished(view, run, point, verdict) or (constrained, verdict)
@@ -82,13 +90,25 @@ def _is_too_dear_to_freeze(view: Variational, family: FamilyName | None) -> bool
     return is_dear and choose_family(view.size, view.cost, family) is not FullRank
 
 
-def _noisy(joint: Joint, view: Variational, family: Family | None, batch: int | None, point: Names) -> Optimiser:
+def _noisy(joint: Joint, view: Variational, family: Family | None, batch: int | None, point: Names) -> "Ascent":
     from ppl.inference.vi.stochastic.ascent import Ascent
     from ppl.inference.vi.stochastic.starts import Division
 
     if family == "amortized":
         return Ascent(joint, Division.of(view, batch or BATCH, point, is_amortized=True), None)
     return Ascent(joint, Division.of(view, batch, point, is_amortized=False), family)
+
+
+def _loosened(view: Variational, ascent: "Ascent", point: Names) -> Variational | None:
+    """A scale and its group shrink together or not at all, so steps crawl unless the group is written as offsets."""
+    generator = np.random.default_rng(0)
+    with suppress(Halted):
+        rough = ascent.first_look()
+        draws, _ = rough.draw(int(np.clip(SURVEY_WORK / (view.cost + 1e4 * view.size), 20, 400)), generator)
+        moved = draws.copy()
+        moved[:, rough.points] += generator.standard_normal((len(draws), len(rough.points)))
+        return view.loosened(draws, moved, point)
+    return None
 
 
 def _concluded(joint: Joint, optimiser: Optimiser, count: int) -> tuple[Verdict, bool]:

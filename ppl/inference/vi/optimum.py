@@ -11,7 +11,7 @@ from ppl.inference.vi.approximation import Approximation
 
 NEGLIGIBLE = 5.0  # nats of ELBO below the best
 
-State = Literal["converged", "unconverged", "runaway", "overfitted"]
+State = Literal["converged", "unconverged", "runaway", "overfitted", "creeping"]
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,12 @@ class Variational(Conditionals, Protocol):
     def integrated(self) -> "Variational":
         """Without a normal unknown that can be integrated out, which `constrain` then draws. Its rows stay together."""
 
+    def loosened(self, points: Floats, moved: Floats, held: Collection[str]) -> "Variational | None":
+        """With offsets in the places of the groups that would resist the move from these (n, size) draws to those.
+
+        None if there are none, or if one of them is `held`.
+        """
+
     def over_points(self, point: Collection[str]) -> Marginal | None:
         """None unless there are other unknowns, and they are jointly normal given these."""
 

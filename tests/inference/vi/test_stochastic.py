@@ -84,6 +84,26 @@ def test_a_point_maximises_the_marginal_likelihood(options):
     assert fit.diagnostics["elbo"] == pytest.approx(stats.norm.logpdf(y, 0, variance**0.5).sum(), abs=0.3)
 
 
+@pytest.mark.parametrize("spread", [0.8, 1.03])
+def test_batches_reach_a_scale_at_or_near_zero(spread):
+    y = stats.zscore(np.random.default_rng(1).normal(size=100)) * spread
+    fit = ppl.parse(SHRINKAGE).given(y=y).fit("vi", seed=1, point="tau", batch=20)
+    assert fit.mean("tau") == pytest.approx(max(spread**2 - 1, 0) ** 0.5, rel=0.1, abs=1e-9)
+    assert (fit.problems, fit.diagnostics.get("boundary")) == ([], ["tau"] if spread < 1 else None)
+
+
+@pytest.mark.parametrize("group", ["LogNormal(0, tau)", "Gamma(1 / tau, 1 / tau)"])
+def test_counts_with_less_than_a_poissons_spread_have_a_scale_of_zero_or_a_problem(group):
+    source = f"data y: int[N]; tau ~ Flat(0, inf); rate[N] ~ {group}; y ~ Poisson(5 * rate)"
+    fit = ppl.parse(source).given(y=[4, 5, 6] * 30).fit("vi", seed=1, point="tau")
+    if group.startswith("Gamma"):  # which has no offsets
+        assert_problem(fit, "`tau`", "creeping")
+    else:
+        assert (fit.mean("tau"), fit.problems) == (pytest.approx(0, abs=1e-9), [])
+        assert "boundary for `tau`" in fit.diagnostics["note"]
+        assert fit.diagnostics["elbo"] == pytest.approx(30 * stats.poisson.logpmf([4, 5, 6], 5).sum(), abs=0.02)
+
+
 def test_points_alone_are_least_squares():
     fit = ppl.parse(LINE).given(x=YEARS, y=READINGS).fit("vi", seed=1, point=["a", "b"])
     assert [fit.mean("b"), fit.mean("a")] == pytest.approx(np.polyfit(YEARS, READINGS, 1), rel=1e-3)
@@ -97,7 +117,7 @@ def test_a_point_with_no_maximum_is_flagged_but_one_at_a_bound_is_not():
     )
     assert_problem(separable.fit("vi", seed=1, point="b"), "no maximum", "`b`")
     heads = ppl.parse("data y: int = 5; p ~ Beta(1, 1); y ~ Binomial(5, p)").given().fit("vi", seed=1, point="p")
-    assert (heads.mean("p"), heads.problems) == (pytest.approx(1, abs=1e-3), [])
+    assert (heads.mean("p"), heads.problems) == (pytest.approx(1, abs=1e-9), [])
 
 
 def test_an_improper_posterior_is_flagged():

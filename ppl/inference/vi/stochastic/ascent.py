@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.inference.gaussian import Gaussian
 from ppl.inference.shape import Shape
 from ppl.inference.vi.approximation import Approximation
+from ppl.inference.vi.boundary import NEAR_END, at_ends, ends
 from ppl.inference.vi.curvature import mean_shape
 from ppl.inference.vi.families import FamilyName, FullRank, choose_family
 from ppl.inference.vi.joint import Joint
@@ -32,11 +34,12 @@ ROUGH, MIDDLE, FINE = Stage(0.2, 60, 10), Stage(0.06, 120, 100), Stage(0.02, 200
 VISITS = 0.15  # to each row in a round, for each of its steps, where rows have parameters of their own
 MOST_ROUNDS, MOST_DOUBLINGS = 60, 3
 LEAST_GAIN, MOST_COUNTED = 0.005, 10_000  # nats in a round, for each unknown up to so many
-SETTLED = 0.04
+SETTLED, CREEP = 0.04, 0.4  # standard deviations
 # In the units of `Density.cost`: after the first no more starts are tried, and after the second no more is averaged.
 PILOT_WORK, AMPLE_WORK, SHAPE_WORK = 1.5e9, 1e10, 1e9
 MOST_PILOTS, MOST_SHAPE_PAIRS = 4, 4
 MOST_FULL_RANK = 50  # unknowns, unless it is asked for: each correlation is learnt from noise
+LEAST_PAIRS = 8
 RUNAWAY = 1e15
 TRACED_STEPS = 20  # in each figure of the trace
 
@@ -51,6 +54,7 @@ class Course:
     height: float = -math.inf  # the mean ELBO in the last round
     error: float = 0.0  # and its standard error
     trace: list[float] = field(default_factory=list)
+    path: list[Gaussian] = field(default_factory=list)  # the points after each round at the finest rate
 
 
 class Ascent:
@@ -60,6 +64,8 @@ class Ascent:
         self._family = choose_family(size, 0, asked or ("full-rank" if size <= MOST_FULL_RANK else beyond))
         [self._generator] = np.random.default_rng(joint.run.seed).spawn(1)
         self._estimator = Estimator(joint, division.plate, self._generator)
+        self._seed = int(self._generator.integers(2**63))
+        self._pilots: list[Course] = []
         self._best: Course | None = None
         self._rivals: list[Approximation] = []
         self._shape: Shape | None = None  # of the curvature, where it was found to describe the posterior
@@ -77,10 +83,22 @@ class Ascent:
         counts = {"gradients": self._estimator.gradients, "iterations": self._steps}
         return {"family": family, "elbo_trace": trace} | counts | rows
 
+    def first_look(self) -> Approximation:
+        """Where the first start levels off. A run goes on from there."""
+        return self._pilot().latest
+
     def run(self) -> Optimum:
         course = self._completed(self._best_pilot())
-        unrest = np.nan_to_num(_extents(course.latest), nan=np.inf) if course.state == "runaway" else None
-        return Optimum(course.latest, course.state, unrest, self._rivals, self._shape)
+        found = Optimum(course.latest, course.state, None, self._rivals, self._shape)
+        if course.state == "runaway":
+            return replace(found, unrest=np.nan_to_num(_extents(course.latest), nan=np.inf))
+        if not (limits := ends(self._joint.density, course.latest)):
+            return found
+        result = at_ends(self._joint, course.latest, limits, self._common_draws(course.latest, LEAST_PAIRS))
+        inside = [position for position, _ in limits if abs(result.centre[position]) != NEAR_END]
+        creep = np.where(np.isin(np.arange(result.size), inside), _creep(course), 0)
+        found = replace(found, approximation=result)
+        return replace(found, state="creeping", unrest=creep) if creep.any() else found
 
     def _completed(self, course: Course) -> Course:
         if isinstance(found := course.latest.gaussian, FullRank) and course.state != "runaway":
@@ -104,23 +122,34 @@ class Ascent:
         return course
 
     def _best_pilot(self) -> Course:
-        """Several starts, while they are cheap, each to its first plateau. Full rank finds its way along ridges."""
+        """Several starts, while they are cheap, each to its first plateau."""
+        last = self._pilots[-1] if self._pilots else self._pilot()
+        while last.state != "runaway" and len(self._pilots) < MOST_PILOTS and self._work < PILOT_WORK:
+            last = self._pilot()
+        if last.state == "runaway":
+            self._best = last
+            return last
+        heights = [
+            _mean(self._joint.value_and_gradient(self._common_draws(each.latest, 1))[0]) + each.latest.entropy
+            for each in self._pilots
+        ]
+        self._best = best = self._pilots[int(np.argmax(heights))]
+        near = [
+            each
+            for each, y in zip(self._pilots, heights, strict=True)
+            if y > max(heights) - NEGLIGIBLE - 3 * each.error
+        ]
+        self._rivals, self._pilots = [each.latest for each in near if each is not best], []
+        return best
+
+    def _pilot(self) -> Course:
+        """Full rank finds its way along ridges."""
         family = FullRank if len(self._division.spread) <= MOST_FULL_RANK else self._family
-        courses: list[tuple[float, Course]] = []
-        seed = int(self._generator.integers(2**63))
-        while not courses or (len(courses) < MOST_PILOTS and self._work < PILOT_WORK):
-            climber = self._division.climber(self._joint, self._estimator, family, len(courses), self._generator)
-            course = Course(climber, climber.average())
-            self._best = self._best or course
-            self._plateau(course, ROUGH)
-            if course.state == "runaway":
-                self._best = course
-                return course
-            courses.append((self._elbo(course.latest, seed), course))
-        height, self._best = max(courses, key=lambda each: each[0])
-        near = [each for elbo, each in courses if elbo > height - NEGLIGIBLE - 3 * each.error]
-        self._rivals = [each.latest for each in near if each is not self._best]
-        return self._best
+        climber = self._division.climber(self._joint, self._estimator, family, len(self._pilots), self._generator)
+        self._pilots.append(course := Course(climber, climber.average()))
+        self._best = self._best or course
+        self._plateau(course, ROUGH)
+        return course
 
     def _plateau(self, course: Course, stage: Stage) -> None:
         highest = -math.inf
@@ -163,6 +192,7 @@ class Ascent:
         course.trace += [_mean(each) for each in np.array_split(heights, max(1, len(heights) // TRACED_STEPS))]
         course.height, course.error = _mean(valid), float(valid.std() / math.sqrt(len(valid))) if len(valid) else 0.0
         course.latest = latest
+        course.path += [latest.peak] if latest.peak and stage.rate == FINE.rate else []
         if not _extents(latest).max() < RUNAWAY:
             course.state = "runaway"
 
@@ -186,11 +216,18 @@ class Ascent:
         work = 4 * max(1, len(here.spread)) * (self._joint.density.cost + 100 * here.size)
         return int(min(SHAPE_WORK / work, MOST_SHAPE_PAIRS))
 
-    def _elbo(self, approximation: Approximation, seed: int) -> float:
-        """On all the rows, and with the same random numbers for every start."""
-        pairs = int(np.clip(1e8 / (self._joint.density.cost + 100 * approximation.size), 1, 100))
-        draws, _ = approximation.draw(2 * pairs, np.random.default_rng(seed), antithetic=True)
-        return _mean(self._joint.value_and_gradient(draws)[0]) + approximation.entropy
+    def _common_draws(self, approximation: Approximation, least_pairs: int) -> Floats:
+        """From the same random numbers each time, to compare approximations on all the rows."""
+        pairs = int(np.clip(1e8 / (self._joint.density.cost + 100 * approximation.size), least_pairs, 100))
+        return approximation.draw(2 * pairs, np.random.default_rng(self._seed), antithetic=True)[0]
+
+
+def _creep(course: Course) -> Floats:
+    """How far each point has gone at the finest rate, if that is far and it went the same way in every round."""
+    found, steps = np.zeros(course.latest.size), np.diff([each.mean for each in course.path], axis=0)
+    gone = np.abs(steps.sum(axis=0)) / course.path[-1].sd
+    found[course.latest.points] = gone * ((gone > CREEP) & (np.ptp(np.sign(steps), axis=0) == 0))
+    return found
 
 
 def _extents(approximation: Approximation) -> Floats:
