@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ppl.inference import states
-from ppl.inference.abc import verdict
+from ppl.inference.abc import search, verdict
 from ppl.inference.abc.kernel import Mixture
 from ppl.inference.abc.particles import Generation
 from ppl.inference.abc.sampler import Mark, Sampler
 from ppl.inference.abc.schedule import Step
-from ppl.inference.abc.workers import Stopped
+from ppl.inference.abc.workers import Stopped, Workers
+from ppl.inference.protocols import Run, Simulator
 from ppl.results.posterior import Posterior
 
 GRACE_SECONDS = 0.5
@@ -39,16 +40,26 @@ class Checkpoint:
     mark: Mark
 
 
-def follow(
-    sampler: Sampler,
-    position: Position,
-    advance: Callable[[Step, Position], Position],
-    draws: int | None,
-    *,
-    may_adjust: bool,
-) -> Posterior:
-    """From this position, or else from the state that the run is to resume."""
-    run = sampler.run
+@dataclass(frozen=True)
+class Course:
+    """All that tells one method of ABC from another."""
+
+    first: Step
+    advance: Callable[[Sampler, Step, Position], Position]
+    may_adjust: bool
+
+    def follow(
+        self, simulator: Simulator, run: Run, draws: int | None, tolerance: float | None, budget: int
+    ) -> Posterior:
+        """From the first step, or else from the state that the run is to resume."""
+        with Workers(run) as workers:
+            sampler = Sampler(simulator, run, workers, budget, tolerance)
+            sampler.reserve(draws or 0)
+            return _follow(self, sampler, draws)
+
+
+def _follow(course: Course, sampler: Sampler, draws: int | None) -> Posterior:
+    run, position = sampler.run, Position(course.first)
     if run.resume is not None:
         saved = states.restored(Checkpoint, run.resume)
         position = saved.position
@@ -58,9 +69,9 @@ def follow(
     with suppress(Stopped):
         while position.step:
             # As if through a file, since the order of an array in memory can change how a product is rounded.
-            position = states.restored(Position, states.plain(advance(position.step, position)))
+            position = states.restored(Position, states.plain(course.advance(sampler, position.step, position)))
             sampler.set_mark(None)
-        posterior = verdict.conclude(sampler, position.latest, position.tolerances, draws, may_adjust=may_adjust)
+        posterior = verdict.conclude(sampler, position.latest, position.tolerances, draws, may_adjust=course.may_adjust)
         if not posterior.interrupted:
             return posterior
     return _unfinished(sampler, position, draws) or verdict.conclude(sampler, None, (), draws, may_adjust=False)
@@ -71,7 +82,7 @@ def _unfinished(sampler: Sampler, position: Position, draws: int | None) -> Post
     if position.latest is None and position.step:
         sampler.workers.allow(GRACE_SECONDS)
         with suppress(Stopped):
-            if provisional := sampler.so_far(position.step.count):
+            if provisional := search.so_far(sampler, position.step.count):
                 return _as_stopped(sampler, position, position.then(provisional, None), draws)
         return None
     return _as_stopped(sampler, position, position, draws)

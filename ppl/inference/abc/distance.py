@@ -44,6 +44,7 @@ def rescaled(observed: Floats, training: Floats) -> Gap:
     return lambda features: (features - observed) / scales
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def chosen(simulator: Simulator, points: Floats, features: Floats) -> Gap:
     """The gap that suits these training simulations."""
     observed = simulator.observed

@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from ppl.inference.abc import kernel, reach, schedule, verdict
-from ppl.inference.abc.course import Position, follow
+from ppl.inference.abc import kernel, reach, schedule, search, verdict
+from ppl.inference.abc.course import Course, Position
 from ppl.inference.abc.particles import Generation
 from ppl.inference.abc.sampler import Sampler
-from ppl.inference.abc.workers import Workers
 from ppl.inference.protocols import Run, Simulator
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
@@ -29,10 +28,8 @@ def fit(
     budget = schedule.budget_for(simulator, draws, tolerance, simulations)
     reserve(8 * 16 * kernel.MOST_PARENTS * simulator.size**2, f"ABC proposals for {simulator.size:,} unknowns")
     plan = schedule.Schedule(simulator.size, draws, tolerance, max(draws or 1, budget - reach.simulations_for(budget)))
-    with Workers(run) as workers:
-        sampler = Sampler(simulator, run, workers, budget, tolerance)
-        sampler.reserve(draws or 0)
-        return follow(sampler, Position(plan.first()), partial(_advance, sampler, plan), draws, may_adjust=True)
+    course = Course(plan.first(), partial(_advance, plan), may_adjust=True)
+    return course.follow(simulator, run, draws, tolerance, budget)
 
 
 def pilot(sampler: Sampler, simulations: int) -> Generation:
@@ -40,16 +37,16 @@ def pilot(sampler: Sampler, simulations: int) -> Generation:
     plan = schedule.Schedule(sampler.simulator.size, None, None, simulations)
     position = Position(plan.first())
     while position.step:
-        position = _advance(sampler, plan, position.step, position)
+        position = _advance(plan, sampler, position.step, position)
         sampler.set_mark(None)
     assert position.latest is not None
     return position.latest
 
 
-def _advance(sampler: Sampler, plan: schedule.Schedule, step: schedule.Step, before: Position) -> Position:
+def _advance(plan: schedule.Schedule, sampler: Sampler, step: schedule.Step, before: Position) -> Position:
     """One generation, and the plan for the next."""
     if step.is_pilot:
-        latest = sampler.generation(before.mixture, step.count, step.simulations)
+        latest = search.generation(sampler, before.mixture, step)
         mixture = proposal(sampler.simulator, latest) or before.mixture
         log_width, left = mixture.log_width if mixture else 0.0, plan.budget - sampler.simulations
         pilot = before.then(latest, plan.after_pilot(step, latest, np.exp(log_width - before.log_width), left))
@@ -68,11 +65,11 @@ def _whole(
         found = np.flatnonzero(before.distances <= sampler.tolerance)[: step.count // 2]
         if len(found) >= schedule.FEWEST:
             count = step.count - len(found)
-            rest = sampler.generation(mixture, count, step.simulations, count if draws else schedule.FEWEST)
+            rest = search.generation(sampler, mixture, replace(step, count=count), count if draws else schedule.FEWEST)
             return rest.with_those_of(before, found)
     # With no tolerance to meet, exact matches are kept alone only if they are enough for an answer.
     enough = 0 if sampler.tolerance is not None else min(schedule.ENOUGH_PARTICLES, step.count // 2)
-    return sampler.generation(mixture, step.count, step.simulations, at_least=draws or max(enough, schedule.FEWEST))
+    return search.generation(sampler, mixture, step, at_least=draws or max(enough, schedule.FEWEST))
 
 
 def proposal(simulator: Simulator, generation: Generation) -> kernel.Mixture | None:

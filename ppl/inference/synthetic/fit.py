@@ -11,7 +11,8 @@ from ppl.errors import InferenceError, OptionError
 from ppl.inference.abc import kernel, reach, sequential, verdict
 from ppl.inference.abc.distance import Gap
 from ppl.inference.abc.particles import Particles
-from ppl.inference.abc.sampler import TRAINING_CELLS, Sampler
+from ppl.inference.abc.sampler import Sampler
+from ppl.inference.abc.search import TRAINING_CELLS
 from ppl.inference.abc.workers import Stopped, Workers
 from ppl.inference.protocols import Run, Simulator
 from ppl.inference.synthetic import checks, likelihood
@@ -145,9 +146,8 @@ def _posterior(
     mixing = checks.mixing(sampler.simulator, points_of(kept))
     if interrupted:
         problems = ["The fit was interrupted, so its summaries were not checked. Run it to its end."]
-    every = Particles(*(np.concatenate(each) for each in zip(*(vars(sweep).values() for sweep in kept), strict=True)))
     try:
-        draws = sampler.draws_of(every)
+        draws = sampler.draws_of(kept[0].followed_by(kept[1:]))
     except Stopped:
         raise InferenceError("interrupted", "the fit was stopped before its draws could be replayed") from None
     sampler.worst_rejected_share = max(sampler.worst_rejected_share, sampler.rejected / sampler.simulations)
