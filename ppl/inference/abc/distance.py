@@ -50,9 +50,5 @@ def chosen(simulator: Simulator, points: Floats, features: Floats) -> Gap:
     observed = simulator.observed
     if len(features) < 2:
         return plain(observed)
-    if summaries.are_wanted(simulator):
-        summarise = summaries.learn(simulator, points, features)
-        if summarise is not None:
-            target = summarise(observed[None])
-            return lambda features: summarise(features) - target
-    return rescaled(observed, features)
+    learned = summaries.learn(simulator, points, features) if summaries.are_wanted(simulator) else None
+    return learned.gap_from(observed) if learned else rescaled(observed, features)

@@ -56,6 +56,22 @@ def whitened(values: Floats, weights: Floats) -> Floats:
     return product(values - mean(values, weights), whitening(covariance(values, values, weights)))
 
 
+def slopes(values: Floats, predictors: Floats, weights: Floats) -> Floats:
+    """Of each column on the predictors, by weighted least squares."""
+    to_white = whitening(covariance(predictors, predictors, weights))
+    return product(to_white, product(to_white.T, covariance(predictors, values, weights)))
+
+
+def held_out_residuals(values: Floats, predictors: Floats, weights: Floats) -> Floats:
+    """Of the odd rows under the slopes of the even ones, and the reverse."""
+    residuals, centred = values - mean(values, weights), predictors - mean(predictors, weights)
+    is_odd = np.arange(len(values)) % 2 == 1
+    for held in (is_odd, ~is_odd):
+        others = weights[~held] / (weights[~held].sum() or 1)
+        residuals[held] -= product(centred[held], slopes(values[~held], predictors[~held], others))
+    return residuals
+
+
 @cache
 def pairs(columns: int) -> tuple[Ints, Ints]:
     """Each pair of columns once, a column with itself included."""

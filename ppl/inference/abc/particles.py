@@ -30,15 +30,12 @@ class Particles:
 
 
 @dataclass(frozen=True)
-class Generation:
+class Sample:
+    """Of the posterior at some tolerance."""
+
     particles: Particles
     weights: Floats
     gaps: Floats
-    draws: Mapping[str, Floats]  # replayed at once: after a request to stop there may be no time
-    tolerance: float
-    simulations: int
-    guide: Floats  # the weights that shape the next proposal
-    power: float  # of the ordinary likelihood, in those
 
     @property
     def distances(self) -> Floats:
@@ -47,6 +44,16 @@ class Generation:
     @property
     def ess(self) -> float:
         return float(1 / np.square(self.weights).sum())
+
+
+@dataclass(frozen=True)
+class Generation(Sample):
+    draws: Mapping[str, Floats]  # replayed at once: after a request to stop there may be no time
+    tolerance: float
+    simulations: int
+    guide: Floats  # the weights that shape the next proposal
+    power: float  # of the ordinary likelihood, in those
+    pool: Sample | None = None  # its particles and then the next nearest, for a regression that needs more rows
 
     def with_those_of(self, earlier: "Generation", rows: Ints) -> "Generation":
         """Two samples of one posterior as one, each counting by its effective size."""

@@ -5,11 +5,13 @@ over ties or over a distance that changes, and no generation overruns the budget
 posterior, and only the last has all the particles.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ppl.errors import OptionError
+from ppl.inference.abc import summaries
 from ppl.inference.abc.particles import Generation
 from ppl.inference.protocols import Simulator
 
@@ -22,6 +24,8 @@ SETTLED_DRIFT = 0.02
 NEAR_ENOUGH = 0.4  # the share of a pilot within a given tolerance that makes it a good proposal
 AIMED_ESS, ENOUGH_ESS = 2000, 1000
 ENOUGH_PARTICLES, MOST_PARTICLES = 750, 20_000
+POOL, POOL_FOR_DISTANCE = 8000, 20_000
+POOLED_RATIO = 20  # simulations to a particle of the pool, at least
 FEWEST = 100  # particles within the tolerance that are a better answer than more beyond it
 
 
@@ -53,6 +57,13 @@ def count_for(usual: int, draws: int | None, tolerance: float | None, budget: in
     return draws or min(usual, budget, usual if tolerance is not None else max(budget // 100, 2 * FEWEST))
 
 
+def pool_for(simulator: Simulator, step: Step) -> int:
+    """A regression on many features needs more rows than the answer has, above all if no summaries were learned."""
+    if simulator.reduced.any() or not summaries.are_wanted(simulator):
+        return 0
+    return min(step.simulations // POOLED_RATIO, POOL_FOR_DISTANCE if simulator.has_distance else POOL)
+
+
 @dataclass(frozen=True)
 class Schedule:
     size: int  # of the vector of unknowns
@@ -77,14 +88,15 @@ class Schedule:
             return _whole(count, simulations * count // step.count, left)
         return self._pilot_or_last(step.count, simulations, count, left)
 
-    def after_whole(self, step: Step, whole: Generation, drift: float, left: int) -> Step | None:
+    def after_whole(self, step: Step, whole: Generation, drift: Callable[[], float], left: int) -> Step | None:
         """None to stop."""
         if left < 2 * whole.simulations or (self.tolerance is not None and whole.tolerance > self.tolerance):
             return None
         if self.draws is None and whole.ess < ENOUGH_ESS and step.count < MOST_PARTICLES:
             simulations = left if self.tolerance is not None else 2 * step.simulations
             return _whole(2 * step.count, simulations, left)
-        return _whole(step.count, 3 * step.simulations, left) if drift > SETTLED_DRIFT else None
+        is_settled = self.tolerance is not None or drift() <= SETTLED_DRIFT
+        return None if is_settled else _whole(step.count, 3 * step.simulations, left)
 
     def _count(self, efficiency: float) -> int:
         count = count_for(int(np.clip(AIMED_ESS / efficiency, 2000, 5000)), self.draws, self.tolerance, self.budget)

@@ -9,7 +9,7 @@ from ppl.errors import InferenceError
 from ppl.inference.abc import distance, tempering
 from ppl.inference.abc.distance import Gap, Region
 from ppl.inference.abc.kernel import Mixture
-from ppl.inference.abc.particles import Generation, Particles
+from ppl.inference.abc.particles import Generation, Particles, Sample
 from ppl.inference.abc.sampler import Sampler, Search
 from ppl.inference.abc.schedule import Step
 
@@ -19,18 +19,18 @@ PROPOSALS_PER_SIMULATION = 50  # ends a generation whose proposals nearly all fa
 WEIGHED_AT_ONCE = 2**8
 
 
-def generation(sampler: Sampler, mixture: Mixture | None, step: Step, at_least: int = 0) -> Generation:
+def generation(sampler: Sampler, mixture: Mixture | None, step: Step, at_least: int = 0, pool: int = 0) -> Generation:
     """The nearest of the step's simulations from the mixture, or else from the prior.
 
     It ends early once the step's count are within the tolerance. Failing that, if `at_least` are, it keeps those
     alone. It gives up where even that is out of the question.
     """
-    sampler.reserve(step.count)
+    sampler.reserve(room := max(step.count, min(pool, TRAINING_CELLS // sampler.width)))
     search = sampler.mark.search or Search(sampler.counts, None, sampler.nothing, sampler.nothing, np.empty(0))
     search = _train(sampler, search, mixture, step)
     gap = distance.chosen(sampler.simulator, search.training.points, search.training.features)
-    search = _nearest(sampler, search, mixture, gap, step, at_least)
-    particles, distances = search.kept, search.distances
+    search = _nearest(sampler, search, mixture, gap, step, room, at_least)
+    particles, distances = _best(search.kept, search.distances, step.count)
     within = distances <= (sampler.tolerance or 0)
     if within.sum() >= at_least > 0:
         particles, distances = particles[within], distances[within]
@@ -38,7 +38,12 @@ def generation(sampler: Sampler, mixture: Mixture | None, step: Step, at_least: 
     sampler.worst_rejected_share = max(sampler.worst_rejected_share, rejected / max(spent, 1))
     if not len(particles):
         raise sampler.all_rejected(spent)
-    return _weighed(sampler, mixture, particles, gap, float(distances.max()), spent)
+    found = _weighed(sampler, mixture, particles, gap, float(distances.max()), spent)
+    if len(search.kept) <= step.count or not found.tolerance:
+        return found
+    pooled = particles + search.kept[~np.isin(search.kept.numbers, particles.numbers)]
+    weights = tempering.normalised(_log_ratios(sampler, mixture, pooled.points) + sampler.log_likelihoods(pooled))
+    return replace(found, pool=Sample(pooled, weights, gap(pooled.features)))
 
 
 def so_far(sampler: Sampler, count: int) -> Generation | None:
@@ -63,16 +68,17 @@ def _train(sampler: Sampler, search: Search, mixture: Mixture | None, step: Step
     return replace(search, trained=sampler.counts)
 
 
-def _nearest(sampler: Sampler, search: Search, mixture: Mixture | None, gap: Gap, step: Step, at_least: int) -> Search:
+def _nearest(
+    sampler: Sampler, search: Search, mixture: Mixture | None, gap: Gap, step: Step, room: int, at_least: int
+) -> Search:
     began, end = search.trained or search.began, search.began.simulations + step.simulations
     count, allowed = step.count, end - began.simulations
     last_proposal = began.proposals + PROPOSALS_PER_SIMULATION * allowed
     while sampler.simulations < end and sampler.proposals < last_proposal:
         kept, distances, spent = search.kept, search.distances, sampler.simulations - began.simulations
-        hits, is_full = int(np.count_nonzero(distances <= (sampler.tolerance or 0))), len(kept) == count
-        if hits >= count or (
-            is_full and sampler.tolerance is not None and _is_hopeless(hits, at_least, spent, allowed)
-        ):
+        hits, is_full = int(np.count_nonzero(distances <= (sampler.tolerance or 0))), len(kept) == room
+        is_hopeless = sampler.tolerance is not None and _is_hopeless(hits, at_least, spent, allowed)
+        if hits >= count or (is_full and is_hopeless):
             break
         cutoff = distances.max() if is_full else np.inf
         needed = (count - hits) * spent // (hits + 1) + FIRST_BATCH // 4 if spent else max(count, FIRST_BATCH)
@@ -81,7 +87,7 @@ def _nearest(sampler: Sampler, search: Search, mixture: Mixture | None, gap: Gap
         batch = sampler.batch(mixture, rows, Region(gap, cutoff))
         fresh = _distances(sampler, gap, batch)
         nearer = np.flatnonzero(fresh < cutoff if is_full else fresh <= cutoff)
-        kept, distances = _best(kept + batch[nearer], np.concatenate([distances, fresh[nearer]]), count)
+        kept, distances = _best(kept + batch[nearer], np.concatenate([distances, fresh[nearer]]), room)
         _reached(sampler, search := replace(search, kept=kept, distances=distances))
     return search
 

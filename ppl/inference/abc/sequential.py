@@ -52,7 +52,7 @@ def _advance(plan: schedule.Schedule, sampler: Sampler, step: schedule.Step, bef
         pilot = before.then(latest, plan.after_pilot(step, latest, np.exp(log_width - before.log_width), left))
         return replace(pilot, mixture=mixture, log_width=log_width)
     latest = _whole(sampler, before.mixture, step, before.latest, plan.draws)
-    drift = verdict.drift_of(sampler, latest) if sampler.tolerance is None else 0.0
+    drift = partial(verdict.drift_of, sampler.simulator, latest)
     after = before.then(latest, plan.after_whole(step, latest, drift, plan.budget - sampler.simulations))
     return replace(after, mixture=proposal(sampler.simulator, latest) or before.mixture) if after.step else after
 
@@ -61,15 +61,16 @@ def _whole(
     sampler: Sampler, mixture: kernel.Mixture | None, step: schedule.Step, before: Generation | None, draws: int | None
 ) -> Generation:
     """What the generation before found within a given tolerance need not be found again."""
-    if before is not None and sampler.tolerance is not None and before.power == 1:
+    if sampler.tolerance is None:  # exact matches are then kept alone only if they are enough for an answer
+        enough = draws or max(min(schedule.ENOUGH_PARTICLES, step.count // 2), schedule.FEWEST)
+        return search.generation(sampler, mixture, step, enough, schedule.pool_for(sampler.simulator, step))
+    if before is not None and before.power == 1:
         found = np.flatnonzero(before.distances <= sampler.tolerance)[: step.count // 2]
         if len(found) >= schedule.FEWEST:
-            count = step.count - len(found)
-            rest = search.generation(sampler, mixture, replace(step, count=count), count if draws else schedule.FEWEST)
-            return rest.with_those_of(before, found)
-    # With no tolerance to meet, exact matches are kept alone only if they are enough for an answer.
-    enough = 0 if sampler.tolerance is not None else min(schedule.ENOUGH_PARTICLES, step.count // 2)
-    return search.generation(sampler, mixture, step, at_least=draws or max(enough, schedule.FEWEST))
+            rest = replace(step, count=step.count - len(found))
+            fresh = search.generation(sampler, mixture, rest, rest.count if draws else schedule.FEWEST)
+            return fresh.with_those_of(before, found)
+    return search.generation(sampler, mixture, step, draws or schedule.FEWEST)
 
 
 def proposal(simulator: Simulator, generation: Generation) -> kernel.Mixture | None:

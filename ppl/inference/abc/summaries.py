@@ -1,14 +1,15 @@
 """Summaries learned by regression (Fearnhead and Prangle 2012), as canonical variates.
 
-The parameters and their products are regressed on many statistics of the data. The products matter where a
-posterior is symmetric, so that its mean says nothing.
+The parameters, their products and their distances from the middle are regressed on many statistics of the data. The
+last two matter where a posterior is symmetric, so that its mean says nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from ppl.arrays import Floats, Ints
+from ppl.arrays import Bools, Floats
 from ppl.inference.abc import linear
 from ppl.inference.protocols import Simulator
 
@@ -17,24 +18,50 @@ TABLES, FEWEST_ROWS = 4, 3  # the arrays whose columns have statistics of their 
 ALL_PRODUCTS = 8  # up to this many columns are multiplied in every pair
 STRAIGHT = 3  # spreads from the centre, beyond which a statistic is squashed, so that outliers do not steer the fit
 FURTHEST = 1e3  # spreads, beyond which all outliers are alike
-FEWEST_MATCHING = 200
+FEWEST_MATCHING, FEW = 200, 500  # simulations, to judge by
+NEAR_SHARE = 0.25  # of the training simulations
 RIDGES = (1e-8, 1e-5, 1e-3, 1e-2, 1e-1, 1.0)
 
 
-def learn(
-    simulator: Simulator, points: Floats, features: Floats, *, one_each: bool = False
-) -> Callable[[Floats], Floats] | None:
-    """Features -> summaries, a unit of which moves the posterior by about one sd. None if nothing could be learned.
+@dataclass(frozen=True)
+class Summaries:
+    """Features -> summaries, a unit of which moves the posterior by about one sd."""
+
+    expand: Callable[[Floats], Floats]
+    coefficients: Floats
+    is_familiar: Callable[[Floats], Bools]  # of statistics: whether the training simulations were like them
+    training: Floats  # the summaries of a few of those
+
+    def __call__(self, features: Floats) -> Floats:
+        return linear.product(self.expand(features), self.coefficients)
+
+    def gap_from(self, observed: Floats) -> Callable[[Floats], Floats]:
+        """An unfamiliar simulation never counts as near. It would match by chance, with a far point's huge weight."""
+        target = self(observed[None])
+        near = np.quantile(np.linalg.norm(self.training - target, axis=1), NEAR_SHARE)
+
+        def gap(features: Floats) -> Floats:
+            statistics = self.expand(features)
+            gaps = linear.product(statistics, self.coefficients) - target
+            rows = np.flatnonzero(np.einsum("ns,ns->n", gaps, gaps) < near**2)
+            gaps[rows[~self.is_familiar(statistics[rows])]] = near
+            return gaps
+
+        return gap
+
+
+def learn(simulator: Simulator, points: Floats, features: Floats, *, one_each: bool = False) -> Summaries | None:
+    """None if nothing could be learned.
 
     With `one_each` there is at most one for each unknown, so that none is a curved function of the others.
     """
     count, size = points.shape
     even = np.full(count, 1 / count)
-    expand = _expansion(features, None if simulator.has_summary else simulator.tables)
+    expand = expansion(simulator, features)
     statistics, white = expand(features), linear.whitened(points, even)
     if white.size == 0:
         return None
-    to_white = _whitening_that_covers(expand(simulator.observed[None]), statistics)
+    to_white, is_familiar = _whitening_that_covers(expand(simulator.observed[None]), statistics)
 
     def correlations_with(targets: Floats) -> Floats:
         return linear.product(to_white.T, linear.covariance(statistics, targets, even))
@@ -44,7 +71,7 @@ def learn(
         plain, squared = (np.square(correlations_with(each)).sum(axis=0) for each in (white, squares))
         targets = linear.whitened(np.where(squared > 2 * plain, squares, white), even)
     else:
-        targets = linear.whitened(np.hstack([white, _products(white)]), even)
+        targets = linear.whitened(np.hstack([white, _products(white), _reaches(points)]), even)
     correlations = correlations_with(targets)
     explained, directions = np.linalg.eigh(linear.product(correlations.T, correlations.copy()))
     by_chance = (np.sqrt(len(to_white)) + np.sqrt(targets.shape[1])) ** 2 / count  # the edge of a noise spectrum
@@ -54,7 +81,7 @@ def learn(
     signal_to_noise = (explained[best] - by_chance) / np.maximum(1 - explained[best], 1e-6)
     variates = linear.product(correlations, directions[:, best] * np.sqrt(signal_to_noise / explained[best]))
     coefficients = linear.product(to_white, variates)
-    return lambda features: linear.product(expand(features), coefficients)
+    return Summaries(expand, coefficients, is_familiar, linear.product(statistics[:FEW], coefficients))
 
 
 def are_wanted(simulator: Simulator) -> bool:
@@ -62,16 +89,21 @@ def are_wanted(simulator: Simulator) -> bool:
     return simulator.observed.size > simulator.size + 1
 
 
-def hide_a_misfit(observed: Floats, matching: Floats) -> bool:
-    """Whether the data stand out, by Mahalanobis distance, from simulations that match their summaries.
+def hide_a_misfit(observed: Floats, matching: Floats, regressors: Floats) -> bool:
+    """Whether the data stand out from simulations that match their summaries, in their values or in the regressors.
 
     If the model is right they are one more such simulation. If not, the answer rests on what the summaries leave out.
     """
     if len(matching) < FEWEST_MATCHING:
         return False
     rows = np.vstack([observed, matching])
-    white = linear.whitened(_pooled(_squashing(rows)(rows), VALUES), np.full(len(rows), 1 / len(rows)))
-    squares = np.square(white).sum(axis=1)
+    values = averaged(_squashing(rows)(rows), VALUES)
+    return _first_stands_out(values) or _first_stands_out(np.pad(regressors, ((1, 0), (0, 0))))
+
+
+def _first_stands_out(rows: Floats) -> bool:
+    """By Mahalanobis distance."""
+    squares = np.square(linear.whitened(rows, np.full(len(rows), 1 / len(rows)))).sum(axis=1)
     others = np.sort(squares[1:])  # of which a few, such as epidemics that start late, may be far out too
     return bool(squares[0] > max(2 * others[int(0.95 * len(others))], others[int(0.98 * len(others))]))
 
@@ -86,21 +118,25 @@ def centres_and_scales(values: Floats) -> tuple[Floats, Floats]:
     return centres, np.where(scales > 0, scales, 1.0)
 
 
-def _whitening_that_covers(observed: Floats, statistics: Floats) -> Floats:
-    """With the least ridge that makes the data look like a simulation. Otherwise the regression would extrapolate."""
+def _whitening_that_covers(observed: Floats, statistics: Floats) -> tuple[Floats, Callable[[Floats], Bools]]:
+    """With the least ridge that makes the data look like a simulation, and that test. Beyond it is extrapolation."""
     even = np.full(len(statistics), 1 / len(statistics))
-    spread = linear.covariance(statistics, statistics, even)
-    centred = np.vstack([observed, statistics[:500]]) - linear.mean(statistics, even)
+    centre, spread = linear.mean(statistics, even), linear.covariance(statistics, statistics, even)
+
+    def leverages(rows: Floats) -> Floats:
+        return np.asarray(np.square(linear.product(rows - centre, to_white)).sum(axis=1))
+
     for ridge in RIDGES:
         to_white = linear.whitening(spread + ridge * np.eye(len(spread)))
-        leverages = np.square(linear.product(centred, to_white)).sum(axis=1)
-        if leverages[0] <= 2 * np.sort(leverages[1:])[int(0.98 * (len(leverages) - 1))]:
+        own, limit = leverages(observed)[0], 2 * np.quantile(leverages(statistics[:FEW]), 0.98, method="lower")
+        if own <= limit:
             break
-    return to_white
+    return to_white, lambda rows: leverages(rows) <= max(limit, 2 * own)
 
 
-def _expansion(training: Floats, tables: Sequence[Ints] | None) -> Callable[[Floats], Floats]:
-    """`tables` is None where the features are the user's summaries, which have no pattern."""
+def expansion(simulator: Simulator, training: Floats) -> Callable[[Floats], Floats]:
+    """Features -> many statistics of them, on the scales of these simulations."""
+    tables = None if simulator.has_summary else simulator.tables  # the user's summaries have no pattern
 
     def patterns_of(features: Floats) -> Floats:
         features = np.clip(features, -1e150, 1e150)  # so that squares are finite
@@ -113,7 +149,7 @@ def _expansion(training: Floats, tables: Sequence[Ints] | None) -> Callable[[Flo
     def expand(features: Floats) -> Floats:
         values = squash_values(features)
         patterns = [squash_patterns(patterns_of(features))] if squash_patterns else []
-        return np.hstack([_pooled(values, VALUES), _products(values), *patterns])
+        return np.hstack([averaged(values, VALUES), _products(values), *patterns])
 
     return expand
 
@@ -123,21 +159,26 @@ def _squashing(training: Floats) -> Callable[[Floats], Floats]:
     return lambda values: np.arcsinh(np.clip((values - centres) / scales, -FURTHEST, FURTHEST) / STRAIGHT)
 
 
+def _reaches(points: Floats) -> Floats:
+    """How far each is from the middle, as a rank. Unlike a square, that tells small scales apart."""
+    return np.asarray(np.abs(points - points.mean(axis=0)).argsort(axis=0).argsort(axis=0) / len(points))
+
+
 def _patterns(features: Floats) -> Floats:
     """What a sample or a series shows that is not linear in its values: quantiles, spread and autocorrelations."""
-    deviations = features - _pooled(features, 1)
+    deviations = features - averaged(features, 1)
     squares = np.einsum("nf,nf->n", deviations, deviations)
     lags = range(1, min(LAGS + 1, features.shape[1]))
     lagged = [np.einsum("nf,nf->n", deviations[:, lag:], deviations[:, :-lag]) for lag in lags]
     autocorrelations = [each / np.where(squares > 0, squares, 1) for each in lagged]
-    return np.column_stack([_pooled(np.sort(features, axis=1), QUANTILES), np.sqrt(squares), *autocorrelations])
+    return np.column_stack([averaged(np.sort(features, axis=1), QUANTILES), np.sqrt(squares), *autocorrelations])
 
 
 def _moments(table: Floats) -> Floats:
     """Of (n, columns, rows), with the rows as units: each column's mean and log sd, and each pair's Fisher z."""
     count, columns, rows = table.shape
     if columns > ALL_PRODUCTS:
-        table = _pooled(table.mT.reshape(-1, columns), ALL_PRODUCTS).reshape(count, rows, -1).mT
+        table = averaged(table.mT.reshape(-1, columns), ALL_PRODUCTS).reshape(count, rows, -1).mT
     means = table.mean(axis=2)
     deviations = table - means[:, :, None]
     lengths = np.sqrt(np.einsum("ncr,ncr->nc", deviations, deviations)) + 1e-150
@@ -148,10 +189,10 @@ def _moments(table: Floats) -> Floats:
 
 
 def _products(values: Floats) -> Floats:
-    return _pooled(values**2, SQUARES) if values.shape[1] > ALL_PRODUCTS else linear.pairwise_products(values)
+    return averaged(values**2, SQUARES) if values.shape[1] > ALL_PRODUCTS else linear.pairwise_products(values)
 
 
-def _pooled(values: Floats, most: int) -> Floats:
+def averaged(values: Floats, most: int) -> Floats:
     """Means over runs of neighbouring columns, where there are more than `most`."""
     columns = values.shape[1]
     if columns <= most:

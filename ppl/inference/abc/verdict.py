@@ -3,16 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ppl.arrays import Floats
 from ppl.errors import InferenceError
-from ppl.inference.abc import adjustment, reach, summaries
+from ppl.inference.abc import adjustment, reach, regressors, summaries
 from ppl.inference.abc.drift import drift
 from ppl.inference.abc.particles import Generation
 from ppl.inference.abc.sampler import Sampler
 from ppl.inference.abc.workers import Stopped
+from ppl.inference.protocols import Simulator
 from ppl.results.posterior import Posterior
 
 MOST_DRIFT = 0.1  # posterior sds
+NOTABLE_ERROR = 0.1  # posterior sds
+MOST_EXPLAINED = 0.1  # of a variance. A mean is then off by a third of an sd or so.
 MOST_REJECTED = 0.05
 LOW_ESS, LOWEST_ESS = 400, 100
 
@@ -20,9 +25,11 @@ LOW_ESS, LOWEST_ESS = 400, 100
 @dataclass(frozen=True)
 class Findings:
     draws: Mapping[str, Floats]
-    adjusted: bool = False
     drift: float | None = None
-    slack: float = 0.0  # the drift under a given tolerance, which is the user's to choose
+    adjusted: bool = False
+    error: float = 0.0  # of the adjustment
+    blur: float = 0.0  # the most of a variance that is still due to how the simulations miss the data
+    loss: float = 0.0  # the most of a variance that learned summaries leave, and other statistics explain
     misses_data: bool = False
     hides_misfit: bool = False
     interrupted: bool = False
@@ -44,47 +51,67 @@ def conclude(
         "generations": len(tolerances),
         "ess": last.ess,
         "adjusted": findings.adjusted,
+        "adjustment_error": findings.error if findings.adjusted else None,
+        "drift": findings.drift,
+        "note": _note(sampler, findings),
     }
-    if findings.slack > MOST_DRIFT:
-        diagnostics["note"] = (
-            f"The answer depends on the tolerance: the nearest third of the draws differ by {findings.slack:.1g} sd."
-        )
     return Posterior(
         draws={name: values[None] for name, values in findings.draws.items()},
-        diagnostics=diagnostics if findings.drift is None else {**diagnostics, "drift": findings.drift},
+        diagnostics={name: value for name, value in diagnostics.items() if value is not None},
         problems=tuple(_problems(sampler, last, findings, draws)),
         weights=last.weights,
         interrupted=findings.interrupted,
     )
 
 
-def drift_of(sampler: Sampler, generation: Generation) -> float:
-    """As the answer would stand if sequential ABC stopped here, but not reshaped, which hides more than it mends."""
-    moved = adjustment.adjusted(sampler.simulator, generation, reshapes=False) if sampler.chooses_distance else None
-    return drift(generation.particles.points if moved is None else moved, generation.weights, generation.distances)
+def drift_of(simulator: Simulator, generation: Generation) -> float:
+    """As the answer would stand if sequential ABC stopped here."""
+    points = generation.particles.points
+    points = adjustment.adjusted(simulator, generation).shifted if _has_gaps(simulator, generation) else points
+    return drift(points, generation.weights, generation.distances)
+
+
+def _has_gaps(simulator: Simulator, generation: Generation) -> bool:
+    """Whether the particles show how their simulations miss the data, and not only by how much."""
+    return generation.tolerance > 0 and simulator.size > 0 and not simulator.reduced.any()
 
 
 def _examine(sampler: Sampler, last: Generation, may_adjust: bool) -> Findings:
     if sampler.run.stop.is_set():
         raise Stopped
-    simulator, particles = sampler.simulator, last.particles
-    misses_data = reach.misses_data(sampler, last)
-    if sampler.tolerance is not None:
-        slack = drift(particles.points, last.weights, last.distances, in_shape=False)
-        return Findings(last.draws, misses_data=misses_data, slack=slack)
-    adjusts = may_adjust and sampler.chooses_distance and not misses_data
-    hides = (
-        adjusts and summaries.are_wanted(simulator) and summaries.hide_a_misfit(simulator.observed, particles.features)
+    simulator, points, weights = sampler.simulator, last.particles.points, last.weights
+    misses_data, is_chosen = reach.misses_data(sampler, last), sampler.tolerance is None
+    if misses_data or not is_chosen or not _has_gaps(simulator, last):
+        return Findings(last.draws, drift(points, weights, last.distances, in_shape=is_chosen), misses_data=misses_data)
+    moved = adjustment.adjusted(simulator, last, moves=may_adjust)
+    is_moved = not np.array_equal(moved.points, points)
+    is_learned = sampler.chooses_distance and summaries.are_wanted(simulator)
+    return Findings(
+        draws=_draws_at(sampler, last, moved.points) if is_moved else last.draws,
+        drift=drift(moved.shifted, weights, last.distances),
+        adjusted=is_moved,
+        error=moved.error,
+        blur=regressors.gain(moved.points, weights, moved.gaps[:, :0], moved.gaps),
+        loss=regressors.gain(points, weights, last.gaps, moved.gaps) if is_learned else 0.0,
+        hides_misfit=is_learned and summaries.hide_a_misfit(simulator.observed, last.particles.features, moved.gaps),
     )
-    moved = adjustment.adjusted(simulator, last) if adjusts else None
-    moving = drift_of(sampler, last) if adjusts else drift(particles.points, last.weights, last.distances)
-    if moved is None:
-        return Findings(last.draws, drift=moving, misses_data=misses_data, hides_misfit=hides)
-    # The simulators' own arrays stay those that came near the data, which a rerun at the moved points would not.
-    replayed = sampler.replay(moved, particles.numbers)
+
+
+def _draws_at(sampler: Sampler, last: Generation, points: Floats) -> dict[str, Floats]:
+    """The simulators' own arrays stay those that came near the data, which a rerun at the moved points would not."""
+    simulator, replayed = sampler.simulator, sampler.replay(points, last.particles.numbers)
     parameters = {simulator.coordinate(position).variable for position in range(simulator.size)}
-    draws = {name: replayed[name] if name in parameters else values for name, values in last.draws.items()}
-    return Findings(draws, adjusted=True, drift=moving, hides_misfit=hides)
+    return {name: replayed[name] if name in parameters else values for name, values in last.draws.items()}
+
+
+def _note(sampler: Sampler, findings: Findings) -> str | None:
+    if sampler.tolerance is not None and (findings.drift or 0) > MOST_DRIFT:  # which is the user's to choose
+        return f"The answer depends on the tolerance: the nearest third of the draws differ by {findings.drift:.1g} sd."
+    if findings.adjusted and findings.error > NOTABLE_ERROR:
+        return (
+            f"Regression took the draws on to tolerance 0, which may leave the means {2 * findings.error:.1g} sd off."
+        )
+    return None
 
 
 def _problems(sampler: Sampler, last: Generation, findings: Findings, draws: int | None) -> Iterator[str]:
@@ -112,15 +139,29 @@ def _problems(sampler: Sampler, last: Generation, findings: Findings, draws: int
             "The data are unlike the simulations that match their learned summaries, so the model misses some pattern "
             "in them and the answer depends on what was learned. Add the missing noise, or give a `distance`."
         )
-    if findings.drift is not None and findings.drift > MOST_DRIFT:
+    elif findings.loss > MOST_EXPLAINED:
         yield (
-            f"The answer is still moving with the tolerance: the nearest third of the draws differ from the rest by "
-            f"{findings.drift:.2g} sd at tolerance {last.tolerance:.4g}, after {spent}. Raise `simulations`, "
-            "give a `summary`, or set the `tolerance` that you mean."
+            f"The learned summaries lose information: among the draws, other statistics of the data explain "
+            f"{findings.loss:.0%} of the variance that they leave. Raise `simulations`, or give a `summary`."
+        )
+    if sampler.tolerance is None and (symptom := _movement(findings)):
+        yield (
+            f"The answer is still moving with the tolerance: {symptom} at tolerance {last.tolerance:.4g}, after "
+            f"{spent}. Raise `simulations`, give a `summary`, or set the `tolerance` that you mean."
         )
     if last.ess < (LOW_ESS if draws is None else min(LOW_ESS, max(LOWEST_ESS, draws / 3))):
         yield f"The {count:,} draws have an effective size of only {last.ess:.0f}. Raise `draws` and `simulations`."
     yield from rejections(sampler)
+
+
+def _movement(findings: Findings) -> str | None:
+    if (findings.drift or 0) > MOST_DRIFT:
+        return f"the nearest third of the draws differ from the rest by {findings.drift:.2g} sd"
+    if findings.blur > MOST_EXPLAINED:
+        return f"how the simulations miss the data explains {findings.blur:.0%} of a variance"
+    if findings.error > adjustment.MOST_ERROR:
+        return f"the regression that would correct for it has a standard error of {findings.error:.2g} sd"
+    return None
 
 
 def rejections(sampler: Sampler) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """ABC on compiled programs: tables of data, ordinary terms, and distances of the program's own."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -60,3 +62,31 @@ def test_a_few_exact_matches_do_not_crowd_out_the_near_ones():
     fit = ppl.parse(source + "rate ~ Gamma(2, 1); y ~ counts(rate)").given().fit(seed=1, simulations=400_000)
     assert not fit.problems
     assert fit.mean("rate") == pytest.approx(27 / 4, abs=0.2)
+
+
+def test_the_default_fit_of_the_influenza_example_is_near_the_exact_posterior():
+    """That is by the forward algorithm over the susceptibles. Unadjusted, the sds are 1.4 and 2 times too wide."""
+    folder = Path(__file__).parents[3] / "examples/influenza"
+    fit = ppl.load(folder / "model.pml").given(folder / "data.csv").fit(seed=5)
+    for name, (mean, sd) in {"contact": (2.0618, 0.10725), "recovery": (0.48031, 0.012912)}.items():
+        assert fit.mean(name) == pytest.approx(mean, abs=0.35 * sd)
+        assert fit[name].std() == pytest.approx(sd, rel=0.1)
+    assert not fit.problems
+
+
+def test_a_tolerance_that_widens_the_answer_is_corrected_or_reported():
+    """In twelve dimensions the nearest third of the particles are hardly nearer, so they show no drift."""
+    source = """
+    data y: real[N]
+    simulator line(a, b, n) { for i in range(n) { value[i] ~ Normal(a + b * (i - 5.5), 1) }; return value }
+    a ~ Uniform(-10, 10); b ~ Uniform(-5, 5)
+    y ~ line(a, b, N) with distance=euclidean
+    """
+    x = np.arange(12) - 5.5
+    y = 1 + 0.5 * x + np.random.default_rng(1).normal(size=12)
+    model = ppl.parse(source).given({"y": y})
+    fit = model.fit(seed=1, simulations=200_000)
+    a, b = (fit["a"] - y.mean()) * 12**0.5, (fit["b"] - x @ y / (x @ x)) * (x @ x) ** 0.5
+    assert [a.mean(), b.mean(), a.std(), b.std()] == pytest.approx([0, 0, 1, 1], abs=0.12)
+    assert not fit.problems
+    assert "still moving" in model.fit("abc-rejection", seed=1).problems[0]

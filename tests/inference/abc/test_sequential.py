@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ppl.inference.abc import rejection, sequential
+from ppl.inference.abc import distance, rejection, sequential, summaries
 from tests.inference.abc.doubles import Double, errors, moments, run, sample, shifted, two_moons, uniform, window
 
 
@@ -72,7 +72,7 @@ def test_features_are_rescaled_unless_the_program_names_a_distance():
     posterior = sequential.fit(replace(simulator, has_distance=True), run(), simulations=100_000)
     distances = np.linalg.norm(posterior.draws["y.features"][0] - [1, 0], axis=1)
     assert distances.max() == pytest.approx(posterior.diagnostics["tolerance"])
-    assert not posterior.diagnostics["adjusted"]
+    assert posterior.diagnostics["tolerance"] > 100
 
 
 def test_summaries_are_learned_for_an_exchangeable_sample():
@@ -114,3 +114,22 @@ def test_with_no_tolerance_discrete_data_are_matched_exactly():
     assert posterior.diagnostics["tolerance"] == 0
     assert errors(posterior, stats.beta(4, 8).mean(), stats.beta(4, 8).std()) < 4
     assert not posterior.problems
+
+
+def test_a_simulation_unlike_those_learned_from_cannot_match_by_chance():
+    generator, data = np.random.default_rng(1), np.zeros(4)
+    simulator = Double([stats.norm()], np.add, data, noises=4, has_summary=True)
+    points = generator.normal(size=(5000, 1))
+    learned = summaries.learn(simulator, points, points + generator.normal(size=(5000, 4)), one_each=True)
+    wild = 100 * generator.normal(size=(20_000, 4))
+    wild = wild[np.abs(wild).min(axis=1) > 20]
+    assert np.abs(learned(wild) - learned(data[None])).min() < 0.05
+    assert np.abs(learned.gap_from(data)(wild)).min() > 0.3
+
+
+def test_what_learned_summaries_miss_near_the_data_is_recovered_and_reported(monkeypatch):
+    """The first value alone stands in for summaries that were learned badly. The posterior is Normal(0, 1 / 5)."""
+    monkeypatch.setattr(distance, "chosen", lambda simulator, points, features: lambda rows: rows[:, :1] - 1)
+    posterior = sequential.fit(Double([stats.norm()], np.add, [1, -1, 1, -1], noises=4), run(), simulations=100_000)
+    assert np.allclose(moments(posterior.draws["theta"][0], posterior.weights), [[0], [0.2**0.5]], atol=0.06)
+    assert "summaries lose information" in posterior.problems[0]
