@@ -1,6 +1,7 @@
 """Every element of an array is defined exactly once, and no datum is ignored by a slip."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,26 +19,31 @@ from ppl.ir.rewriting import unchecked
 from ppl.ir.statements import Draw, Equation, For, Let, Scope, When
 
 
-def check_coverage(array: Array, variable: Variable, model: Sequence[Equation], builder: Builder) -> None:
-    equations = [each for each in model if each.defines == array.name]
-    covered = _check_branches(array, variable, equations, builder)
-    if array.role == "observed":
-        _check_undrawn(array, variable, equations, model, builder)
-        return
-    own_axes = tuple(range(len(array.leading), len(variable.shape)))
-    gaps = (covered == 0) & (covered > 0).any(axis=own_axes, keepdims=True)
-    if gaps.any():
-        raise _gap(array, gaps, "defined", equations[0])
+def check_coverage(variables: Mapping[str, Variable], model: Sequence[Equation], builder: Builder) -> None:
+    whole = {name: values for name, values in builder.observed.items() if not np.isnan(values).any()}
+    given, defining = Known(builder.known.constants | whole), defaultdict(list)
+    for equation in model:
+        defining[equation.defines].append(equation)
+    for name, variable in variables.items():
+        array, equations = builder.arrays.get(name), defining[name]
+        if not array or not array.by_index or array.is_var:
+            continue
+        covered = _check_branches(array, variable, equations, builder, given)
+        own_axes = tuple(range(len(array.leading), len(variable.shape)))
+        if array.role == "observed":
+            _check_undrawn(array, variable, equations, model, builder)
+        elif (gaps := (covered == 0) & (covered > 0).any(axis=own_axes, keepdims=True)).any():
+            raise _gap(array, gaps, "defined", equations[0])
 
 
-def _check_branches(array: Array, variable: Variable, equations: Sequence[Equation], builder: Builder) -> Floats:
+def _check_branches(
+    array: Array, variable: Variable, equations: Sequence[Equation], builder: Builder, given: Known
+) -> Floats:
     """A definition under a random `if` covers half an element, and one that it excludes must cover the rest.
 
     That is counted twice: with observed data random, as in a simulation, and with them as they were given.
     """
     known, depth = builder.known, len(array.home)
-    whole = {name: values for name, values in builder.observed.items() if not np.isnan(values).any()}
-    given, data = Known(known.constants | whole), known.constants.keys() | builder.observed.keys()
     covered, as_given, by_chance = np.zeros(variable.shape), np.zeros(variable.shape), np.zeros(variable.shape, bool)
     for equation in equations:
         random, still_random = (open_conditions(equation, depth, each) for each in (known, given))
@@ -48,7 +54,7 @@ def _check_branches(array: Array, variable: Variable, equations: Sequence[Equati
         as_given += count * 0.5 ** len(still_random)
         if (twice := (covered > 1) | (as_given > 1)).any():
             raise _twice(array, twice, equation, bool(random))
-        if not all(each.arrays <= data for each in random):
+        if not all(name in known.constants or name in builder.observed for each in random for name in each.arrays):
             by_chance |= count > 0
     for equation, twice in overlaps(equations, depth, variable.shape, given):
         raise _twice(array, twice, equation, True)

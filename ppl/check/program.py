@@ -104,10 +104,9 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
     sizes = builder.final_sizes()
     equations = map_equations(builder.equations, lambda expression, _: substitute(expression, sizes))
     variables = declarations.constants | {name: array.variable() for name, array in builder.arrays.items()}
-    for name, array in builder.arrays.items():
+    for array in builder.arrays.values():
         check_steps(array, builder)
-        if array.by_index and not array.is_var:
-            check_coverage(array, variables[name], equations, builder)
+    check_coverage(variables, equations, builder)
     check_gaps(builder)
     observe_intervals(equations, variables, builder)
     given = builder.known.constants | builder.observed

@@ -179,9 +179,8 @@ def _routines(
     sizes = builder.final_sizes()
     equations = map_equations(builder.equations, lambda expression, _: substitute(expression, sizes))
     arrays = [array for name, array in builder.arrays.items() if name not in older]
+    check_coverage({each.name: each.variable() for each in arrays}, equations, builder)
     for array in arrays:
-        if array.by_index:
-            check_coverage(array, array.variable(), equations, builder)
         array.by_index, array.role = False, "hidden"  # the model keeps its name alone
     model = Equations({each.name: each.variable() for each in arrays}, tuple(equations), builder.known.constants)
     return [context.host.routine_of(model, tuple(each.name for each in inputs), (output.name,)) for output in outputs]

@@ -9,7 +9,7 @@ from ppl.evaluate.footprints import footprint
 from ppl.ir.expressions import Read
 from ppl.ir.model import Equations
 from ppl.library.composite import CensoredByFlag, Unseen
-from ppl.passes.draft import draft_of
+from ppl.passes.draft import unexpanded
 from ppl.passes.fitted.pointwise import sites
 
 
@@ -48,7 +48,7 @@ class Censoring:
 def censorings(model: Equations) -> dict[str, Censoring | None]:
     """For each array whose draws are not as it was seen. None where the data alone do not give the limits."""
     unseen = [(site, site.law) for site in sites(model) if isinstance(site.law, Unseen)]
-    known, found = draft_of(model).known, dict[str, Censoring | None]()
+    known, found = unexpanded(model).known, dict[str, Censoring | None]()
     for site, law in unseen:
         name, scopes = site.first.array, site.equation.scopes
         data = model.given[name]
