@@ -15,9 +15,9 @@ from ppl.check.stepping import check_gaps, check_steps
 from ppl.check.unused import forgotten_data
 from ppl.data.dataset import Dataset, Request, Supply
 from ppl.errors import ModelError
+from ppl.ir.mapping import map_equations
 from ppl.ir.model import Equations, Kind
 from ppl.ir.rewriting import substitute
-from ppl.ir.statements import map_equations
 from ppl.library.catalogue import FAMILIES
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk

@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -224,42 +224,6 @@ def operands(part: Scope | Action) -> tuple[Expr, ...]:
             return (value,)
 
 
-def map_scope(scope: Scope, change: Callable[[Expr], Expr]) -> Scope:
-    match scope:
-        case For(symbol, start, stop):
-            return For(symbol, change(start), change(stop))
-        case When(condition) | While(condition):
-            return type(scope)(change(condition))
-        case Bind(symbol, value):
-            return Bind(symbol, change(value))
-        case Noise(_, _, arguments) | Call(_, _, arguments):
-            return replace(scope, arguments=tuple(map(change, arguments)))
-
-
-def map_action(action: Action, change: Callable[[Expr], Expr]) -> Action:
-    if isinstance(action, Check | Factor):
-        return replace(action, value=change(action.value))
-    value: Any = change(action.value)
-    return type(action)(action.target.with_children(*map(change, action.target.index)), value)
-
-
-def map_equations(equations: Iterable[Equation], change: Callable[[Expr, tuple[Scope, ...]], Expr]) -> list[Equation]:
-    """Change every expression, given the scopes round it. Scopes that were shared stay shared."""
-    changed: dict[tuple[Scope, ...], tuple[Scope, ...]] = {(): ()}
-
-    def scopes_of(old: tuple[Scope, ...]) -> tuple[Scope, ...]:
-        if old not in changed:
-            outer = scopes_of(old[:-1])
-            changed[old] = (*outer, map_scope(old[-1], lambda expression: change(expression, outer)))
-        return changed[old]
-
-    def mapped(equation: Equation) -> Equation:
-        scopes = scopes_of(equation.scopes)
-        return Equation(scopes, map_action(equation.action, lambda each: change(each, scopes)), equation.place)
-
-    return list(map(mapped, equations))
-
-
 def under(scopes: Sequence[Scope], *body: Statement) -> tuple[Statement, ...]:
     for scope in reversed(scopes):
         body = (Block(scope, body),) if body else ()
@@ -282,15 +246,6 @@ def parts(body: Iterable[Statement]) -> Iterator[Scope | Action]:
             yield from parts(statement.body)
         else:
             yield statement
-
-
-def map_body(body: Iterable[Statement], change: Callable[[Expr], Expr]) -> tuple[Statement, ...]:
-    return tuple(
-        Block(map_scope(each.scope, change), map_body(each.body, change))
-        if isinstance(each, Block)
-        else map_action(each, change)
-        for each in body
-    )
 
 
 def arrays_read(body: Iterable[Statement]) -> set[str]:

@@ -28,10 +28,11 @@ from ppl.ir.expressions import (
     require,
     select,
 )
+from ppl.ir.mapping import map_body
 from ppl.ir.plates import is_plate
 from ppl.ir.procedures import copying, flat_position, shape_of, unpacked
 from ppl.ir.rewriting import subexpressions, substitute, unchecked
-from ppl.ir.statements import Add, Bind, Block, Call, Check, For, Let, Routine, Statement, When, map_body, parts, under
+from ppl.ir.statements import Add, Bind, Block, Call, Check, For, Let, Routine, Statement, When, parts, under
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,10 +16,11 @@ from ppl.check.tensors import Axis, Tensor, build, common_axes, loops_over, numb
 from ppl.errors import ModelError, Place, did_you_mean
 from ppl.evaluate.ode import procedure_of
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, Read, as_expr, equal, select
+from ppl.ir.mapping import map_equations
 from ppl.ir.model import Equations, Kind
 from ppl.ir.names import PATH, temporary_name
 from ppl.ir.rewriting import substitute, table
-from ppl.ir.statements import Draw, Let, Routine, When, While, map_equations
+from ppl.ir.statements import Draw, Let, Routine, When, While
 from ppl.library import functions as f
 from ppl.library.categorical import Categorical
 from ppl.library.ode import LEVEL, PHASE, TOO_MANY_STEPS, System

@@ -11,9 +11,10 @@ import numpy as np
 
 from ppl.arrays import Floats
 from ppl.ir.expressions import Entry, Expr, Read
+from ppl.ir.mapping import map_body
 from ppl.ir.procedures import Failure, flat_position, shape_of, unpacked
 from ppl.ir.rewriting import rewrite
-from ppl.ir.statements import Block, Call, Let, Routine, Statement, arrays_read, map_body, parts, under
+from ppl.ir.statements import Block, Call, Let, Routine, Statement, arrays_read, parts, under
 from ppl.memory import reserve
 from ppl.native.derivative import Pullback, Taped
 from ppl.native.procedures import linear_algebra, ode, sorting

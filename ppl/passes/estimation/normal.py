@@ -14,10 +14,11 @@ from ppl.evaluate.known import Known
 from ppl.ir.accesses import reads_in
 from ppl.ir.dependence import computed_from
 from ppl.ir.expressions import Expr, Read
+from ppl.ir.mapping import map_action
 from ppl.ir.names import FREE, called, owner, part_name
 from ppl.ir.numbering import Numbering
 from ppl.ir.rewriting import rewrite
-from ppl.ir.statements import Add, Check, Equation, Let, Routine, Scope, loop_symbols, loop_to, map_action
+from ppl.ir.statements import Add, Check, Equation, Let, Routine, Scope, loop_symbols, loop_to
 from ppl.memory import reserve
 from ppl.passes.closed_forms.gaussian import is_gaussian, is_part_of_a_vector, linear_model
 from ppl.passes.closed_forms.recognition import as_written

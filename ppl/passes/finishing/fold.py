@@ -9,8 +9,9 @@ from ppl.evaluate.known import Known
 from ppl.evaluate.machine import Machine
 from ppl.ir.accesses import scoped_children
 from ppl.ir.expressions import ONE, Apply, Const, Expr, Law, Reduce, Require, Select, Table, multiply
+from ppl.ir.mapping import map_equations
 from ppl.ir.rewriting import subexpressions
-from ppl.ir.statements import Add, Check, Equation, Let, Scope, map_equations, under
+from ppl.ir.statements import Add, Check, Equation, Let, Scope, under
 from ppl.passes.draft import Draft
 
 Scopes = tuple[Scope, ...]

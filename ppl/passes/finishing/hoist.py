@@ -7,6 +7,7 @@ from functools import cache
 from ppl.ir.accesses import scoped_children
 from ppl.ir.expressions import ONE, ZERO, Apply, Const, Expr, Read, Reduce, Require, Symbol, Table, select
 from ppl.ir.faults import may_be_fatal
+from ppl.ir.mapping import map_action, map_scope
 from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import (
     Bind,
@@ -19,8 +20,6 @@ from ppl.ir.statements import (
     Statement,
     When,
     While,
-    map_action,
-    map_scope,
     operands,
     parts,
     under,

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from ppl.ir.expressions import Const, Expr, Read, Symbol
+from ppl.ir.mapping import map_equations
 from ppl.ir.rewriting import depth, linear_terms, rewrite, subexpressions, substitute, unchecked
-from ppl.ir.statements import Equation, For, Let, map_equations
+from ppl.ir.statements import Equation, For, Let
 from ppl.passes.draft import Draft
 
 DEEPEST = 40  # so that a long chain of definitions does not become one expression

@@ -19,6 +19,7 @@ from ppl.ir.accesses import reads_of
 from ppl.ir.dependence import components
 from ppl.ir.expressions import Expr, Fault, Read, Require, as_expr, equal, fresh
 from ppl.ir.faults import may_be_fatal
+from ppl.ir.mapping import map_equations
 from ppl.ir.rewriting import rewrite, substitute
 from ppl.ir.statements import (
     UNDEFINED,
@@ -29,7 +30,6 @@ from ppl.ir.statements import (
     Statement,
     When,
     loop_symbols,
-    map_equations,
     nest,
     target_of,
     under,

@@ -13,22 +13,9 @@ from ppl.arrays import Floats, Ints
 from ppl.evaluate.known import Known
 from ppl.ir.cost import RANDOM_NUMBER, cost
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Read, Reduce, Symbol, as_expr, fresh, select
+from ppl.ir.mapping import map_body
 from ppl.ir.rewriting import rewrite
-from ppl.ir.statements import (
-    UNDEFINED,
-    Add,
-    Bind,
-    Block,
-    For,
-    Let,
-    Noise,
-    Routine,
-    Scope,
-    Statement,
-    When,
-    map_body,
-    under,
-)
+from ppl.ir.statements import UNDEFINED, Add, Bind, Block, For, Let, Noise, Routine, Scope, Statement, When, under
 from ppl.library.functions import ceil, exp, floor, log, square
 from ppl.library.noise import UNIFORM
 from ppl.passes.density import LOG_DENSITY

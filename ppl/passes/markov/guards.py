@@ -4,20 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ppl.ir.expressions import INFINITY, ONE, Read, fresh
 from ppl.ir.faults import and_then, validity, without_faults
-from ppl.ir.statements import (
-    Add,
-    Bind,
-    Block,
-    Call,
-    Let,
-    Statement,
-    When,
-    While,
-    map_action,
-    map_scope,
-    operands,
-    under,
-)
+from ppl.ir.mapping import map_action, map_scope
+from ppl.ir.statements import Add, Bind, Block, Call, Let, Statement, When, While, operands, under
 from ppl.passes.density import unnamed
 
 

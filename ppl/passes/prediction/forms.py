@@ -6,10 +6,11 @@ from functools import reduce
 
 from ppl.errors import Unsuitable
 from ppl.ir.expressions import ONE, ZERO, Expr, Law, Read, Table, as_expr, both, equal, select
+from ppl.ir.mapping import map_equations
 from ppl.ir.model import Equations
 from ppl.ir.names import PATH, is_temporary, part_name
 from ppl.ir.rewriting import item, renamed, substitute
-from ppl.ir.statements import Draw, Equation, For, Let, When, loop_symbols, map_equations
+from ppl.ir.statements import Draw, Equation, For, Let, When, loop_symbols
 from ppl.library.distribution import Joint
 from ppl.library.functions import is_finite, log, sin, sqrt, square, total
 from ppl.library.laws import distribution, kind_of, log_density_anywhere, tabulated

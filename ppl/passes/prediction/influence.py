@@ -11,9 +11,10 @@ from ppl.arrays import Bools, Ints
 from ppl.evaluate.footprints import footprint
 from ppl.ir.accesses import reads_of
 from ppl.ir.expressions import Apply, Const, Expr, Read, Require, equal, multiply, select
+from ppl.ir.mapping import map_equations
 from ppl.ir.numbering import Numbering
 from ppl.ir.rewriting import rewrite
-from ppl.ir.statements import Call, Draw, Equation, For, Scope, map_equations, target_of
+from ppl.ir.statements import Call, Draw, Equation, For, Scope, target_of
 from ppl.library.laws import distribution
 from ppl.passes.draft import Draft
 

@@ -9,21 +9,11 @@ import numpy as np
 from ppl.arrays import Bools
 from ppl.errors import OptionError
 from ppl.ir.expressions import Expr, Read, Table, either, select
+from ppl.ir.mapping import map_action, map_equations, map_scope
 from ppl.ir.names import BEFORE, called, part_name
 from ppl.ir.procedures import shape_of
 from ppl.ir.rewriting import item, rewrite, table
-from ppl.ir.statements import (
-    Call,
-    Equation,
-    Let,
-    Scope,
-    loop_symbols,
-    map_action,
-    map_equations,
-    map_scope,
-    operands,
-    target_of,
-)
+from ppl.ir.statements import Call, Equation, Let, Scope, loop_symbols, operands, target_of
 from ppl.library.functions import maximum
 from ppl.passes.draft import Draft
 from ppl.passes.prediction.influence import event_rank

@@ -13,6 +13,7 @@ import numpy as np
 from ppl.arrays import Ints
 from ppl.errors import Place, Unsuitable
 from ppl.ir.expressions import Const, Expr, Read, Reduce, Symbol, as_expr
+from ppl.ir.mapping import map_action, map_scope
 from ppl.ir.model import Equations
 from ppl.ir.names import called, owner
 from ppl.ir.procedures import copying
@@ -28,8 +29,6 @@ from ppl.ir.statements import (
     Statement,
     When,
     loop_to,
-    map_action,
-    map_scope,
     operands,
     parts,
     target_of,

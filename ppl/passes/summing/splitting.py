@@ -7,9 +7,10 @@ from functools import partial
 
 from ppl.errors import Unsuitable
 from ppl.ir.expressions import ZERO, Const, Expr, Read, Reduce, Symbol, as_expr, equal, select
+from ppl.ir.mapping import map_scope
 from ppl.ir.names import called
 from ppl.ir.rewriting import rewrite, substitute
-from ppl.ir.statements import Equation, For, Let, When, map_scope
+from ppl.ir.statements import Equation, For, Let, When
 from ppl.passes.draft import Draft
 from ppl.passes.summing.buckets import without
 from ppl.passes.summing.states import States

@@ -7,9 +7,10 @@ from ppl.errors import Place, Unsuitable
 from ppl.ir.dependence import in_order
 from ppl.ir.expressions import INFINITY, ONE, ZERO, Apply, Expr, Read, Reduce, Require, Select, multiply, select
 from ppl.ir.faults import validity, without_faults
+from ppl.ir.mapping import map_equations
 from ppl.ir.names import called
 from ppl.ir.rewriting import linear_terms, replaced, rewrite, subexpressions, substitute
-from ppl.ir.statements import Add, Check, Equation, For, Let, Scope, When, loop_symbols, map_equations
+from ppl.ir.statements import Add, Check, Equation, For, Let, Scope, When, loop_symbols
 from ppl.passes.density import LOG_DENSITY
 from ppl.passes.draft import Draft
 from ppl.passes.finishing.fold import fold
