@@ -7,7 +7,8 @@ import numpy as np
 
 from ppl.api.fit import Fit
 from ppl.api.holdings import MODEST_VALUES
-from ppl.api.prediction.extended import Extended, joined_with
+from ppl.api.prediction.consistency import extend
+from ppl.api.prediction.extended import joined_with
 from ppl.api.views.variational import VariationalView, features
 from ppl.arrays import Floats
 from ppl.blas import OneThread
@@ -25,7 +26,7 @@ def encode(
     if not encoder:
         raise OptionError("cannot-encode", "this fit has no encoder", hint='fit with `"vi", family="amortized"`')
     count = fit.posterior.shape[1] if draws is None else checked("draws", draws, int)
-    extended = Extended(fit, joined_with(fit, sources, values))
+    extended = extend(fit, joined_with(fit, sources, values))
     model = extended.model
     view = cast(VariationalView, model.views.view("variational", "native"))
     view = view.with_terms(no_jacobian=fit.options["point"]) if fit.options.get("point") else view

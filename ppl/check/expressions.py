@@ -25,6 +25,12 @@ LONGEST_CHAIN = 32  # a longer sum is added in halves, to keep its expression sh
 
 
 def evaluate(node: nodes.Expression, context: Context) -> Tensor:
+    if extension := context.builder.extension:
+        return extension.value_of(node, lambda: _value(node, context))
+    return _value(node, context)
+
+
+def _value(node: nodes.Expression, context: Context) -> Tensor:
     match node:
         case nodes.Literal(value=str()):
             hint = 'text may be a label, as in `x["hare"]` or `site == "North"`'
@@ -47,8 +53,6 @@ def evaluate(node: nodes.Expression, context: Context) -> Tensor:
             return _sum(node, context)
         case nodes.Binary(operator="==" | "!="):
             return _equality(node, context)
-        case nodes.Binary(operator="/") if context.builder.extension:
-            return binary(context.builder, "/", _number(node.left, context), _divisor(node.right, context), node.place)
         case nodes.Binary():
             operands = _number(node.left, context), _number(node.right, context)
             return binary(context.builder, node.operator, *operands, node.place)
@@ -144,15 +148,6 @@ def _sized_by(name: str, context: Context) -> str | None:
 
 def _number(node: nodes.Expression, context: Context) -> Tensor:
     return number(evaluate(node, context), node.place)
-
-
-def _divisor(node: nodes.Expression, context: Context) -> Tensor:
-    """In a prediction, where it may be made of sizes that have grown, as `N - 1` is."""
-    assert context.builder.extension
-    if isinstance(node, nodes.Binary) and node.operator in ("+", "-", "*") and len(list(walk(node))) < LONGEST_CHAIN:
-        operands = _divisor(node.left, context), _divisor(node.right, context)
-        return binary(context.builder, node.operator, *operands, node.place)
-    return context.builder.extension.divisor(_number(node, context))
 
 
 def _name(node: nodes.Name, context: Context) -> Tensor:

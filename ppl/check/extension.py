@@ -36,6 +36,7 @@ REDUCTIONS = (
     "logsumexp",
     "argmax",
 )
+OF_SIZES = ("sqrt", "log")  # functions that take a size as a mere number
 JITTER = 1e-8  # as a share of the variance
 
 
@@ -47,15 +48,18 @@ class Extension:
         changed: Collection[str],
         arrays: Collection[str],
         is_rows: bool,
+        kept_sizes: Collection[nodes.Node],
     ) -> None:
         """`fitted` has the size that each dimension had in the fit, and `arrays` the names that are not single values.
 
         A reduction keeps its fitted value if a draw rests on it. If only one of the `arrays` does, it keeps it where it
         is of data alone, or the request `is_rows`. Any other, such as a total over a forecast, takes in the whole axis.
+        Where a draw rests on them, sizes that divide keep their fitted values, and so do the `kept_sizes`.
         """
         self._fitted, self._changed = fitted, changed
         self._keeping_all, self._keeping_data = _behind(body, arrays if is_rows else ()), _behind(body, arrays)
         self._statement: nodes.Statement | None = None
+        self._kept, self._grown, self._in_reals = set(kept_sizes), set[nodes.Node](), set[nodes.Node]()
         self.real: Collection[str] = ()  # ints that a change may make fractions, as it may `cut = 1`
         self.start(Builder({}))
 
@@ -132,11 +136,23 @@ class Extension:
         ]
         return {**arguments, "x": self._filled(replace(x, axes=tuple(axes)))}
 
-    def divisor(self, value: Tensor) -> Tensor:
-        """A size that divides, as in `sum(x) / N` or `t / T`, keeps its fitted value if a draw rests on it."""
-        if value.size_of and self._has_grown(value.size_of) and self._statement in self._keeping_all:
-            return Tensor(as_expr(self._fitted[value.size_of]), "int")
+    def value_of(self, node: nodes.Expression, evaluate: Callable[[], Tensor]) -> Tensor:
+        """That of any expression, with the fitted size in the place of one that is kept."""
+        if isinstance(node, nodes.Binary) and node.operator == "/":
+            _gather(node.right, self._kept)
+        value = evaluate()
+        if value.kind == "real":
+            _gather(node, self._in_reals)
+        elif value.size_of and self._has_grown(value.size_of) and self._statement in self._keeping_all:
+            if node in self._kept:
+                return Tensor(as_expr(self._fitted[value.size_of]), "int")
+            self._grown.add(node)
         return value
+
+    @property
+    def sizes_in_reals(self) -> set[nodes.Node]:
+        """Those that have grown and went into a real number, as in `t - (T - 1) / 2`, and so count no elements."""
+        return self._grown & self._in_reals
 
     def steadied(self, matrix: Tensor) -> Tensor:
         """New points may repeat or crowd the fitted ones, which leaves a covariance singular to within rounding."""
@@ -227,6 +243,21 @@ def _is_gap(root: Expr) -> Expr:
 
 def _reading(value: Tensor, names: Mapping[str, str]) -> Tensor:
     return replace(value, element=renamed(value.element, names))
+
+
+def _gather(root: nodes.Node, found: set[nodes.Node]) -> None:
+    """Adds it, and all that arithmetic makes it from."""
+    pending = [root]
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            match node:
+                case nodes.Binary(operator="+" | "-" | "*" | "/" | "//" | "**"):
+                    pending += node.left, node.right
+                case nodes.Unary(operator="-"):
+                    pending.append(node.operand)
+                case nodes.Call() if node.function.name in OF_SIZES:
+                    pending += node.arguments
 
 
 def _mentions(node: nodes.Node) -> set[str]:

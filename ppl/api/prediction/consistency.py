@@ -1,26 +1,25 @@
 """Whether a fit can be carried on: the larger model must draw the fitted elements as the smaller one did."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 import numpy as np
 
+from ppl.api.fit import Fit
 from ppl.api.model import Model
+from ppl.api.prediction.extended import Extended
 from ppl.api.prediction.sources import FEWEST_DRAWS, Draws
-from ppl.api.prediction.steps import Step
+from ppl.api.program import Program
 from ppl.arrays import Bools, Floats
-from ppl.data.joining import corner
+from ppl.data.joining import Joined, corner
 from ppl.data.table import listing
-from ppl.errors import OptionError
-from ppl.evaluate.faults import FaultLog
+from ppl.errors import Error, OptionError
 from ppl.ir.names import owner, part_name
 from ppl.passes.draft import Draft
 from ppl.passes.prediction import forms
-from ppl.passes.prediction.continuation import continuation, is_draw
+from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence, event_rank
-
-if TYPE_CHECKING:
-    from ppl.api.prediction.extended import Extended
+from ppl.syntax import nodes
 
 COMPARED_DRAWS = 4
 LOOSE_START, FAR_START = 0.3, 0.75  # of the sd of the series
@@ -29,7 +28,28 @@ KEPT_ONE_IN = 4
 OF_SPREAD, OF_SIZE = 1e-4, 1e-7
 
 
-def refuse_other_laws(extended: "Extended") -> None:
+def extend(
+    fit: Fit,
+    joined: Joined,
+    changed: Sequence[str] = (),
+    statements: Sequence[nodes.Statement] = (),
+    program: Program | None = None,
+) -> Extended:
+    """Sizes that go into real numbers grow, unless it takes their fitted values to leave the fitted part as it was."""
+    extended = Extended(fit, joined, changed, statements, program)
+    if not extended.has_grown or (name := _drawn_otherwise(extended)) is None:
+        return extended
+    if extended.sizes_in_reals:
+        with suppress(Error):
+            if not _drawn_otherwise(
+                kept := Extended(fit, joined, changed, statements, program, extended.sizes_in_reals)
+            ):
+                return kept
+    raise _refusal(extended, name)
+
+
+def _drawn_otherwise(extended: Extended) -> str | None:
+    """The first array whose fitted elements have another distribution in the larger model."""
     old, draws = extended.fit.model, Draws(extended.fit, COMPARED_DRAWS)
     names = [name for name in extended.holdable if name in old.variables and not _is_plain_prior(extended, name)]
     before = _fingerprints(extended, old, forms.folded(old.equations), names, draws)
@@ -39,10 +59,11 @@ def refuse_other_laws(extended: "Extended") -> None:
         both = np.isfinite(first) & np.isfinite(second)
         first, second = first[both], second[both]
         if both.any() and (np.abs(first - second) > OF_SPREAD * np.ptp(first) + OF_SIZE * np.abs(first) + 1e-12).any():
-            raise _refusal(extended, name)
+            return name
+    return None
 
 
-def ending_near_the_data(extended: "Extended", graph: Influence, held: Bools, draws: Draws, notes: list[str]) -> Draws:
+def ending_near_the_data(extended: Extended, graph: Influence, held: Bools, draws: Draws, notes: list[str]) -> Draws:
     """ABC may accept a simulation for its summaries, though it ends nowhere near where the data do.
 
     The last datum then serves as one more summary, with a tolerance of its own.
@@ -67,7 +88,7 @@ def _typical(gaps: Floats) -> float:
     return float(np.sqrt((gaps**2).mean(axis=0)).max())
 
 
-def _last_gaps(extended: "Extended", graph: Influence, held: Bools, draws: Draws, name: str) -> Floats | None:
+def _last_gaps(extended: Extended, graph: Influence, held: Bools, draws: Draws, name: str) -> Floats | None:
     """(draw, element of the last row), in units of the series' sd. None if no simulation of it is carried on."""
     data, fitted = extended.fit.model.given_values[name], extended.fitted[name]
     state = graph.whole(extended.own_arrays([name])) & held
@@ -77,15 +98,12 @@ def _last_gaps(extended: "Extended", graph: Influence, held: Bools, draws: Draws
     last = np.zeros_like(fitted)
     last[len(data) - 1] = fitted[len(data) - 1]
     wanted = graph.nodes({name: last})
-    made = continuation(
-        graph, held & ~wanted, wanted, extended.holdable, extended.place, lambda _: False, is_probe=True
-    )
-    found = Step(made, len(draws.rows), FaultLog())(draws.within(extended.model), draws.rows, np.random.default_rng(0))
+    found = extended.probe(graph, held & ~wanted, wanted, draws.within(extended.model), draws.rows)
     spread = np.nanstd(data, axis=0).ravel()
-    return np.asarray((found.patches[name].values - data[-1].ravel()) / np.where(spread > 0, spread, np.inf))
+    return np.asarray((found[name].values - data[-1].ravel()) / np.where(spread > 0, spread, np.inf))
 
 
-def _is_plain_prior(extended: "Extended", name: str) -> bool:
+def _is_plain_prior(extended: Extended, name: str) -> bool:
     """Such as that of a change point among the fitted days, which stays as it was fitted."""
     own = [each for each in extended.draft.equations if each.defines == name]
     is_fixed = all(each.reads.isdisjoint(extended.draft.shapes) for each in own)
@@ -93,7 +111,7 @@ def _is_plain_prior(extended: "Extended", name: str) -> bool:
 
 
 def _fingerprints(
-    extended: "Extended", model: Model, draft: Draft, names: Sequence[str], draws: Draws
+    extended: Extended, model: Model, draft: Draft, names: Sequence[str], draws: Draws
 ) -> dict[str, Floats]:
     """Of the law of each fitted element, (draw, *shape). It is NaN where it rests on what the fit does not hold."""
     graph = Influence(forms.probed(forms.sequential(draft), names, {"law": forms.fingerprint}))
@@ -104,19 +122,16 @@ def _fingerprints(
     wanted &= ~graph.descendants(unrecorded, held)
     if not wanted.any():
         return {}
-    made = continuation(graph, held, wanted, holdable, extended.place, lambda _: False, is_probe=True)
-    found = Step(made, COMPARED_DRAWS, FaultLog())(
-        draws.within(model, with_data=False), draws.rows, np.random.default_rng(0)
-    )
+    found = extended.probe(graph, held, wanted, draws.within(model, with_data=False), draws.rows)
     arrays = {}
-    for probe, elements in found.patches.items():
+    for probe, elements in found.items():
         name = owner(probe)
         arrays[name] = np.full((COMPARED_DRAWS, *draft.shapes[name]), np.nan)
         arrays[name].reshape(COMPARED_DRAWS, -1)[:, elements.offsets] = elements.values
     return arrays
 
 
-def _refusal(extended: "Extended", name: str) -> OptionError:
+def _refusal(extended: Extended, name: str) -> OptionError:
     equation, variable = (
         [each for each in extended.draft.equations if each.defines == name][-1],
         extended.model.variables[name],

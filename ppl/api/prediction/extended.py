@@ -1,5 +1,6 @@
 """A fitted model with more data after its own, and which of its elements the fit holds."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,28 +9,31 @@ import numpy as np
 
 from ppl.api.fit import Fit
 from ppl.api.model import Model
-from ppl.api.prediction.consistency import refuse_other_laws
+from ppl.api.prediction.sources import Elements, Source
 from ppl.api.prediction.steps import Step
 from ppl.api.program import Program
 from ppl.arrays import Bools, Floats, Ints
 from ppl.check.extension import Extension, needed_in_new_rows
 from ppl.check.intervals import NO_LIMIT
 from ppl.check.program import requests_of
-from ppl.data.dataset import Dimension
+from ppl.data.dataset import Dimension, Label
 from ppl.data.joining import Grown, Joined, Roles, corner, join
 from ppl.errors import DataError, ModelError, Place
 from ppl.evaluate.faults import FaultLog
 from ppl.inference.methods import METHODS
-from ppl.ir.names import is_inner, owner
+from ppl.ir.model import Variable
+from ppl.ir.names import DENSITY, is_inner, owner
 from ppl.ir.statements import Equation
 from ppl.passes import likelihood_free
 from ppl.passes.prediction import forms
 from ppl.passes.prediction.continuation import continuation
 from ppl.passes.prediction.influence import Influence
+from ppl.results.figures import Input
 from ppl.results.quantities import Quantity, element_name
 from ppl.syntax import nodes
 from ppl.syntax.walk import walk
 
+DENSITIES = {DENSITY: forms.log_density}
 RANDOM_ROLES = ("unknown", "simulated", "observed")
 
 
@@ -68,9 +72,10 @@ class Extended:
         changed: Sequence[str] = (),
         statements: Sequence[nodes.Statement] = (),
         program: Program | None = None,
+        kept_sizes: Collection[nodes.Node] = (),
     ) -> None:
         """The `changed` arrays can be set, and the `statements` go after those of the program."""
-        self.fit, self.joined, self.faults = fit, joined, FaultLog()
+        self.fit, self.joined, self.faults, self._changed = fit, joined, FaultLog(), changed
         program, old = program or fit.model.program, fit.dataset.dimensions
         self.doubts: list[str] = []
         self.place = Place(program.main.source, 1, 1)
@@ -81,7 +86,7 @@ class Extended:
             [name for name, each in fit.model.variables.items() if each.shape],
         )
         is_rows = bool(joined.rows) and not joined.longer
-        extension = Extension([*program.main.body, *statements], sizes, changed, arrays, is_rows)
+        extension = Extension([*program.main.body, *statements], sizes, changed, arrays, is_rows, kept_sizes)
         self.model = fit.model
         self.has_grown = any(each.size > old[name].size for name, each in joined.dataset.dimensions.items())
         if joined.given or self.has_grown or changed:
@@ -91,11 +96,9 @@ class Extended:
             ]
             self.model = _checked(program, Grown(joined, fit.dataset), extension, statements)
             self._refuse_absent(program, self.model.given_values, limits)
-        self.axes = extension.axes()
+        self.axes, self.sizes_in_reals = extension.axes(), extension.sizes_in_reals
         self.draft = forms.folded(self.model.equations, changed)
         self.holdable = self._holdable()
-        if self.has_grown:
-            refuse_other_laws(self)
 
     @cached_property
     def fitted(self) -> dict[str, Bools]:
@@ -120,6 +123,27 @@ class Extended:
             masks[name][corner(old.shape)] &= np.isnan(old)
         return masks
 
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        """The columns that came with the new rows."""
+        joined, found = self.joined, {}
+        for each in (Quantity.of(self.model.variables[name]) for name in joined.given if name not in self._changed):
+            along = each.dimensions[0] if len(each.shape) == 1 else None
+            if each.role == "input" and along in joined.rows and along and each.labels_of != along:
+                labels, values = each.categories(joined.dataset.dimensions), joined.dataset.arrays[each.name]
+                found[each.name] = Input(
+                    along, [_cell(x, each.kind, labels) for x in values[joined.rows[along]].tolist()]
+                )
+        return found
+
+    def graph(self, probed: Collection[str] = (), probes: Mapping[str, forms.Probe] = DENSITIES) -> Influence:
+        """Of its elements, with figures beside those of the arrays that are `probed`."""
+        return Influence(forms.probed(forms.sequential(self.draft), probed, probes))
+
+    def evidence(self, graph: Influence) -> Bools:
+        """What the new data give, of what the model draws."""
+        return graph.nodes(self.newly_given) & graph.defined
+
     def held(self, graph: Influence) -> Bools:
         """What the fit holds, and what the new data give."""
         return graph.nodes({name: self.fitted[name] for name in self.holdable}) | graph.nodes(self.newly_given)
@@ -139,6 +163,12 @@ class Extended:
         is_binding: Callable[[Equation], bool] = lambda _: True,
     ) -> Step:
         return Step(continuation(graph, held, wanted, self.holdable, self.place, is_binding), runs, self.faults)
+
+    def probe(self, graph: Influence, held: Bools, wanted: Bools, source: Source, rows: Ints) -> Mapping[str, Elements]:
+        """The wanted elements, with no condition imposed and no fault counted."""
+        holdable = [name for name in self.holdable if name in graph.draft.shapes]
+        made = continuation(graph, held, wanted, holdable, self.place, lambda _: False, is_probe=True)
+        return Step(made, len(rows), FaultLog())(source, rows, np.random.default_rng(0)).patches
 
     def own_arrays(self, names: Iterable[str]) -> list[str]:
         """Those of the simulators that draw these."""
@@ -207,12 +237,26 @@ class Extended:
                 raise DataError(
                     error.code, f"the new rows need `{source}`, and none was given", error.place, error.hint
                 )
-            quantity = replace(Quantity.of(variables[name]), shape=arrays[name].shape)
-            element = element_name(
-                name, quantity.labels(self.joined.dataset.dimensions), int(np.isnan(arrays[name]).argmax())
-            )
+            element = _first(variables[name], np.isnan(arrays[name]), self.joined)
             message = f"`{element}` is missing, counting the new rows after the fitted ones"
             raise DataError("missing-value", message, variables[name].place, "only observed data may be left out")
+
+
+def refuse_differing(fit: Fit, joined: Joined) -> None:
+    for name, array in joined.differing.items():
+        variable = fit.model.variables[name]
+        hint = "to correct it, fit again; for one more measurement, give the rows a dimension of their own"
+        message = f"`{_first(variable, ~np.isnan(array), joined)}` was fitted with another value"
+        raise DataError("ambiguous-data", message, variable.place, hint)
+
+
+def _first(variable: Variable, mask: Bools, joined: Joined) -> str:
+    labels = replace(Quantity.of(variable), shape=mask.shape).labels(joined.dataset.dimensions)
+    return element_name(variable.name, labels, int(mask.argmax()))
+
+
+def _cell(value: float, kind: str, labels: Sequence[Label]) -> Label | None:
+    return None if math.isnan(value) else labels[int(value)] if labels else value if kind == "real" else int(value)
 
 
 def with_defaults(program: Program) -> set[str]:

@@ -7,10 +7,11 @@ import numpy as np
 from ppl.api.prediction.extended import Extended
 from ppl.api.prediction.sources import Draws, Source
 from ppl.api.prediction.steps import streams
-from ppl.arrays import Bools
+from ppl.arrays import Bools, Ints
 from ppl.ir.expressions import Read
 from ppl.ir.rewriting import subexpressions
 from ppl.ir.statements import loop_symbols
+from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.forms import is_elliptical
 from ppl.passes.prediction.influence import Influence
 
@@ -21,6 +22,7 @@ class Forward:
     def __init__(
         self, extended: Extended, graph: Influence, held: Bools, wanted: Bools, draws: Draws, seed: int
     ) -> None:
+        self._graph, self._wanted = graph, wanted
         self._rows, self._streams = draws.rows, streams(seed, PASSING)
         self.source = draws.within(extended.model)
         lasting = lasting_unknowns(extended, graph, held) & graph.ancestors(wanted, held)
@@ -34,6 +36,11 @@ class Forward:
 
     def __call__(self, repeat: int) -> Source:
         return self._step(self.source, self._rows, self._streams(repeat)) if self._step else self.source
+
+    def links(self, also: Bools | np.bool_ = np.False_) -> Ints:
+        """A number for each node, shared by those that rest on one passing draw, or on one of `also`."""
+        graph, needed = self._graph, self._graph.ancestors(self._wanted, self.held)
+        return graph.components(graph.descendants((needed & graph.runs_of(is_draw)) | also, self.held) & needed)
 
 
 def lasting_unknowns(extended: Extended, graph: Influence, held: Bools) -> Bools:

@@ -7,14 +7,14 @@ import numpy as np
 
 from ppl.api.fit import Fit
 from ppl.api.prediction.changes import Change, changes_of
-from ppl.api.prediction.consistency import ending_near_the_data
+from ppl.api.prediction.consistency import ending_near_the_data, extend
 from ppl.api.prediction.extended import Extended, joined_with
 from ppl.api.prediction.forward import Forward, lasting_unknowns
 from ppl.api.prediction.intervention import Intervention
 from ppl.api.prediction.result import Prediction
 from ppl.api.prediction.shown import Question, Shown
 from ppl.api.prediction.sources import Draws, Source, at_same_estimate
-from ppl.api.prediction.steps import affordable, streams
+from ppl.api.prediction.steps import affordable, refusing, streams, totals_by
 from ppl.api.prediction.tally import Tally
 from ppl.api.prediction.update import refitted
 from ppl.arrays import Bools, Floats, Ints
@@ -22,8 +22,6 @@ from ppl.errors import DataError, OptionError, Unsuitable
 from ppl.inference.methods import METHODS
 from ppl.inference.options import Names, check_names, checked, seed_or_fresh
 from ppl.ir.names import DENSITY, part_name
-from ppl.passes.prediction import forms
-from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence, Masks
 
 SPLIT_REPEATS, WEIGHED_REPEATS = (3, 16), (8, 64)  # the fewest and the most
@@ -59,15 +57,13 @@ def predict(
         changes, since, names, None if draws is None else checked("draws", draws, int), seed_or_fresh(seed)
     )
     statements = [statement for each in changes for statement in each.statements]
-    try:
-        return _answer(Extended(fit, joined, [each.name for each in changes], statements), question)
-    except Unsuitable as unsuitable:
-        raise OptionError("cannot-predict", unsuitable.obstacle.reason, unsuitable.obstacle.place) from None
+    with refusing():
+        return _answer(extend(fit, joined, [each.name for each in changes], statements), question)
 
 
 def _answer(extended: Extended, question: Question) -> Prediction:
-    graph, notes = Influence(forms.sequential(extended.draft)), list[str]()
-    held, evidence = extended.held(graph), graph.nodes(extended.newly_given) & graph.defined
+    graph, notes = extended.graph(), list[str]()
+    held, evidence = extended.held(graph), extended.evidence(graph)
     is_replicate = not (extended.has_grown or question.changes)
     if evidence.any() and not (graph.whole(extended.observed) & graph.defined & ~held).any():
         if aside := _set_aside(extended, graph):
@@ -162,15 +158,12 @@ def _weighed(
 ) -> Prediction:
     """Importance resampling, apart for each set of rows that nothing new links. Raises `Unsuitable` if it is poor."""
     evidence = {name: mask for name, mask in evidence.items() if mask.any()}
-    graph = Influence(forms.probed(forms.sequential(extended.draft), evidence, {DENSITY: forms.log_density}))
+    graph = extended.graph(evidence)
     shown = Shown(extended, moved, draws, question, [])
     fixed, terms = graph.nodes(held), graph.nodes({part_name(name, DENSITY): mask for name, mask in evidence.items()})
     terms &= graph.defined
-    wanted = graph.nodes(shown.masks) | terms
-    forward = Forward(extended, graph, fixed, wanted, draws, question.seed)
-    needed = graph.ancestors(wanted, forward.held)
-    news = (needed & graph.runs_of(is_draw)) | graph.nodes(evidence)
-    components = graph.components(graph.descendants(news, forward.held) & needed)
+    forward = Forward(extended, graph, fixed, graph.nodes(shown.masks) | terms, draws, question.seed)
+    components = forward.links(graph.nodes(evidence))
     own = {name: np.flatnonzero(mask) for name, mask in graph.masks(terms).items() if mask.any()}
 
     def components_of(offsets: Mapping[str, Ints]) -> Ints:
@@ -179,16 +172,12 @@ def _weighed(
     linked, of_terms = np.unique(components_of(own), return_inverse=True)
     of_columns = components_of(shown.offsets)
     groups = np.where(np.isin(of_columns, linked), linked.searchsorted(of_columns), len(linked))
-    order = np.argsort(of_terms, kind="stable")
     random, count = streams(question.seed, TALLIES)(0), len(draws.rows)
     tally = Tally(shown.columns(forward(0)), groups, len(linked) + 1)
     for repeat in range(affordable(forward.cost, count, *WEIGHED_REPEATS)):
         source = forward(repeat)
-        figures = np.hstack([source(name, at, draws.rows) for name, at in own.items()])[:, order]
-        totals = np.add.reduceat(
-            np.where(np.isnan(figures), 0, figures), of_terms[order].searchsorted(range(len(linked))), 1
-        )
-        tally.add(shown.columns(source), np.column_stack([totals, np.zeros(count)]), random)
+        figures = np.hstack([source(name, at, draws.rows) for name, at in own.items()])
+        tally.add(shown.columns(source), totals_by(of_terms, figures, len(linked) + 1), random)
         if tally.repeats >= WEIGHED_REPEATS[0] and tally.effective_size() >= 2 * count:
             break
     if tally.effective_size() < min(FEWEST_EFFECTIVE, count):

@@ -10,17 +10,17 @@ import numpy as np
 from ppl.api.fit import Fit
 from ppl.api.holdings import SHORT_ARRAY, UnknownName
 from ppl.api.prediction.batches import another_batch, is_another_batch
-from ppl.api.prediction.extended import Extended, joined_with
+from ppl.api.prediction.consistency import extend
+from ppl.api.prediction.extended import DENSITIES, Extended, joined_with, refuse_differing
 from ppl.api.prediction.sources import Draws
-from ppl.api.prediction.steps import affordable, streams
-from ppl.api.prediction.update import refuse_differing
+from ppl.api.prediction.steps import affordable, refusing, streams
 from ppl.arrays import Floats
 from ppl.data.dataset import Dimension
-from ppl.errors import DataError, OptionError, Unsuitable, abridged
+from ppl.errors import DataError, Unsuitable, abridged
 from ppl.inference.options import seed_or_fresh
 from ppl.ir.names import DENSITY, part_name
 from ppl.passes.prediction import forms
-from ppl.passes.prediction.influence import Influence, Masks
+from ppl.passes.prediction.influence import Masks
 from ppl.results.figures import Rows, Tidy, cell_text
 from ppl.results.quantities import element_name
 from ppl.results.table import Table
@@ -100,16 +100,13 @@ def log_predictive(fit: Fit, sources: Sequence[object], values: Mapping[str, obj
     if is_another_batch(fit, joined):
         program, joined, renamed = another_batch(fit, joined)
     refuse_differing(fit, joined)
-    extended, seed = Extended(fit, joined, program=program), seed_or_fresh(seed)
+    extended, seed = extend(fit, joined, program=program), seed_or_fresh(seed)
     given = {name: mask for name, mask in extended.newly_given.items() if mask.any()}
     if not given:
         hint = f"give new rows that have {' or '.join(f'`{name}`' for name in extended.observed) or 'outcomes'}"
         raise DataError("data-not-given", "the new data have no outcome to score", hint=hint)
-    try:
-        means, errors = _log_means(extended, given, {DENSITY: forms.log_density}, draws := Draws(fit), seed)
-    except Unsuitable as unsuitable:
-        hint = "set the held-out data beside the quantiles of `predict`"
-        raise OptionError("cannot-predict", unsuitable.obstacle.reason, unsuitable.obstacle.place, hint) from None
+    with refusing("set the held-out data beside the quantiles of `predict`"):
+        means, errors = _log_means(extended, given, DENSITIES, draws := Draws(fit), seed)
     count = sum(int((~np.isnan(means[part_name(name, DENSITY)])).sum()) for name in given)
     most = max(FEWEST_FOR_TAILS, TAIL_VALUES // max(count, 1))
     means |= _log_means(extended, given, TAILS, Draws(fit, most) if most < len(draws.rows) else draws, seed)[0]
@@ -144,7 +141,7 @@ def _log_means(
     extended: Extended, given: Masks, probes: Mapping[str, forms.Probe], draws: Draws, seed: int
 ) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """Of each probe, flat, over the draws and over any new unknowns, which come from the model. Then their errors."""
-    graph = Influence(forms.probed(forms.sequential(extended.draft), given, probes))
+    graph = extended.graph(given, probes)
     if equation := extended.resting_on_gaps(graph):
         raise Unsuitable(
             "this was fitted at a guess for an empty cell, so that cell cannot be scored alone", equation.place

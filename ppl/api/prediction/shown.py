@@ -1,7 +1,7 @@
 """Which arrays a prediction gives, which of their elements, and what is said beside them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +12,9 @@ from ppl.api.prediction.result import Prediction
 from ppl.api.prediction.sources import Draws, Source
 from ppl.arrays import Floats, Ints
 from ppl.errors import OptionError
-from ppl.ir.model import Variable
 from ppl.ir.names import is_temporary
 from ppl.passes.prediction.forms import is_elliptical
 from ppl.passes.prediction.influence import Masks
-from ppl.results.figures import Input
 
 MOST_DERIVED = 2**24  # values of one derived array, over all draws
 MOST_SQUARE = 2500  # elements of a derived array that runs along one dimension twice, such as a covariance
@@ -79,23 +77,8 @@ class Shown:
             notes,
             extended.problems,
             {name: np.flatnonzero(self._anew[name].ravel()[at]) for name, at in self.offsets.items()},
-            dict(self._inputs()),
+            extended.inputs,
         )
-
-    def _inputs(self) -> Iterator[tuple[str, Input]]:
-        joined, variables = self._extended.joined, self._extended.model.variables
-        changed = {each.name for each in self._question.changes}
-        for name in (name for name in joined.given if name not in changed and variables[name].role == "input"):
-            match variables[name]:
-                case Variable(dimensions=(str() as along,), labels_of=labelled, kind=kind) if along in joined.rows:
-                    labels = joined.dataset.dimensions[labelled].labels if labelled else None
-                    values = joined.dataset.arrays[name][joined.rows[along]].tolist()
-                    cells = [
-                        None if math.isnan(x) else labels[int(x)] if labels else x if kind == "real" else int(x)
-                        for x in values
-                    ]
-                    if labelled != along:
-                        yield name, Input(along, cells)
 
     def _is_wanted(self, name: str) -> bool:
         extended = self._extended

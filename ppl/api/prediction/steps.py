@@ -1,14 +1,16 @@
 """Runs a continuation for each draw of a fit."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ppl.api.compiled import compile_for, quickest_target
 from ppl.api.prediction.sources import Elements, Patched, Source
 from ppl.arrays import Floats, Ints
-from ppl.errors import ModelError
+from ppl.errors import ModelError, OptionError, Unsuitable
 from ppl.evaluate.faults import FaultLog
 from ppl.evaluate.target import Streams
 from ppl.ir.cost import cost
@@ -75,3 +77,18 @@ def affordable(cost_of_a_run: float, runs: int, least: int, most: int) -> int:
 def streams(seed: int, purpose: int) -> Callable[[int], np.random.Generator]:
     """A generator for each repeat."""
     return lambda repeat: np.random.default_rng([seed, purpose, repeat])
+
+
+def totals_by(groups: Ints, terms: Floats, count: int) -> Floats:
+    """(draw, group), from (draw, term). A term that is NaN was not computed, and adds nothing."""
+    members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (count, len(groups)))
+    return np.asarray(members @ np.where(np.isnan(terms), 0, terms).T).T
+
+
+@contextmanager
+def refusing(hint: str | None = None) -> Iterator[None]:
+    """Tells the user why a pass does not apply."""
+    try:
+        yield
+    except Unsuitable as unsuitable:
+        raise OptionError("cannot-predict", unsuitable.obstacle.reason, unsuitable.obstacle.place, hint) from None

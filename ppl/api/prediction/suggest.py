@@ -7,20 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppl.api.fit import Fit
-from ppl.api.prediction.extended import Extended, joined_with
+from ppl.api.prediction.consistency import extend
+from ppl.api.prediction.extended import Extended, joined_with, refuse_differing
 from ppl.api.prediction.forward import Forward
 from ppl.api.prediction.sources import Draws, Elements, Patched
-from ppl.api.prediction.steps import affordable, streams
-from ppl.api.prediction.update import refuse_differing
+from ppl.api.prediction.steps import affordable, refusing, streams, totals_by
 from ppl.arrays import Bools, Floats, Ints
 from ppl.data.dataset import Dimension
 from ppl.errors import OptionError, Unsuitable
 from ppl.inference.options import check_names, seed_or_fresh
 from ppl.ir.names import DENSITY, owner, part_name
-from ppl.passes.prediction import forms
-from ppl.passes.prediction.continuation import is_draw
 from ppl.passes.prediction.influence import Influence
-from ppl.results.figures import Rows, Tidy
+from ppl.results.figures import Rows, Tidy, cell_text
 from ppl.results.quantities import Quantity
 from ppl.results.table import Table
 
@@ -60,9 +58,7 @@ class Suggestion(Tidy):
     def table(self) -> Table:
         labels, rows = self.dimensions[self.along].labels or range(len(self.scores)), []
         for at in self.order[:SHOWN].tolist():
-            inputs = (
-                f"{each[at]:.5g}" if isinstance(each[at], float) else str(each[at]) for each in self.given.values()
-            )
+            inputs = (cell_text(each[at]) for each in self.given.values())
             rows.append([f"{self.along} {labels[at]}", *inputs, f"{self.scores[at]:.3g}", f"{self.errors[at]:.1g}"])
         rows += [[f"... and {len(self.scores) - SHOWN:,} more"]] * (len(self.scores) > SHOWN)
         title = [f"what to measure next, by {self.criterion}", f"{len(self.scores):,} candidates, seed {self.seed}"]
@@ -84,9 +80,9 @@ def suggest(
         raise OptionError("cannot-predict", "the candidates must be new rows along one dimension", hint=hint)
     if maximise is not None and minimise is not None:
         raise OptionError("bad-option", "give `maximise` or `minimise`, and not both")
-    [(along, rows)], extended = joined.rows.items(), Extended(fit, joined)
+    [(along, rows)], extended = joined.rows.items(), extend(fit, joined)
     draws = Draws(fit, MOST_DRAWS if math.prod(fit.posterior.shape) > MOST_DRAWS else None)
-    try:
+    with refusing("`maximise` and `minimise` need only predictions"):
         if (goal := minimise if maximise is None else maximise) is None:
             criterion, gains = "expected information, in nats", _information(extended, along, draws, seed)
         else:
@@ -95,15 +91,7 @@ def suggest(
             check_names(option, [str(goal)], sorted(over_rows), f"an array over `{along}` alone")
             criterion = f"expected {'fall' if sign < 0 else 'rise'} of {goal} past its best so far"
             gains = _improvement(extended, goal, sign, rows, draws, seed)
-    except Unsuitable as unsuitable:
-        hint = "`maximise` and `minimise` need only predictions"
-        raise OptionError("cannot-predict", unsuitable.obstacle.reason, unsuitable.obstacle.place, hint) from None
-    inputs = {}
-    for name in joined.given:
-        if (variable := extended.model.variables[name]).dimensions == (along,) and variable.role == "input":
-            column = joined.dataset.arrays[name][rows]
-            labels = joined.dataset.dimensions[variable.labels_of].labels if variable.labels_of else None
-            inputs[name] = np.array(labels, dtype=object)[column.astype(int)] if labels else column
+    inputs = {name: np.array(each.cells, dtype=object) for name, each in extended.inputs.items()}
     errors = gains.std(axis=0) / math.sqrt(len(gains))
     return Suggestion(
         criterion, along, gains.mean(axis=0), errors, inputs, extended.dimensions, seed, extended.problems
@@ -112,12 +100,12 @@ def suggest(
 
 def _held(extended: Extended, graph: Influence) -> Bools:
     """Any outcomes that come with the candidates play no part."""
-    return extended.held(graph) & ~(graph.nodes(extended.newly_given) & graph.defined)
+    return extended.held(graph) & ~extended.evidence(graph)
 
 
 def _improvement(extended: Extended, name: str, sign: int, rows: Ints, draws: Draws, seed: int) -> Floats:
     """(draw, candidate). The best so far is that of the same draw, so it may be uncertain (Letham et al. 2019)."""
-    graph = Influence(forms.sequential(extended.draft))
+    graph = extended.graph()
     forward = Forward(extended, graph, _held(extended, graph), graph.whole([name]), draws, seed)
     values = sign * forward(0)(name, np.arange(len(extended.fitted[name])), draws.rows)
     best = np.nanmax(values[:, extended.fitted[name]], axis=1, keepdims=True)
@@ -128,7 +116,7 @@ def _information(extended: Extended, along: str, draws: Draws, seed: int) -> Flo
     """(draw, candidate), whose mean is a contrastive lower bound on the mutual information (Foster et al. 2020)."""
     variables, rows = extended.model.variables, extended.joined.rows[along]
     names = [name for name in extended.observed if along in variables[name].dimensions]
-    graph = Influence(forms.probed(forms.sequential(extended.draft), names, {DENSITY: forms.log_density}))
+    graph = extended.graph(names)
     held = _held(extended, graph)
     outcomes = graph.whole(names) & graph.defined & ~held
     if not outcomes.any():
@@ -138,7 +126,7 @@ def _information(extended: Extended, along: str, draws: Draws, seed: int) -> Flo
         raise Unsuitable("a point estimate has no uncertainty for a measurement to remove", None)
     masks = {name: graph.part(outcomes, name) for name in names}
     position = {name: np.nonzero(mask)[variables[name].dimensions.index(along)] for name, mask in masks.items()}
-    _refuse_linked(graph, forward.held, outcomes, position)
+    _refuse_linked(graph, forward.links(), outcomes, position)
     terms = graph.nodes({part_name(name, DENSITY): mask for name, mask in masks.items()}) & graph.defined
     step, source = extended.step(graph, forward.held | outcomes, terms, len(draws.rows)), forward(0)
     drawn = {name: Elements(at := np.flatnonzero(mask), source(name, at, draws.rows)) for name, mask in masks.items()}
@@ -147,15 +135,12 @@ def _information(extended: Extended, along: str, draws: Draws, seed: int) -> Flo
     def log_likelihood(shift: int) -> Floats:
         """Of each draw's outcomes under the unknowns of another, (draw, candidate)."""
         moved = {name: Elements(each.offsets, np.roll(each.values, shift, axis=0)) for name, each in drawn.items()}
-        totals = np.zeros((size, len(draws.rows)))
+        totals = np.zeros((len(draws.rows), size))
         for probe, each in step(Patched(forward.source, moved), draws.rows, random).patches.items():
             variable = variables[owner(probe)]
             at = np.unravel_index(each.offsets, variable.shape)[variable.dimensions.index(along)]
-            firsts = np.flatnonzero(np.diff(at[order := np.argsort(at, kind="stable")], prepend=-1))
-            totals[at[order][firsts]] += np.add.reduceat(
-                np.where(np.isnan(each.values), 0, each.values).T[order], firsts
-            )
-        return np.roll(totals[rows].T, -shift, axis=0)
+            totals += totals_by(at, each.values, size)
+        return np.roll(totals[:, rows], -shift, axis=0)
 
     count = min(affordable(step.cost + 100 * len(rows), len(draws.rows), *CONTRASTS), len(draws.rows) - 1)
     own = log_likelihood(0)
@@ -173,10 +158,8 @@ def _log_mean(first: Floats, rest: Iterator[Floats]) -> Floats:
     return first - math.log(count)
 
 
-def _refuse_linked(graph: Influence, held: Bools, outcomes: Bools, position: Mapping[str, Ints]) -> None:
+def _refuse_linked(graph: Influence, components: Ints, outcomes: Bools, position: Mapping[str, Ints]) -> None:
     """Each candidate is judged as if it alone were measured."""
-    needed = graph.ancestors(outcomes, held)
-    components = graph.components(graph.descendants(needed & graph.runs_of(is_draw), held) & needed)
     own = np.concatenate([graph.part(components, name)[graph.part(outcomes, name)] for name in position])
     if np.unique([own, np.concatenate(list(position.values()))], axis=1).shape[1] > len(np.unique(own)):
         equation = graph.first(graph.above(outcomes))

@@ -9,11 +9,10 @@ import numpy as np
 from ppl.api.fit import Fit
 from ppl.api.model import Model
 from ppl.api.prediction.batches import another_batch, is_another_batch
-from ppl.api.prediction.extended import joined_with, with_defaults
+from ppl.api.prediction.extended import joined_with, refuse_differing, with_defaults
 from ppl.check.program import requests_of
 from ppl.data.joining import Grown, Joined, corner, in_order
 from ppl.errors import DataError, OptionError
-from ppl.results.quantities import Quantity, element_name
 from ppl.syntax import nodes
 
 TELLING_CELLS = 30  # so many equal whole numbers are no coincidence
@@ -59,15 +58,6 @@ def refitted(
         if error.code != "no-method" or method:
             raise
     return model.fit(seed=seed, **options)
-
-
-def refuse_differing(fit: Fit, joined: Joined) -> None:
-    for name, array in joined.differing.items():
-        variable = fit.model.variables[name]
-        quantity = Quantity(name, variable.kind, array.shape, variable.dimensions, variable.role)
-        element = element_name(name, quantity.labels(joined.dataset.dimensions), int(np.isnan(array).argmin()))
-        hint = "to correct it, fit again; for one more measurement, give the rows a dimension of their own"
-        raise DataError("ambiguous-data", f"`{element}` was fitted with another value", variable.place, hint)
 
 
 def _refuse_repeats(fit: Fit, joined: Joined) -> None:

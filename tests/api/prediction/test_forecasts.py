@@ -211,8 +211,23 @@ def test_a_panel_grows_along_either_axis():
     assert_moments(fit.predict(y=[[4, None, None]], seed=1)["y"][..., 0, 1:], 2, 1.5**0.5, effective=600)
 
 
-@pytest.mark.parametrize("mean", ["b * t * T", "b * (T - t)"])
-def test_a_past_that_rests_on_the_length_is_refused(mean):
+@pytest.mark.parametrize(
+    ("mean", "slopes"),
+    [
+        ("b * (t - (T - 1) / 2)", [-1, 0, 1, 2]),
+        ("b * (T - t)", [3, 2, 1, 0]),
+        ("b * t / sqrt(len(y) + 1)", [0, 0.5, 1, 1.5]),
+    ],
+)
+def test_a_size_in_a_real_number_keeps_its_fitted_value(mean, slopes):
     fit = fitted(f"data y: real[T] = [1, 2, 3]\nb ~ Normal(0, 5)\nfor t in T {{ y[t] ~ Normal({mean}, 1) }}")
+    *old, new = slopes
+    variance = 1 / (1 / 25 + np.dot(old, old))
+    forecast = fit.predict(T=4, seed=1)["y"][..., 3]
+    assert_moments(forecast, new * variance * np.dot(old, [1, 2, 3]), (1 + new**2 * variance) ** 0.5)
+
+
+def test_a_past_that_rests_on_the_length_is_refused():
+    fit = fitted("data y: real[T] = [1, 2, 3]\nb ~ Normal(0, 5)\nfor t in T { y[t] ~ Normal(b * T * (t == T - 1), 1) }")
     with pytest.raises(ppl.Error, match=r"(?s):3:.*another distribution"):
         fit.predict(T=4)
