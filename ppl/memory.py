@@ -1,6 +1,7 @@
 """The limit on memory, which is checked before anything large is allocated."""
 
 import os
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,6 @@ from pathlib import Path
 from ppl.errors import Error, OptionError, Place
 
 GIGABYTE = 2**30
-USUAL_MEMORY = 16 * GIGABYTE  # taken for that of a system that does not say
 
 
 def _limit() -> float:
@@ -24,7 +24,7 @@ def _limit() -> float:
 @cache
 def machine_memory(root: Path = Path("/")) -> int:
     """In a container or a cluster's job, that is the share of its Linux control group, past which it is killed."""
-    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else USUAL_MEMORY]
+    sizes = [_physical_memory()]
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controller, group = line.split(":", 2)
@@ -34,6 +34,16 @@ def machine_memory(root: Path = Path("/")) -> int:
                     with suppress(OSError, ValueError):  # with no limit, there is no file or it says "max"
                         sizes.append(int((root / "sys/fs/cgroup" / controller / folder / name).read_text()))
     return min(sizes)
+
+
+def _physical_memory() -> int:
+    if sys.platform == "win32":
+        import ctypes
+
+        status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX: its own size in bytes, then the figure that we want
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[1])
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def reserve(byte_count: float, what: str, place: Place | None = None) -> None:

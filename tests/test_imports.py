@@ -16,7 +16,7 @@ from tests.pages import ROOT
 LAYERS = [
     *("__main__", "cli", "__init__", "workflow", "api", "display", "inference", "results", "native", "passes", "check"),
     *("evaluate", "data", "library", "ir", "syntax", "blas", "memory", "cache", "extras", "arrays", "errors"),
-    "shipped",
+    *("shipped", "processes", "threads"),
 ]
 
 

@@ -13,7 +13,9 @@ from ppl.errors import Error, printable
 def main(argv: Sequence[str] | None = None) -> int:
     sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # a closed one is None
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # `>` gives the bytes that `--out` would, though Windows has another encoding and other line ends.
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
         with reserving_stdout(), warnings.catch_warnings():

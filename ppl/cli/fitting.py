@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shlex
 import signal
 from argparse import Namespace
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from ppl.api.fit import Fit
 from ppl.api.interrupts import Interrupted
-from ppl.cli.output import Status, show, strict_json, tell
+from ppl.cli.output import Status, as_typed, show, strict_json, tell
 from ppl.cli.progress import Progress, progress_bar
 from ppl.errors import Error, printable
 
@@ -40,7 +39,7 @@ def see_through(
         if fit.posterior.interrupted and spare != out and (out or fit.posterior.state):
             _rescue(fit, spare)
         else:
-            _save(fit, arguments)
+            _save(fit, arguments, source)
             for path in checkpoints - {out}:
                 Path(path).expanduser().unlink(missing_ok=True)
         _print(fit, arguments)
@@ -56,15 +55,22 @@ def _place_for_unfinished(arguments: Namespace, source: str) -> str:
     if out is not None and (out == getattr(arguments, "resume", None) or not Path(out).expanduser().exists()):
         return out
     stem = Path(source).stem if out is None else Path(out).expanduser().with_suffix("")
-    names = (f"{stem}-interrupted{f'-{number}' * (number > 1)}.nc" for number in itertools.count(1))
+    return _fresh_name(f"{stem}-interrupted")
+
+
+def _fresh_name(stem: str) -> str:
+    names = (f"{stem}{f'-{number}' * (number > 1)}.nc" for number in itertools.count(1))
     return next(name for name in names if not os.path.lexists(name))
 
 
-def _save(fit: Fit, arguments: Namespace) -> None:
+def _save(fit: Fit, arguments: Namespace, source: str) -> None:
     try:
         if arguments.out is not None:
             fit.save(arguments.out)
     except Error:
+        with suppress(Error):
+            fit.save(path := _fresh_name(f"{Path(source).stem}-rescued"))
+            tell(f"the fit is saved in {printable(path)} instead")
         _print(fit, arguments)  # the figures, at least, outlive a full disk
         raise
 
@@ -91,7 +97,7 @@ def _rescue(fit: Fit, path: str) -> None:
         fit.save(path)
         tell(f"interrupted: the work so far is saved in {printable(path)}")
         if fit.posterior.state:
-            tell(f"to go on, add: --resume {printable(shlex.quote(path))}")
+            tell(f"to go on, add: --resume {as_typed([path])}")
     except Error as error:
         tell(str(error))
     finally:

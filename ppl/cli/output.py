@@ -1,8 +1,10 @@
 """What a command leaves behind: its text, its JSON and its exit status."""
 
+import errno
 import json
 import math
 import os
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -43,7 +45,7 @@ def show(pieces: Iterable[str]) -> None:
     except OSError as error:
         # Python flushes again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows's word for a closed pipe
             raise DataError("unwritable", f"cannot write the output: {error.strerror}") from None
 
 
@@ -59,6 +61,15 @@ def tell_problems(problems: Sequence[str]) -> Status:
     for problem in problems:
         tell(f"problem: {printable(problem)}")
     return Status.of(problems)
+
+
+def as_typed(words: Iterable[str]) -> str:
+    """With the quotes that this system's shell needs."""
+    if sys.platform == "win32":
+        from subprocess import list2cmdline
+
+        return printable(list2cmdline(words))
+    return printable(shlex.join(words))
 
 
 def strict_json(value: object) -> str:

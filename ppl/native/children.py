@@ -5,8 +5,8 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
+from ppl import processes
 from ppl.errors import InferenceError
 
 MARK = b"\0object code follows\0"  # a site's own start-up code may print before it
@@ -15,11 +15,9 @@ MARK = b"\0object code follows\0"  # a site's own start-up code may print before
 def object_code_from(module: str, text: str = "", meanwhile: Callable[[], None] = lambda: None) -> bytes:
     """What that module sends when it is run as a program on this input. An exception here ends the child."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    environment["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
     environment["NUMBA_OPT"] = "0"  # `jit` optimises the whole, so doing it for each function only costs time
-    command, pipe = [sys.executable, "-P", "-m", module], subprocess.PIPE
-    try:  # in a session of its own, so that this process decides what Ctrl-C means
-        child = subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+    try:
+        child = processes.start(module, environment, stderr=subprocess.PIPE)
     except OSError as error:
         raise _failure(f"Python could not be started: {error.strerror}") from None
     with child:

@@ -36,8 +36,10 @@ def _scratch_beside(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]
         target = Path(os.path.realpath(Path(path).expanduser()))
         if os.path.lexists(target) and not target.is_file():
             raise OSError(errno.EINVAL, "it is a folder" if target.is_dir() else "it is not a plain file")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise OSError(errno.EACCES, "it is read-only")
+        if target.exists():
+            if not os.access(target, os.W_OK):
+                raise OSError(errno.EACCES, "it is read-only")
+            target.rename(target)  # Windows cannot replace a file that any program has open, and this finds that out
         scratch = target.with_name(f".ppl-{os.urandom(8).hex()}.part")
         scratch.touch(exist_ok=False)
         try:

@@ -149,6 +149,21 @@ def test_the_summary_outlives_a_save_that_fails(run, monkeypatch):
     assert (status, "level[=1+1]" in out, "No space left" in err) == (2, True, True)
 
 
+def test_a_fit_that_cannot_go_where_it_was_meant_to_is_kept(run, monkeypatch):
+    Path("results").mkdir()
+    monkeypatch.setattr("ppl.cli.fitting.progress_bar", lambda: nullcontext(Path("results").rmdir()))
+    status, out, err = run(f"{FIT} --out results/fit.nc")
+    assert (status, "saved in m-rescued.nc" in err, "cannot write results/fit.nc" in err) == (2, True, True)
+    assert out == f"{ppl.open_fit('m-rescued.nc').summary()}\n"
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems can replace a file that is open")
+def test_a_file_that_is_open_is_refused_before_the_fit(run):
+    with Path("fit.nc").open("wb"):
+        status, out, err = run(f"{FIT} --out fit.nc")
+    assert (status, out, "cannot write fit.nc" in err) == (2, "", True)
+
+
 def test_check_shows_shapes_and_methods(run):
     status, out, _ = run("check m.pml --data d.csv")
     rows = {words[0]: words[1:] for line in out.splitlines() if (words := line.split())}
@@ -191,6 +206,15 @@ def test_a_closed_pipe_is_quiet():
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_redirected_output_has_the_bytes_of_a_file(monkeypatch):
+    Path("d.csv").write_text("town,y\nŁódź,3\n", encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(piped := io.BytesIO(), "cp1252", newline="\r\n"))
+    command = ["simulate", "m.pml", "--data", "d.csv", "--seed", "1"]
+    assert main(command) == main([*command, "--out", "s.csv"]) == 0
+    assert piped.getvalue() == Path("s.csv").read_bytes()
+    assert "Łódź".encode() in piped.getvalue()
 
 
 def test_a_warning_is_one_line(run):

@@ -70,7 +70,6 @@ def test_without_native_code_the_samplers_still_run():
     program = """if True:
         import os, sys
         sys.modules["llvmlite"] = sys.modules["numba"] = None
-        del os.sysconf
         os.__dict__.pop("sched_getaffinity", None)
         import ppl
         model = ppl.parse("data y: int = 3; rate ~ Gamma(2, 1); y ~ Poisson(rate)").given()

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ppl.cli.arguments import Parser
-from ppl.cli.output import Status, show, tell
+from ppl.cli.output import Status, as_typed, show, tell
 from ppl.errors import DataError, OptionError, did_you_mean, printable
 from ppl.shipped import shipped
 
@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> Status:
     files, folder = known[name], Path(os.path.expanduser(arguments.folder or name))  # noqa: PTH111, as `~x` may be no one
     _copy(files, folder)
     tell(printable(f"copied {', '.join(file.name for file in files)} to {folder}. To fit it:"))
-    show(f"{printable(command)}\n" for command in _commands(files, folder))
+    show(f"{command}\n" for command in _commands(files, folder))
     return Status.DONE
 
 
@@ -73,7 +73,7 @@ def _commands(files: Sequence[Path], folder: Path) -> Iterator[str]:
     """A program that needs more than its files gives its own commands, in comments."""
     inputs = [f"{FLAGS[file.suffix]} {file.name}" for file in files if file.suffix in FLAGS]
     for command in OWN_COMMAND.findall(files[0].read_text(encoding="utf-8")) or [" ".join(["ppl fit", MAIN, *inputs])]:
-        yield shlex.join((folder / word).as_posix() if _is_file(word) else word for word in shlex.split(command))
+        yield as_typed((folder / word).as_posix() if _is_file(word) else word for word in shlex.split(command))
 
 
 def _is_file(word: str) -> bool:

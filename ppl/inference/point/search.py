@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -18,6 +19,7 @@ from ppl.inference.point.surface import Surface
 from ppl.inference.protocols import Run
 from ppl.inference.start import valid_guesses
 from ppl.memory import reserve
+from ppl.threads import mapped
 
 Kind = Literal["near", "data", "prior", "far"]  # the first and the last are about the origin
 KINDS: tuple[Kind, ...] = ("near", "data", "prior", "far")
@@ -50,7 +52,7 @@ class Search:
     def explore(self, starts: int | None) -> None:
         reserve(64.0 * (starts or ROUNDS[-1]) * self.objective.size, "the starts")
         # Threads that mostly run Python would only wait for each other.
-        each = self.threads.map if self.objective.cost > 4 * EACH_CALL else map
+        each = partial(mapped, self.threads) if self.objective.cost > 4 * EACH_CALL else map
         kinds, heights = list[Kind](), np.empty(0)
         for first, last in pairwise([*(count for count in ROUNDS if count < starts), starts] if starts else ROUNDS):
             # Once each kind has been tried, half of the starts are of the kind that has done best.

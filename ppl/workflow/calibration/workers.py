@@ -6,16 +6,16 @@
 import os
 import pickle
 import queue
-import subprocess
 import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
+from ppl import processes
 from ppl.api.model import Model
 from ppl.api.program import restore
 from ppl.errors import Error, InferenceError
+from ppl.threads import mapped
 from ppl.workflow.calibration.rounds import Experiment, Outcome, Round
 
 MARK = b"\0outcomes follow\0\n"  # a site's own start-up code may print before it
@@ -39,20 +39,12 @@ def in_workers(
             idle.put(worker := _Worker((model.program.sources, model.dataset, experiment)))
             stack.callback(worker.end)
         stack.callback(threads.shutdown, wait=False, cancel_futures=True)
-        yield from threads.map(run, rounds)
+        yield from mapped(threads, run, rounds)
 
 
 class _Worker:
     def __init__(self, recipe: object) -> None:
-        path = os.pathsep.join([str(Path(__file__).parents[3]), *filter(None, sys.path)])
-        self._recipe, pipe = recipe, subprocess.PIPE
-        self._process = subprocess.Popen(  # in a session of its own, so that this process decides what Ctrl-C means
-            [sys.executable, "-P", "-m", __name__],
-            env={**os.environ, "PYTHONPATH": path},
-            stdin=pipe,
-            stdout=pipe,
-            start_new_session=True,
-        )
+        self._recipe, self._process = recipe, processes.start(__name__, os.environ)
 
     def run(self, each: Round) -> Outcome:
         requests, answers = self._process.stdin, self._process.stdout
