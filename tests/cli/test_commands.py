@@ -105,7 +105,7 @@ def test_ctrl_c_saves_the_draws_so_far_to_a_fresh_file(run, monkeypatch):
     def press(stage, done, total):
         if stage == "sampling" and done > 100 and not pressed:
             pressed.append(stage)
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr("ppl.cli.fitting.progress_bar", lambda: nullcontext(press))
     Path("m-interrupted.nc").write_text("earlier")
