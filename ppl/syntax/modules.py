@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from ppl.errors import ModelError, Place, Source
 from ppl.syntax.limits import MAX_BYTES, too_large
@@ -30,8 +30,9 @@ def load(name: str, read: Callable[[str], str]) -> tuple[Module, ...]:
 
 def imported_path(statement: Import) -> str:
     """The name of the module that a statement imports. The statement gives it from its own file's folder."""
-    path = posixpath.normpath(posixpath.join(posixpath.dirname(statement.place.source.name), statement.path))
-    if posixpath.isabs(path) or path.split("/")[0] == "..":
+    given = PureWindowsPath(statement.path)  # which takes either slash, so a program means the same on every system
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(statement.place.source.name), given.as_posix()))
+    if given.anchor or path.split("/")[0] == "..":
         raise _outside(statement.path, statement.place)
     return path
 

@@ -16,6 +16,11 @@ def test_each_module_comes_once_with_the_main_one_first():
     assert [module.source.name for module in load("m.pml", files.__getitem__)] == list(files)
 
 
+def test_a_backslash_parts_folders_on_every_system():
+    files = {"m.pml": r'import "lib\\a.pml"', "lib/a.pml": 'import "b.pml"', "lib/b.pml": ""}
+    assert [module.source.name for module in load("m.pml", files.__getitem__)] == list(files)
+
+
 def test_absent_key_is_a_missing_file():
     with pytest.raises(ModelError, match=r"there is no file `m\.pml`"):
         load("m.pml", {}.__getitem__)
@@ -40,6 +45,7 @@ def folder(tmp_path):
         ("../outside.pml", "import-outside", "m.pml:2:1"),
         ("lib/../../outside.pml", "import-outside", "m.pml:2:1"),
         ("{folder}/draws.pml", "import-outside", "m.pml:2:1"),
+        ("C:/model/draws.pml", "import-outside", "m.pml:2:1"),
         ("link.pml", "import-outside", "m.pml:2:1"),
         ("absent.pml", "unreadable-program", "m.pml:2:1"),
         ("latin.pml", "unreadable-program", "m.pml:2:1"),
