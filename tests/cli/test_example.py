@@ -1,6 +1,7 @@
 """`ppl example` copies out what the repository holds, and prints a command that works."""
 
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,8 @@ def test_a_program_may_give_its_own_commands(tmp_path, monkeypatch, capsys):
     )
     monkeypatch.setattr(example, "shipped", lambda _: tmp_path / "shelf")
     assert main(["example", "big"]) == 0
-    assert capsys.readouterr().out == "python big/make.py\nppl fit big/model.pml --data big/made.csv --set 'y=[1, 2]'\n"
+    value = '"y=[1, 2]"' if sys.platform == "win32" else "'y=[1, 2]'"
+    assert capsys.readouterr().out == f"python big/make.py\nppl fit big/model.pml --data big/made.csv --set {value}\n"
 
 
 @pytest.mark.parametrize("make", [lambda path: path.write_text("mine"), lambda path: path.symlink_to("../elsewhere")])

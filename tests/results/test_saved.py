@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from pathlib import Path
 
 import h5py
@@ -14,6 +15,8 @@ from ppl.errors import DataError
 from ppl.results.layout import to_tree
 from ppl.results.netcdf import read
 from tests.results.doubles import SOURCES, StandIn, fit_of, scalar_fit, school_fit
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="files work otherwise on Windows")
 
 
 @pytest.fixture
@@ -115,6 +118,7 @@ def test_arviz_reads_the_file(path):
         assert table.loc["theta[Exeter]", figure] == pytest.approx(ours[figure], rel=0.01)
 
 
+@posix_only
 def test_a_file_that_xarray_holds_open_can_be_opened_and_replaced(path):
     with xarray.open_datatree(path, engine="h5netcdf") as tree:
         assert open_fit(path).mean("mu") == pytest.approx(float(tree["posterior"]["mu"].mean()))
@@ -191,6 +195,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch, f
     assert list(path.parent.iterdir()) == [path]
 
 
+@posix_only
 def test_saving_keeps_a_link_and_the_permissions(path):
     path.chmod(0o600)
     (link := path.with_name("latest.nc")).symlink_to(path)
@@ -199,6 +204,7 @@ def test_saving_keeps_a_link_and_the_permissions(path):
     assert (list(open_fit(path)), path.stat().st_mode & 0o777) == (["x"], 0o600)
 
 
+@posix_only
 def test_only_a_plain_file_is_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for name, reason in {"pipe": "not a plain file", ".": "a folder", "absent/fit.nc": "does not exist"}.items():
