@@ -193,6 +193,18 @@ def test_simulators_are_compared_on_more_than_their_insufficient_summaries():
         ppl.compare(simulated(20), by="loo")
 
 
+@pytest.mark.parametrize(("seed", "problem"), [(1, "unlike the simulations"), (2, "summaries lose information")])
+def test_a_bayes_factor_that_learned_summaries_spoil_is_a_problem(seed, problem):
+    """By quadrature the logs are -6.9 and 0.4. The summaries give about 3.5 and 1.1."""
+    template = (
+        "data y: real[N]\nsimulator f(a, b, n) {{ for i in range(n) {{ x[i] ~ {}(a, b) }}; return x }}\n"
+        "a ~ Uniform(-3, 3); b ~ Uniform(0.2, 3); y ~ f(a, b, N)"
+    )
+    y = 0.7 * np.random.default_rng(seed).standard_t(5, 100)
+    fits = {name: fitted(template.format(name), "abc", {"simulations": 8000}, y=y) for name in ("Normal", "Laplace")}
+    assert problem in ppl.compare(fits, seed=1, simulations=100_000).problems[-1]
+
+
 def test_abc_is_exact_where_the_data_can_be_matched_and_takes_a_model_with_a_density():
     fits = {"poisson": simulated(2)["poisson"]}
     fits["geometric"] = fitted("data y: int[N]\np ~ Uniform(0, 1)\ny[N] ~ Geometric(p)", y=COUNTS[:2])

@@ -12,9 +12,9 @@ from functools import partial
 
 import numpy as np
 
-from ppl.arrays import Floats, Ints
+from ppl.arrays import Bools, Floats, Ints
 from ppl.errors import InferenceError
-from ppl.inference.abc import distance, summaries
+from ppl.inference.abc import distance, odds, summaries, tempering
 from ppl.inference.abc.kernel import Mixture, mixture_round
 from ppl.inference.protocols import Run, Simulator
 
@@ -23,6 +23,7 @@ PILOTS, PILOT_SHARE, PILOT_CELLS = 4, 0.04, 2**21
 BATCH_ROWS, BATCH_CELLS = 2**12, 2**20
 PARENTS, MOST_PARENTS = 1 / 12, 1000  # of a pilot's simulations
 MODEL_SCALE = 4  # brings the summaries that tell models apart to about the units of a log Bayes factor
+POOLED_SHARE, POOLED_CELLS = 1 / 8, 2**22  # of a model's simulations, for the checks
 HITS_FOR_ROOT = 3  # so many times the root of the last round's simulations fall within the tolerance
 
 
@@ -46,6 +47,8 @@ class Choice:
     simulations: int  # of each model
     chances: list[Chance]
     nearer: list[Chance]  # within the tolerance that a quarter of the hits meet
+    regressed: list[odds.Odds | None]  # a second opinion on each against the best
+    is_atypical: bool  # the data are unlike the best one's near simulations
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class _Batch:
     points: Floats
     features: Floats
     log_weights: Floats
+
+    def __getitem__(self, rows: Bools) -> "_Batch":
+        return _Batch(*(values[rows] for values in vars(self).values()))
 
 
 def choose(candidates: Sequence[Candidate], run: Run, simulations: int | None, tolerance: float | None) -> Choice:
@@ -77,20 +83,36 @@ def choose(candidates: Sequence[Candidate], run: Run, simulations: int | None, t
             gap = gap if tolerance is not None else _shared_gap(candidates[0].simulator, batches)
             moved = (_nearer(*each, gap, tolerance or 0) for each in zip(candidates, batches, strict=True))
             mixtures = [new or old for new, old in zip(moved, mixtures, strict=True)]
+        share = min(POOLED_SHARE, POOLED_CELLS / (budget * observed.size))
+        radius = min(float(np.quantile(distance.norms(gap(each.features)), share, method="lower")) for each in batches)
+    radius = radius if tolerance is None else -math.inf
     step = max(256, min(BATCH_ROWS, BATCH_CELLS // observed.size))
     pieces = [np.arange(first, min(first + step, budget)) for first in range(PILOTS * pilot, budget, step)]
     # A user's function need not be safe to call from two threads.
     with ThreadPoolExecutor(1 if is_external else run.cores) as pool:
-        results = [
-            np.hstack(list(pool.map(partial(_measured, partial(_simulate, *each), gap), pieces)))
+        found = [
+            list(pool.map(partial(_measured, partial(_simulate, *each), gap, radius), pieces))
             for each in zip(candidates, mixtures, seeds, strict=True)
         ]
+    results = [np.hstack([figures for figures, _ in each]) for each in found]
     count, pooled = budget - PILOTS * pilot, np.sort(np.concatenate([distances for distances, _ in results]))
     if tolerance is None:
         tolerance = float(pooled[: int(HITS_FOR_ROOT * math.sqrt(count))][-1])
     nearer = float(pooled[pooled.searchsorted(tolerance, "right") // 4])
     chances, closer = ([_chance(logs[gaps <= limit], count) for gaps, logs in results] for limit in (tolerance, nearer))
-    return Choice(tolerance, budget, chances, closer)
+    if not tolerance:
+        return Choice(tolerance, budget, chances, closer, [None] * len(chances), is_atypical=False)
+    pools = [_pool([near for _, near in each], gap) for each in found]
+    simulator, best = candidates[0].simulator, pools[int(np.argmax([each.log for each in chances]))]
+    regressed = [None if each is best else odds.at_the_data(simulator, each, best) for each in pools]
+    return Choice(tolerance, budget, chances, closer, regressed, odds.is_atypical(simulator, best))
+
+
+def _pool(batches: Sequence[_Batch], gap: distance.Gap) -> odds.Pool | None:
+    points, features, log_weights = map(np.concatenate, zip(*(vars(each).values() for each in batches), strict=True))
+    if not len(points):
+        return None
+    return odds.Pool(features, gap(features), tempering.normalised(log_weights), np.logaddexp.reduce(log_weights))
 
 
 def _simulate(candidate: Candidate, mixture: Mixture | None, seed: int, numbers: Ints) -> _Batch:
@@ -116,12 +138,14 @@ def _simulate(candidate: Candidate, mixture: Mixture | None, seed: int, numbers:
     return _Batch(points[live], features[live], log_weights[live])
 
 
-def _measured(simulate: Callable[[Ints], _Batch], gap: distance.Gap, numbers: Ints) -> Floats:
-    """The distances over the log-weights."""
+def _measured(
+    simulate: Callable[[Ints], _Batch], gap: distance.Gap, radius: float, numbers: Ints
+) -> tuple[Floats, _Batch]:
+    """The distances over the log-weights, and the simulations within the radius."""
     with np.errstate(over="ignore", invalid="ignore"):
         batch = simulate(numbers)
         distances = distance.norms(gap(batch.features)) if len(batch.points) else np.empty(0)
-    return np.stack([np.nan_to_num(distances, nan=np.inf), batch.log_weights])
+    return np.stack([np.nan_to_num(distances, nan=np.inf), batch.log_weights]), batch[distances <= radius]
 
 
 def _shared_gap(first: Simulator, batches: Sequence[_Batch]) -> distance.Gap:

@@ -98,10 +98,10 @@ def hide_a_misfit(observed: Floats, matching: Floats, regressors: Floats) -> boo
         return False
     rows = np.vstack([observed, matching])
     values = averaged(_squashing(rows)(rows), VALUES)
-    return _first_stands_out(values) or _first_stands_out(np.pad(regressors, ((1, 0), (0, 0))))
+    return first_stands_out(values) or first_stands_out(np.pad(regressors, ((1, 0), (0, 0))))
 
 
-def _first_stands_out(rows: Floats) -> bool:
+def first_stands_out(rows: Floats) -> bool:
     """By Mahalanobis distance."""
     squares = np.square(linear.whitened(rows, np.full(len(rows), 1 / len(rows)))).sum(axis=1)
     others = np.sort(squares[1:])  # of which a few, such as epidemics that start late, may be far out too

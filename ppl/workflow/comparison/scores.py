@@ -111,13 +111,21 @@ def by_abc(
         notes.append(f"With no hits, the evidence of {', '.join(missed)} is too small to measure, and counts as zero.")
     problems += _abc_problems(list(fits), choice, is_given=tolerance is not None)
     values, errors = np.array([(each.log, each.error) for each in choice.chances]).T
+    # The two estimates lose different things, and differ by about as much as either is off.
+    opinions = zip(choice.regressed, values - values.max(), strict=True)
+    errors = np.hypot(errors, [second.log - first if second and first > -math.inf else 0 for second, first in opinions])
     return _probable(values, errors, [{"hits": each.hits} for each in choice.chances], notes, problems)
 
 
 def _abc_problems(labels: list[str], choice: model_choice.Choice, is_given: bool) -> Iterator[str]:
     best = int(np.argmax([each.log for each in choice.chances]))
     top, top_nearer = choice.chances[best], choice.nearer[best]
-    for label, own, nearer in zip(labels, choice.chances, choice.nearer, strict=True):
+    if choice.is_atypical:
+        yield (
+            f"The data are unlike the simulations of even the best model, `{labels[best]}`, so the learned summaries "
+            "can put the evidence far off, or the wrong way round. Look for outliers, or add the noise that is missing."
+        )
+    for label, own, nearer, second in zip(labels, choice.chances, choice.nearer, choice.regressed, strict=True):
         gap, later = top.log - own.log, top_nearer.log - nearer.log
         if not own.hits or (gap > DECISIVE and not later < DECISIVE / 2):
             continue
@@ -127,6 +135,11 @@ def _abc_problems(labels: list[str], choice: model_choice.Choice, is_given: bool
             yield (
                 f"`{label}`: the answer is still moving with the tolerance. Its log evidence is {gap:.1f} below that "
                 f"of `{labels[best]}`, but {later:.1f} on the nearest quarter of the hits. Raise `simulations`."
+            )
+        elif second and abs(second.log + gap) > MOST_DRIFT + 2 * math.hypot(own.error, top.error, second.error):
+            yield (
+                f"`{label}`: the learned summaries lose information. Its log evidence is {gap:.1f} below that of "
+                f"`{labels[best]}`, but {-second.log:.1f} by a regression on other statistics. Raise `simulations`."
             )
 
 
