@@ -25,7 +25,7 @@ SWAP_MARKS = str.maketrans(",.", ".,")
 SHEET_ERROR = re.compile(r"#[A-Z][A-Z/]+0?[!?]")
 USUALLY_MISSING = frozenset({"NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 MAY_BE_MISSPELT = "may be misspelt, since the file is not UTF-8 and its code page is a guess"
-LATIN_PAGES = ("cp1252", "cp1250")  # Western and Central European, which a few words seldom tell apart
+USUAL_PAGES = ("cp1252", "cp1250")  # Western, which is by far the commonest, and Central European
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,15 +97,15 @@ def refuse_doubtful(columns: Iterable[Coded], dimension: str) -> None:
 
 
 def doubt_of_spelling(label: str, table: Table) -> str | None:
-    """The cure, if a label rests on a guessed code page. `Zürich` is the same in the likely ones, and `Genève` not."""
+    """The cure, if a label rests on a guessed code page alone: the commonest page spells it otherwise."""
     if "\ufffd" in label:
         return SAVE_AS_UTF8
     if not (guess := table.guessed_encoding) or label.isascii():
         return None
     spellings: dict[str, str] = {}
-    for page in (*LATIN_PAGES, guess):
+    for page in (*USUAL_PAGES, guess):
         spellings.setdefault(label.encode(guess, "replace").decode(page, "replace"), page)
-    if len(spellings) == 1:
+    if spellings.get(label) == USUAL_PAGES[0]:
         return None
     cures = ", ".join(f"`#encoding={page}` for `{shorten(each)}`" for each, page in spellings.items())
     return f"{SAVE_AS_UTF8}; or name its code page after `{table.file}`, as in {cures}"

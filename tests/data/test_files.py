@@ -183,22 +183,22 @@ def test_settings_are_checked_and_a_name_may_look_like_one(save):
 def test_labels_in_the_encodings_of_excel(save, encoding, labels):
     path = save(("site;y\r\n" + "".join(f"{label};2,5\r\n" for label in labels)).encode(encoding))
     assert lists(f"dim S = {json.dumps(labels)}; site: S[N]", path)["site"] == list(range(len(labels)))
-    if not encoding.startswith("utf"):
+    if not encoding.startswith(("utf", "cp1252")):
         refusal("ambiguous-data", ["row 2", "code page", f"for `{labels[0]}`"], "site: S[N]", path)
         path = f"{path}#encoding={encoding}"
     found = lists("site: S[N]; y: real[N]", path)
     assert (found["S"], found["y"]) == (labels, [2.5] * len(labels))
 
 
-def test_labels_that_the_likely_code_pages_spell_alike_need_no_setting(save):
-    labels = ["Düsseldorf", "Köln", "München"]
+@pytest.mark.parametrize("labels", [["Düsseldorf", "Köln", "München"], ["Belém", "Goiânia", "São Paulo"]])
+def test_western_labels_need_no_setting(save, labels):
     path = save("\n".join(["site", *labels]).encode("cp1252"))
     assert lists("site: S[N]", path)["S"] == labels
     refusal("unreadable-data", ["unknown encoding"], "site: S[N]", f"{path}#encoding=western")
 
 
-@pytest.mark.parametrize("guess", ["cp1252", "cp1250", "iso8859-13", "cp852", "cp1251", "gb18030", None])
-def test_a_wrong_guess_at_the_encoding_is_never_a_wrong_label(save, monkeypatch, guess):
+@pytest.mark.parametrize("guess", ["cp1250", "iso8859-13", "cp852", "cp1251", "gb18030", None])
+def test_a_guess_that_the_western_page_contradicts_is_never_a_wrong_label(save, monkeypatch, guess):
     monkeypatch.setattr(cchardet, "detect", lambda _: {"encoding": guess})
     for label, page in [("Genève", "cp1252"), ("Zürich", "cp1252"), ("Plzeň", "cp1250"), ("Омск", "cp1251")]:
         with suppress(DataError):
