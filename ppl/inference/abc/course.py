@@ -80,11 +80,13 @@ def _follow(course: Course, sampler: Sampler, draws: int | None) -> Posterior:
 def _unfinished(sampler: Sampler, position: Position, draws: int | None) -> Posterior | None:
     """The answer if the run stopped at its last mark, with the state from which it can go on."""
     if position.latest is None and position.step:
-        sampler.workers.allow(GRACE_SECONDS)
-        with suppress(Stopped):
-            if provisional := search.so_far(sampler, position.step.count):
-                return _as_stopped(sampler, position, position.then(provisional, None), draws)
-        return None
+        try:
+            with sampler.workers.allowing(GRACE_SECONDS):
+                provisional = search.so_far(sampler, position.step.count)
+        except Stopped:  # one draw is enough to carry the state
+            with sampler.workers.allowing(math.inf):
+                provisional = search.so_far(sampler, 1)
+        return _as_stopped(sampler, position, position.then(provisional, None), draws) if provisional else None
     return _as_stopped(sampler, position, position, draws)
 
 

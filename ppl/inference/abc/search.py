@@ -16,7 +16,7 @@ from ppl.inference.abc.schedule import Step
 BATCH_CELLS, FIRST_BATCH = 2**21, 2**10
 TRAINING_ROWS, TRAINING_CELLS = 40_000, 2**22  # the noise of a regression biases the last generation
 PROPOSALS_PER_SIMULATION = 50  # ends a generation whose proposals nearly all fall outside the prior
-WEIGHED_AT_ONCE = 2**8
+WEIGHED_AT_ONCE, HURRIED_CELLS = 2**8, 2**20
 
 
 def generation(sampler: Sampler, mixture: Mixture | None, step: Step, at_least: int = 0, pool: int = 0) -> Generation:
@@ -47,12 +47,17 @@ def generation(sampler: Sampler, mixture: Mixture | None, step: Step, at_least: 
 
 
 def so_far(sampler: Sampler, count: int) -> Generation | None:
-    """The nearest simulations of a first generation that is not finished."""
-    if not (search := sampler.mark.search) or not len(particles := search.kept or search.training):
+    """The nearest simulations of a first generation that is not finished, in haste. The mark holds them all."""
+    if not (search := sampler.mark.search) or not (search.kept or search.training):
         return None
-    gap = distance.chosen(sampler.simulator, search.training.points, search.training.features)
-    particles, distances = _best(particles, _distances(sampler, gap, particles), count)
-    return _weighed(sampler, None, particles, gap, float(distances.max()), sampler.mark.counts.simulations)
+    particles, distances, most = search.kept, search.distances, max(2, HURRIED_CELLS // sampler.width)
+    if not particles:
+        particles = search.training[np.arange(min(most, len(search.training)))]
+        gap = distance.chosen(sampler.simulator, particles.points, particles.features)
+        distances = _distances(sampler, gap, particles)
+    particles, distances = _best(particles, distances, min(count, most))
+    spent = sampler.mark.counts.simulations
+    return _weighed(sampler, None, particles, lambda _: distances[:, None], float(distances.max()), spent)
 
 
 def _train(sampler: Sampler, search: Search, mixture: Mixture | None, step: Step) -> Search:

@@ -6,11 +6,13 @@ last two matter where a posterior is symmetric, so that its mean says nothing.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ppl.arrays import Bools, Floats
 from ppl.inference.abc import linear
+from ppl.inference.abc.workers import in_blocks
 from ppl.inference.protocols import Simulator
 
 VALUES, QUANTILES, SQUARES, LAGS = 48, 12, 12, 3  # the most statistics of each kind
@@ -97,7 +99,8 @@ def hide_a_misfit(observed: Floats, matching: Floats, regressors: Floats) -> boo
     if len(matching) < FEWEST_MATCHING:
         return False
     rows = np.vstack([observed, matching])
-    values = averaged(_squashing(rows)(rows), VALUES)
+    squash = _squashing(rows)
+    values = in_blocks(lambda some: averaged(squash(some), VALUES), rows)
     return first_stands_out(values) or first_stands_out(np.pad(regressors, ((1, 0), (0, 0))))
 
 
@@ -110,12 +113,17 @@ def first_stands_out(rows: Floats) -> bool:
 
 def centres_and_scales(values: Floats) -> tuple[Floats, Floats]:
     """Each column's median and its median absolute deviation, or the mean one where most values are equal."""
+    centres, scales = in_blocks(_centres_over_scales, values, axis=1)
+    return centres, scales
+
+
+def _centres_over_scales(values: Floats) -> Floats:
     ordered = np.sort(values, axis=0)
     centres = ordered[len(values) // 2]
     deviations = np.sort(np.abs(ordered - centres), axis=0)
     scales = deviations[len(values) // 2]
     scales = np.where(scales > 0, scales, deviations.mean(axis=0))
-    return centres, np.where(scales > 0, scales, 1.0)
+    return np.array([centres, np.where(scales > 0, scales, 1.0)])
 
 
 def _whitening_that_covers(observed: Floats, statistics: Floats) -> tuple[Floats, Callable[[Floats], Bools]]:
@@ -144,14 +152,14 @@ def expansion(simulator: Simulator, training: Floats) -> Callable[[Floats], Floa
         return np.hstack([_patterns(features), *(_moments(features[:, each.T]) for each in several)])
 
     squash_values = _squashing(training)
-    squash_patterns = None if tables is None else _squashing(patterns_of(training))
+    squash_patterns = None if tables is None else _squashing(in_blocks(patterns_of, training))
 
     def expand(features: Floats) -> Floats:
         values = squash_values(features)
         patterns = [squash_patterns(patterns_of(features))] if squash_patterns else []
         return np.hstack([averaged(values, VALUES), _products(values), *patterns])
 
-    return expand
+    return partial(in_blocks, expand)
 
 
 def _squashing(training: Floats) -> Callable[[Floats], Floats]:

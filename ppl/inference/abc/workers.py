@@ -2,10 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Self, TypeVar
+
+import numpy as np
 
 from ppl.arrays import Floats, Ints
 from ppl.inference.protocols import Remote, Run, Simulator
@@ -15,12 +19,28 @@ CALL_ROWS = 2**12  # so that the results stay in the cache
 FASTEST_GROWTH = 8
 TASK_SECONDS = 0.1  # long beside the cost of sending a task
 FIRST_TASKS = 64
+BLOCK_CELLS = 2**21
 
 Result = TypeVar("Result")
 
 
 class Stopped(Exception):
     """The run was asked to stop."""
+
+
+# The `check` of the fit that this thread is running, which would otherwise be handed through every layer of statistics.
+_check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
+
+
+def in_blocks(function: Callable[[Floats], Floats], values: Floats, axis: int = 0) -> Floats:
+    """For a function that takes each row, or each column, alone. A stopped fit raises `Stopped` between blocks."""
+    if values.size <= BLOCK_CELLS:
+        return function(values)
+    results = []
+    for block in np.array_split(values, min(values.shape[axis], -(-values.size // BLOCK_CELLS)), axis):
+        _check.get()()
+        results.append(function(block))
+    return np.concatenate(results, axis)
 
 
 class Workers:
@@ -35,9 +55,11 @@ class Workers:
         self._abandoned = False
 
     def __enter__(self) -> Self:
+        self._outer = _check.set(self.check)
         return self
 
     def __exit__(self, *_: object) -> None:
+        _check.reset(self._outer)
         self._abandoned = True
         self._pool.shutdown()
 
@@ -88,9 +110,14 @@ class Workers:
         if self._abandoned or (self._run.stop.is_set() and time.monotonic() >= self._grace_ends):
             raise Stopped
 
-    def allow(self, seconds: float) -> None:
-        """Work on for this long in spite of a request to stop."""
+    @contextmanager
+    def allowing(self, seconds: float) -> Iterator[None]:
+        """Work on for up to this long in spite of a request to stop."""
         self._grace_ends = time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            self._grace_ends = 0.0
 
     def _threads_for(self, simulator: Simulator) -> int:
         return 1 if simulator.external else self._run.cores  # a user's function need not be safe to call from two

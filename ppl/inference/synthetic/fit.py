@@ -52,8 +52,8 @@ def fit(
             for sweep in _sweeps(group, [fitted, fitted, pilot], draws or (FIRST_DRAWS if unreached else None)):
                 kept.append(sweep)
             problems, interrupted = list(_examine(group, kept, unreached)), False
-        workers.allow(GRACE_SECONDS)
-        return _posterior(group, kept[1:] or kept, problems, noise, interrupted)
+        with workers.allowing(GRACE_SECONDS):
+            return _posterior(group, kept[1:] or kept, problems, noise, interrupted)
 
 
 def _check_request(simulator: Simulator, chains: int, budget: int) -> None:

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from ppl.errors import Error, InferenceError, ModelError, OptionError
-from ppl.inference.abc import rejection, sequential
+from ppl.inference.abc import course, rejection, sequential
 from tests.inference.abc.doubles import PLACE, Double, errors, moments, run, sample, shifted, uniform, window
 
 pytestmark = pytest.mark.parametrize("fit", [rejection.fit, sequential.fit], ids=["rejection", "sequential"])
@@ -167,3 +167,11 @@ def test_a_slow_simulator_is_stopped_between_short_calls(fit):
     with pytest.raises(InferenceError, match="interrupted"):
         fit(simulator, run(cores=2, stop=stop))
     assert sum(simulator.calls) < 10
+
+
+def test_the_state_is_kept_even_with_no_time_for_an_answer(fit, monkeypatch):
+    monkeypatch.setattr(course, "GRACE_SECONDS", -1)
+    stop = threading.Event()
+    posterior = fit(shifted(), run(stop=stop, progress=lambda stage, done, total: done and stop.set()), tolerance=1e-5)
+    assert posterior.shape == (1, 1)
+    assert len(posterior.state["mark"]["search"]["distances"]) > 100
