@@ -10,6 +10,7 @@ import ppl
 from ppl.inference.evidence import moves, pool, smc
 from ppl.inference.methods import METHODS
 from ppl.inference.particle.walkers import SLICE
+from ppl.inference.point.surface import Surface
 from ppl.ir.cost import cost
 from ppl.native.target import NativeFunction
 
@@ -104,3 +105,18 @@ def test_a_vast_population_is_never_worked_on_whole(monkeypatch):
     assert fit.mean("rate") == pytest.approx(5 / 2, abs=4 * (5 / 4 / fit.diagnostics["ess"]) ** 0.5)
     for method, stage in ("smc", "tempering"), ("importance", ""):
         assert 1000 <= stopped(COUNTS, method, Presser(stage, 0, monkeypatch), draws=4000)["rate"].size < 1100
+
+
+def test_the_first_climb_is_kept_too(monkeypatch):
+    at, points = Surface.at, []
+
+    def press_at_the_third(surface, point):
+        if len(points) == 2:
+            signal.raise_signal(signal.SIGINT)
+        points.append(point)
+        return at(surface, point)
+
+    monkeypatch.setattr(Surface, "at", press_at_the_third)
+    with pytest.raises(ppl.Interrupted) as caught:
+        ppl.parse(ROWS).given().fit("mle", seed=1, cores=1)
+    assert caught.value.fit.mean("mu") in [point[0] for point in points[:2]]

@@ -61,6 +61,9 @@ class Search:
             guesses = _guesses(self.objective, self.run, kinds[first:], first)
             has_end = np.isfinite(self.objective.limits(guesses[0]))
             self.surfaces += [Surface(self.objective, self.run, number, has_end) for number in range(first, last)]
+            if not first:  # so that Ctrl-C in a long first climb keeps its best point
+                self.surfaces[0].at(guesses[0])
+                self.run.progress("choosing starts", last, None)
             for ended in each(self._climbed, range(first, last), guesses):
                 self.climbs.append(ended)
                 self.run.progress("climbing", len(self.climbs), starts)
