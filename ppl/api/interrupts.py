@@ -1,12 +1,19 @@
 """Ctrl-C asks a method to stop, so that the work so far is kept."""
 
+import os
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 
 from ppl.api.fit import Fit
+
+ENDING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+ECHO_SECONDS = 1.0  # `timeout` and a closing terminal send their signal twice
+
+Handler = Callable[[int, FrameType | None], object] | signal.Handlers
 
 
 class Interrupted(KeyboardInterrupt):
@@ -18,24 +25,31 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def setting_on_interrupt(stop: threading.Event, has_begun: threading.Event) -> Iterator[None]:
-    """With no work to keep yet, as while compiling, Ctrl-C is raised at once, and so is a second.
-
-    A program's own handler is left alone.
-    """
+def replacing_handlers(old: Handler, new: Handler) -> Iterator[None]:
+    """Of those ending signals that have the old one. So a program's own handler is left alone."""
     is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-
-    def ask_to_stop(number: int, frame: FrameType | None) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        stop.set()
-        if not has_begun.is_set():
-            raise Interrupted(None)
-
-    signal.signal(signal.SIGINT, ask_to_stop)
+    numbers = [number for number in ENDING if is_main and signal.getsignal(number) is old]
     try:
+        for number in numbers:
+            signal.signal(number, new)
         yield
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in numbers:
+            signal.signal(number, old)
+
+
+def setting_on_interrupt(stop: threading.Event, has_begun: threading.Event) -> AbstractContextManager[None]:
+    """With no work to keep yet, as while compiling, Ctrl-C is raised at once, and so is a second."""
+    process, times = os.getpid(), list[float]()
+
+    def ask_to_stop(number: int, frame: FrameType | None) -> None:
+        if os.getpid() != process and number != signal.SIGINT:  # a simulator's forked worker, which its pool is ending
+            os._exit(128 + number)
+        stop.set()
+        times.append(time.monotonic())
+        if not has_begun.is_set():
+            raise Interrupted(None)
+        if len(times) > 1 and (number == signal.SIGINT or times[-1] - times[0] > ECHO_SECONDS):
+            raise KeyboardInterrupt
+
+    return replacing_handlers(signal.default_int_handler, ask_to_stop)

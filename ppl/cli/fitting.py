@@ -9,25 +9,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from ppl.api.fit import Fit
-from ppl.api.interrupts import Interrupted
+from ppl.api.interrupts import Interrupted, replacing_handlers
 from ppl.cli.output import Status, as_typed, show, strict_json, tell
 from ppl.cli.progress import Progress, progress_bar
 from ppl.errors import Error, printable
 
 
+@replacing_handlers(signal.SIG_DFL, signal.default_int_handler)  # so `kill` and a closed terminal act as Ctrl-C
 def see_through(
     make_fit: Callable[[Progress | None, Callable[[Fit], None]], Fit], arguments: Namespace, source: str
 ) -> Status:
     """`make_fit` may save as it goes by the function that it is given. Only a finished fit replaces another's file."""
-    out, spare, checkpoints = arguments.out, _place_for_unfinished(arguments, source), set[str]()
-
-    def checkpoint(fit: Fit) -> None:
-        fit.save(spare)
-        checkpoints.add(spare)
-
+    out, spare = arguments.out, _Spare(arguments, source)
     try:
         with progress_bar() as progress:
-            fit = make_fit(progress, checkpoint)
+            fit = make_fit(progress, spare.save)
     except Interrupted as interruption:
         if interruption.fit is None:
             raise
@@ -36,12 +32,12 @@ def see_through(
             _print(interruption.fit, arguments)
         return Status.INTERRUPTED
     try:
-        if fit.posterior.interrupted and spare != out and (out or fit.posterior.state):
+        if fit.posterior.interrupted and (spare.path != out if out else fit.posterior.state):
             _rescue(fit, spare)
         else:
             _save(fit, arguments, source)
-            for path in checkpoints - {out}:
-                Path(path).expanduser().unlink(missing_ok=True)
+            if spare.path and spare.path != out:
+                Path(spare.path).unlink(missing_ok=True)
         _print(fit, arguments)
     except KeyboardInterrupt:
         _rescue(fit, spare)
@@ -49,18 +45,40 @@ def see_through(
     return Status.of(fit.problems)
 
 
-def _place_for_unfinished(arguments: Namespace, source: str) -> str:
-    """`--out` if nothing there would be lost, or else a fresh name: beside that, or after `source`."""
-    out: str | None = arguments.out
-    if out is not None and (out == getattr(arguments, "resume", None) or not Path(out).expanduser().exists()):
-        return out
-    stem = Path(source).stem if out is None else Path(out).expanduser().with_suffix("")
-    return _fresh_name(f"{stem}-interrupted")
+class _Spare:
+    """For unfinished work: `--out` if nothing there would be lost, or else a fresh file beside it or after `source`."""
+
+    def __init__(self, arguments: Namespace, source: str) -> None:
+        out: str | None = arguments.out
+        is_free = out and (out == getattr(arguments, "resume", None) or not Path(out).expanduser().exists())
+        self.path = out if is_free else None
+        self._stem = Path(source).stem if out is None else Path(out).expanduser().with_suffix("")
+
+    def save(self, fit: Fit) -> None:
+        if self.path:
+            fit.save(self.path)
+        else:
+            self.path = _save_afresh(fit, f"{self._stem}-interrupted")
 
 
-def _fresh_name(stem: str) -> str:
-    names = (f"{stem}{f'-{number}' * (number > 1)}.nc" for number in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(name))
+def _save_afresh(fit: Fit, stem: str) -> str:
+    """The name is taken by making its file, since a cluster stops many jobs at once."""
+    path = next(filter(_is_ours, (f"{stem}{f'-{number}' * (number > 1)}.nc" for number in itertools.count(1))))
+    try:
+        fit.save(path)
+    except BaseException:
+        with suppress(OSError):
+            Path(path).unlink()
+        raise
+    return path
+
+
+def _is_ours(path: str) -> bool:
+    try:
+        Path(path).touch(exist_ok=False)
+    except OSError:  # unless the name is taken, the save will say why
+        return not os.path.lexists(path)
+    return True
 
 
 def _save(fit: Fit, arguments: Namespace, source: str) -> None:
@@ -69,7 +87,7 @@ def _save(fit: Fit, arguments: Namespace, source: str) -> None:
             fit.save(arguments.out)
     except Error:
         with suppress(Error):
-            fit.save(path := _fresh_name(f"{Path(source).stem}-rescued"))
+            path = _save_afresh(fit, f"{Path(source).stem}-rescued")
             tell(f"the fit is saved in {printable(path)} instead")
         _print(fit, arguments)  # the figures, at least, outlive a full disk
         raise
@@ -91,14 +109,13 @@ def _print(fit: Fit, arguments: Namespace) -> None:
     show([strict_json(result)])
 
 
-def _rescue(fit: Fit, path: str) -> None:
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # people press Ctrl-C twice
+@replacing_handlers(signal.default_int_handler, signal.SIG_IGN)  # people press Ctrl-C twice
+def _rescue(fit: Fit, spare: _Spare) -> None:
     try:
-        fit.save(path)
-        tell(f"interrupted: the work so far is saved in {printable(path)}")
-        if fit.posterior.state:
-            tell(f"to go on, add: --resume {as_typed([path])}")
+        spare.save(fit)
     except Error as error:
         tell(str(error))
-    finally:
-        signal.signal(signal.SIGINT, handler)
+        return
+    tell(f"interrupted: the work so far is saved in {printable(str(spare.path))}")
+    if fit.posterior.state:
+        tell(f"to go on, add: --resume {as_typed([str(spare.path)])}")

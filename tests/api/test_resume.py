@@ -244,6 +244,24 @@ def test_a_killed_command_goes_on_from_its_out_file(command, tmp_path):
     assert_same(ppl.open_fit("fit.nc"), ppl.open_fit("whole.nc"))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it ends a process with no signal")
+def test_jobs_that_are_terminated_together_each_keep_their_work(command, tmp_path):
+    """As on a cluster, where the signal may come twice."""
+    with (tmp_path / "f.py").open("a") as file:
+        file.write(
+            "quick = s\ndef s(a, rng):\n    if next(calls) >= 2000:\n"
+            "        open(f'{os.getpid()}.ready', 'w').close(), time.sleep(0.01)\n    return quick(a, rng)\n"
+        )
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    jobs = [subprocess.Popen([sys.executable, "-m", "ppl", *command, "--seed", seed], **quiet) for seed in "12"]
+    while len(list(tmp_path.glob("*.ready"))) < 2 and all(job.poll() is None for job in jobs):
+        time.sleep(0.02)
+    for job in jobs * 2:
+        job.terminate()
+    assert [job.wait() for job in jobs] == [130, 130]
+    assert {ppl.open_fit(name).seed for name in ("m-interrupted.nc", "m-interrupted-2.nc")} == {1, 2}
+
+
 def test_only_a_finished_fit_replaces_an_older_file(command, run_out, monkeypatch, tmp_path, capsys):
     before = (tmp_path / "whole.nc").read_bytes()
     monkeypatch.setattr("ppl.cli.fitting.progress_bar", lambda: nullcontext(run_out))
