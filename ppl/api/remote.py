@@ -1,10 +1,12 @@
 """A model's work at an executor's workers. Machine code cannot travel, so each worker compiles the program once."""
 
 import copy
+import math
 import pickle
 import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
@@ -47,10 +49,11 @@ class Workforce(Generic[Answer]):
             self._recipe = cloudpickle.dumps((program.sources, model.dataset, program.functions, prepare))
 
     def map(
-        self, calls: Sequence[tuple[Any, ...]], check: Callable[[], None] = lambda: None
+        self, calls: Sequence[tuple[Any, ...]], check: Callable[[], None] = lambda: None, ahead: float = math.inf
     ) -> Generator[Answer, None, None]:
-        """The job's answer to each, in order. While it waits, it calls `check`."""
+        """The job's answer to each, in order, with up to `ahead` sent at a time. While it waits, it calls `check`."""
         answers: dict[int, Answer] = {}
+        unsent = deque(range(len(calls)))
         pending: dict[Future[Answer | None], int] = {}
 
         def submit(position: int, recipe: bytes | None) -> None:
@@ -58,6 +61,8 @@ class Workforce(Generic[Answer]):
                 pending[self._executor.submit(_answer, self._token, recipe, calls[position])] = position
 
         def collect() -> None:
+            while unsent and len(pending) < ahead:
+                submit(unsent.popleft(), None)
             done = wait(pending, POLL_SECONDS, FIRST_COMPLETED).done
             check()
             for future in sorted(done, key=pending.__getitem__):
@@ -69,8 +74,6 @@ class Workforce(Generic[Answer]):
                     answers[position] = answer
 
         try:
-            for position in range(len(calls)):
-                submit(position, None)
             for position in range(len(calls)):
                 while position not in answers:
                     collect()

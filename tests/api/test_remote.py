@@ -124,3 +124,12 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, capsys
     (tmp_path / "m.pml").write_text(WALK)
     assert main(["fit", str(tmp_path / "m.pml"), "--set", f"y={Y}", "--scheduler", "unused"]) == 2
     assert 'pip install "pml-ppl[dask]"' in capsys.readouterr().err
+
+
+def test_the_first_answers_do_not_wait_behind_every_request_for_the_recipe(fits):
+    with ThreadPoolExecutor(1) as pool:
+        sent, submit = [], pool.submit
+        pool.submit = lambda *arguments: sent.append(arguments) or submit(*arguments)
+        answers = remote.Workforce(pool, fits[0].model, lambda model: abs).map([(-n,) for n in range(99)], ahead=3)
+        assert (next(answers), len(sent)) == (0, 6)
+        assert list(answers) == list(range(1, 99))

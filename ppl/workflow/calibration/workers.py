@@ -14,4 +14,5 @@ def in_workers(
 ) -> Generator[Outcome, None, None]:
     """In order. Closing the generator ends the workers."""
     with Pool(count) as pool:
-        yield from Workforce(pool, model, lambda own: partial(experiment.run, own, cores=1)).map([*zip(rounds)])
+        workforce = Workforce(pool, model, lambda own: partial(experiment.run, own, cores=1))
+        yield from workforce.map([(each,) for each in rounds], ahead=4 * count)
