@@ -97,13 +97,14 @@ class Obstacle:
 
     reason: str
     place: Place | None
+    cure: str | None = None  # a change to the model that would let it apply
 
 
 class Unsuitable(Exception):
     """A model is not of the kind that a pass looks for. Users meet it only as the reason in an `Error`."""
 
-    def __init__(self, reason: str, place: Place | None) -> None:
-        self.obstacle = Obstacle(reason, place)
+    def __init__(self, reason: str, place: Place | None, cure: str | None = None) -> None:
+        self.obstacle = Obstacle(reason, place, cure)
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:

@@ -103,7 +103,7 @@ def method_named(name: object, obstacles: Obstacles) -> Method:
         raise _unknown(name)
     if obstacle := obstacles(METHODS[name].view):
         others = [f"`{other}`" for other, method in METHODS.items() if not obstacles(method.view)]
-        hint = f"use {' or '.join(others)}" if others else None
+        hint = ", or ".join(filter(None, [obstacle.cure, f"use {' or '.join(others)}" if others else None])) or None
         raise OptionError("no-method", f"`{name}` does not apply: {obstacle.reason}", obstacle.place, hint)
     return METHODS[name]
 

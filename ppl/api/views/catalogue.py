@@ -88,11 +88,7 @@ class Views:
         self._need_density()
         if not self._summed.layout.size:
             raise Unsuitable("every unknown is discrete", None)
-        for name, free in self._summed.layout.arrays.items():
-            if free.discrete.any():
-                _refuse(self._summed.why_not_summed)
-                place = self._model.variables[owner(name)].place
-                raise Unsuitable(f"{called(name)} is a count with no fixed bound", place)
+        self._need_bounded_counts()
         return self.density(target)
 
     def prior(self, target: Target) -> "FromPrior":
@@ -131,6 +127,8 @@ class Views:
         self._need_density()
         if not self._plain.layout.discrete.all():
             return self.smooth_mode(target)
+        if not self._summed.why_not_summed:
+            self._need_bounded_counts()
         finite = self._finite()
         return self._point(target, None if finite.plan.predicted else finite)
 
@@ -188,6 +186,14 @@ class Views:
         _refuse(why_no_density(self._model))
         if not self._plain.layout.size:
             raise Unsuitable("the model has no unknowns", None)
+
+    def _need_bounded_counts(self) -> None:
+        for name, free in self._summed.layout.arrays.items():
+            if free.discrete.any():
+                _refuse(self._summed.why_not_summed)
+                place = self._model.variables[owner(name)].place
+                cure = "give it one that it will not reach, as in `Truncated(Poisson(rate), 0, 1000)`"
+                raise Unsuitable(f"{called(name)} is a count with no fixed bound", place, cure)
 
     def _once(self, key: str, find: Callable[[], Found | Obstacle]) -> Found:
         """A refusal is remembered too, since it may have taken as long to reach."""
@@ -258,4 +264,4 @@ _MAKERS: dict[str, Callable[[Views, Target], object]] = {
 
 def _refuse(obstacle: Obstacle | None) -> None:
     if obstacle:
-        raise Unsuitable(obstacle.reason, obstacle.place)
+        raise Unsuitable(obstacle.reason, obstacle.place, obstacle.cure)

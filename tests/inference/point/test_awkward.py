@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import ppl
 from ppl.errors import InferenceError
@@ -119,6 +120,13 @@ def test_strong_correlation_is_no_ridge():
     assert not found.problems
 
 
-def test_a_count_with_no_bound_is_refused():
-    with pytest.raises(ppl.Error, match="`n` is a count with no fixed bound"):
-        fit("data k: int = 3\nn ~ Poisson(9)\np ~ Beta(2, 2)\nk ~ Binomial(n, p)", "map")
+@pytest.mark.parametrize("chance", ["p ~ Beta(2, 2)", "p = 0.5"])
+def test_a_count_with_no_bound_is_refused_with_a_cure_that_works(chance):
+    source = f"data k: int = 3\nn ~ Poisson(9)\n{chance}\nk ~ Binomial(n, p)"
+    with pytest.raises(ppl.Error, match="`n` is a count with no fixed bound") as refusal:
+        fit(source, "map")
+    assert "Truncated(Poisson(rate), 0, 1000)" in refusal.value.hint
+    n = np.arange(3, 100)
+    p = 4 / (n + 2) if "~" in chance else 0.5
+    heights = stats.poisson.pmf(n, 9) * stats.binom.pmf(3, n, p) * p * (1 - p)
+    assert fit(source.replace("Poisson(9)", "Truncated(Poisson(9), 0, 1000)"), "map").mean("n") == n[heights.argmax()]
