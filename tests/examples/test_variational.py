@@ -44,6 +44,7 @@ def test_the_autoencoder_rebuilds_unseen_digits_better_than_as_many_principal_co
     seen, unseen = images[:600], images[600:900]
     weights = ["inner", "bias", "outer", "paper"]
     fit = program.given(script["columns"](seen)).fit("vi", seed=1, family="amortized", point=weights, draws=1)
+    assert fit.diagnostics["elbo"] > -65_000  # at the pace of a few points, the weights reach only -68,000
     code = fit.encode(script["columns"](unseen), seed=1, draws=50)["code"][0].mean(axis=0)
     inner, bias, outer, paper = map(fit.mean, weights)
     rebuilt = 16 * expit(np.tanh(code @ inner + bias) @ outer + paper)

@@ -12,6 +12,8 @@ from ppl.inference.vi.approximation import Approximation
 from ppl.inference.vi.joint import Joint
 from ppl.inference.vi.sampling import BLOCK_VALUES
 
+LEAST_PAIRS = 8
+MOST_RESIDUAL = 0.5  # standard deviations, beyond five Monte Carlo errors
 LARGEST_GAP = 2.0  # so that a few draws in a light tail do not make the misfit
 
 

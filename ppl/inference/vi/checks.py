@@ -1,7 +1,7 @@
 """Drawing from an approximation, judging it, and saying in plain words what is wrong with it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -13,7 +13,7 @@ from ppl.inference.protocols import Coordinate, Density
 from ppl.inference.shape import MOST_DENSE, Shape
 from ppl.inference.start import described
 from ppl.inference.vi.approximation import LEAST_DISCRETE_SD, Approximation
-from ppl.inference.vi.audit import Audit, audit
+from ppl.inference.vi.audit import LEAST_PAIRS, MOST_RESIDUAL, Audit, audit
 from ppl.inference.vi.boundary import MOST_SINGLED_OUT, NEAR_END
 from ppl.inference.vi.curvature import mean_shape
 from ppl.inference.vi.families import FullRank, MeanField
@@ -22,10 +22,10 @@ from ppl.inference.vi.optimum import Optimum
 from ppl.inference.vi.sampling import BLOCK_VALUES, JUDGED, Sample, sample
 
 WORK = 3e9  # of a check by gradients or by sweeps, in the units of `Density.cost`
-LEAST_PAIRS, MOST_PAIRS = 8, 1000
+MOST_PAIRS = 1000
 MOST_K, LEAST_SHARE, HOPELESS_SHARE = 0.7, 0.25, 0.02  # shares are effective sizes over the number of draws
 MOST_MISFIT = 0.6
-MOST_BIAS, MOST_RESIDUAL = 0.3, 0.5  # standard deviations, beyond four and five Monte Carlo errors
+MOST_BIAS = 0.3  # standard deviations, beyond four Monte Carlo errors
 MOST_UNDERSTATED = 1.25
 APART, VALLEY = 2.0, 0.5  # standard deviations between distinct modes, and nats below both
 SWEEPS = 20
@@ -64,7 +64,7 @@ def judge(joint: Joint, optimum: Optimum, count: int, is_weighed: bool, generato
     gaps, aligned = _gaps_to_rivals(joint, optimum, judging)
     problems += [other_modes(density.coordinate(int(gaps.argmax())), gaps.max(), bool(aligned))] if gaps.any() else []
     problems += [*_dropped(density, found, drawn), *_too_narrow(density, result, shape)]
-    problems += [*_poor(density, drawn.log_ratios, misfits), *_overconfident(joint, result, judging)]
+    problems += [*_poor(density, result, drawn.log_ratios, misfits), *_overconfident(joint, result, judging)]
     problems += _biased(density, drawn) if is_weighed and not problems else ()
     return Verdict(
         drawn.points, tuple(problems), figures | aligned | _boundary(density, result, aligned), drawn.log_ratios
@@ -203,7 +203,7 @@ def _too_narrow(density: Density, result: Approximation, shape: Shape | None) ->
         )
 
 
-def _poor(density: Density, log_ratios: Floats, misfits: Floats) -> Iterator[str]:
+def _poor(density: Density, result: Approximation, log_ratios: Floats, misfits: Floats) -> Iterator[str]:
     is_poor, signs = misfits.max() > MOST_MISFIT, f"the misfit is {misfits.max():.2f}"
     if len(log_ratios):
         # Any Gaussian has lighter tails than a mean with an unknown scale, so one rare ratio must not decide.
@@ -213,11 +213,17 @@ def _poor(density: Density, log_ratios: Floats, misfits: Floats) -> Iterator[str
         signs += f", Pareto k {k:.2f} and the effective size {ess:,.0f} of {JUDGED:,}"
     if is_poor:
         positions = [each for each in np.argsort(-misfits)[:2].tolist() if not misfits[each] < misfits.max() / 2]
-        worst = " and ".join(str(density.coordinate(each)) for each in positions)
+        named = [density.coordinate(each) for each in positions]
+        cure = (
+            "Where they matter, use the method `nuts`. In a hierarchy, it may be enough to write a group as "
+            "`mu + tau * offset` with `offset ~ Normal(0, 1)`."
+        )
+        if result.encoder and positions[0] in result.own:  # the rows share one figure
+            named = [replace(named[0], element=named[0].variable)]
+            cure = "An encoder takes a row's unknowns to be independent, so they are likely too narrow."
         yield (
-            f"The approximation is poor, most of all for {worst}: {signs}. It may predict well, but its spread and "
-            "tails are not to be trusted. Where they matter, use the method `nuts`. In a hierarchy, it may be enough "
-            "to write a group as `mu + tau * offset` with `offset ~ Normal(0, 1)`."
+            f"The approximation is poor, most of all for {' and '.join(map(str, named))}: {signs}. It may predict "
+            f"well, but its spread and tails are not to be trusted. {cure}"
         )
 
 

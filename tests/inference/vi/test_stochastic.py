@@ -73,6 +73,15 @@ def test_batches_of_a_mixture_agree_with_all_its_rows():
     assert batched.mean("z")[y > 2].min() > 0.95
 
 
+def test_relabelled_copies_that_batches_reach_are_one_mode():
+    y = np.random.default_rng(1).normal(np.repeat([-4, 0, 4], 50))
+    source = "data y: real[N]; dim K = 3; mu[K] ~ Normal(0, 5)\n"
+    source += "for n in N { z[n] ~ Categorical(ones(K) / 3); y[n] ~ Normal(mu[z[n]], 1) }"
+    fit = ppl.parse(source).given(y=y).fit("vi", seed=1, batch=30)
+    assert (fit.problems, fit.diagnostics["aligned"]) == ([], ["K"])
+    assert np.sort(fit.mean("mu")) == pytest.approx(y.reshape(3, 50).mean(axis=1), abs=0.15)
+
+
 @pytest.mark.parametrize("options", [{}, {"batch": 20}])
 def test_a_point_maximises_the_marginal_likelihood(options):
     y = np.random.default_rng(2).normal(0, 2.5, 60)

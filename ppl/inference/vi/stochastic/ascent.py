@@ -13,6 +13,7 @@ from ppl.arrays import Floats
 from ppl.inference.gaussian import Gaussian
 from ppl.inference.shape import Shape
 from ppl.inference.vi.approximation import Approximation
+from ppl.inference.vi.audit import LEAST_PAIRS, MOST_RESIDUAL, audit
 from ppl.inference.vi.boundary import NEAR_END, at_ends, ends
 from ppl.inference.vi.curvature import mean_shape
 from ppl.inference.vi.families import FamilyName, FullRank, choose_family
@@ -28,9 +29,10 @@ class Stage:
     rate: float  # in standard deviations a step
     steps: int  # in a round
     memory: float  # of the size of the gradient, in steps
+    haste: float  # multiplies the rate of many points, whose units are those of the stiffest way that each can move
 
 
-ROUGH, MIDDLE, FINE = Stage(0.2, 60, 10), Stage(0.06, 120, 100), Stage(0.02, 200, 500)
+ROUGH, MIDDLE, FINE = Stage(0.2, 60, 10, 5), Stage(0.06, 120, 100, 2), Stage(0.02, 200, 500, 1)
 VISITS = 0.15  # to each row in a round, for each of its steps, where rows have parameters of their own
 MOST_ROUNDS, MOST_DOUBLINGS = 60, 3
 LEAST_GAIN, MOST_COUNTED = 0.005, 10_000  # nats in a round, for each unknown up to so many
@@ -39,7 +41,6 @@ SETTLED, CREEP = 0.04, 0.4  # standard deviations
 PILOT_WORK, AMPLE_WORK, SHAPE_WORK = 1.5e9, 1e10, 1e9
 MOST_PILOTS, MOST_SHAPE_PAIRS = 4, 4
 MOST_FULL_RANK = 50  # unknowns, unless it is asked for: each correlation is learnt from noise
-LEAST_PAIRS = 8
 RUNAWAY = 1e15
 TRACED_STEPS = 20  # in each figure of the trace
 
@@ -113,13 +114,20 @@ class Ascent:
         stage = FINE
         for _ in range(MOST_DOUBLINGS):
             before = course.latest
-            if course.state != "converged" or (stage is not FINE and self._work > AMPLE_WORK):
+            if course.state != "converged" or (stage is not FINE and self._is_enough(before)):
                 break
             self._round(course, stage)
             if course.latest.change_from(before) < SETTLED:
                 break
             stage = replace(stage, steps=2 * stage.steps)
         return course
+
+    def _is_enough(self, here: Approximation) -> bool:
+        """Past the budget, only points that the checks might find fault with are worth more steps."""
+        if self._work <= AMPLE_WORK or not here.peak:
+            return self._work > AMPLE_WORK
+        residuals = audit(self._joint, here, LEAST_PAIRS, self._generator).residuals
+        return bool(residuals[here.points].max() < 0.6 * MOST_RESIDUAL)
 
     def _best_pilot(self) -> Course:
         """Several starts, while they are cheap, each to its first plateau."""
@@ -181,7 +189,7 @@ class Ascent:
                 self._joint.run.check()
             if number == (0 if stage.rate == FINE.rate else len(heights) // 2):
                 climber.restart_average()
-            heights[number] = climber.step(stage.rate, stage.memory)
+            heights[number] = climber.step(stage.rate, stage.memory, stage.haste)
             self._steps += 1
             if number % TRACED_STEPS == 0:
                 self._joint.run.progress("optimising", self._steps, None)

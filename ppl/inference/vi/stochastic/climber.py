@@ -11,7 +11,7 @@ from autograd.tracer import getval
 
 from ppl.arrays import Floats, Ints
 from ppl.inference.gaussian import Gaussian
-from ppl.inference.shape import Traced
+from ppl.inference.shape import Shape, Traced
 from ppl.inference.vi.approximation import Approximation
 from ppl.inference.vi.families import Member
 from ppl.inference.vi.joint import traced
@@ -75,7 +75,7 @@ class Climber:
         """Of antithetic draws in a step: as many as cost no more than the step does in any case."""
         return int(np.clip(OVERHEAD / self.pair_work, 1, MOST_PAIRS))
 
-    def step(self, rate: float, memory: float) -> float:
+    def step(self, rate: float, memory: float, haste: float) -> float:
         """Its estimate of the ELBO, which is NaN if no draw had any density."""
         rows, pairs = self._estimator.next_rows(), self.pairs
         tables = [each.table(each.parameters) for each in self._tables]
@@ -99,7 +99,8 @@ class Climber:
         for factor, optimiser, at, here, gradient in zip(
             self._factors, self._optimisers, places, parameters, gradients, strict=True
         ):
-            move = rate * factor.move(here, gradient, partial(optimiser.step, at=at, memory=memory))
+            pace = haste if isinstance(factor, Points) and isinstance(factor.basis, Shape) else 1
+            move = pace * rate * factor.move(here, gradient, partial(optimiser.step, at=at, memory=memory))
             factor.parameters[at] = here + move
             self._last.append((factor, at, move))
             self._record(factor, at)
@@ -124,7 +125,7 @@ class Climber:
             spread=shared[spread.columns] if spread else none,
             gaussian=spread.anchor.moved(self._averaged(spread)) if spread else None,
             points=shared[points.columns] if points else none,
-            peak=Gaussian(self._averaged(points), points.basis) if points else None,
+            peak=Gaussian(self._averaged(points), points.steady_basis) if points else None,
             own=self._estimator.own,
             moments=partial(_moments, by_row, own) if by_row else None,
             tables=tuple(each.table(self._averaged(each)) for each in self._tables),

@@ -12,6 +12,7 @@ from ppl.inference.vi.stochastic.factors import Drawn, Noise, Optimiser
 FIRST_UNIT = 0.1
 MOST_ROTATED = 32  # so many have units that follow their correlations
 PROBES, PROBE_STEP = 2, 0.1
+REMEMBERED = 10  # rescalings
 
 
 class Points:
@@ -20,6 +21,12 @@ class Points:
         self.travels = np.ones(len(columns), dtype=bool)
         units = np.full(len(columns), FIRST_UNIT)
         self.basis = Dense(np.diag(units)) if len(columns) <= MOST_ROTATED else Shape(units)  # of unit curvature
+        self._log_units = np.log(units)
+
+    @property
+    def steady_basis(self) -> Dense | Shape:
+        """Without the noise of the latest probes, which would decide which of many points seems furthest off."""
+        return self.basis if isinstance(self.basis, Dense) else Shape(np.exp(self._log_units))
 
     def rescale(self, slopes: Callable[[Floats], Floats], point: Floats, generator: np.random.Generator) -> None:
         """Part of the way to unit curvature: for many, to unit rows of the Hessian (Dauphin and others 2015)."""
@@ -34,6 +41,7 @@ class Points:
             return
         if isinstance(basis, Shape):
             self.basis = Shape(np.minimum(basis.scale * _growth(np.sqrt((bends**2).mean(axis=0))), most))
+            self._log_units += (np.log(self.basis.scale) - self._log_units) / REMEMBERED
             return
         curvatures, directions = np.linalg.eigh(bends / 2 + bends.T / 2)
         turned = basis.stretch(directions.T)
