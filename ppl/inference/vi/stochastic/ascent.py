@@ -93,7 +93,7 @@ class Ascent:
         found = Optimum(course.latest, course.state, None, self._rivals, self._shape)
         if course.state == "runaway":
             return replace(found, unrest=np.nan_to_num(_extents(course.latest), nan=np.inf))
-        if not (limits := ends(self._joint.density, course.latest)):
+        if not (course.latest.peak and (limits := ends(self._joint.density, course.latest))):
             return found
         result = at_ends(self._joint, course.latest, limits, self._common_draws(course.latest, LEAST_PAIRS))
         inside = [position for position, _ in limits if abs(result.centre[position]) != NEAR_END]
