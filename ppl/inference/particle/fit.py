@@ -16,6 +16,8 @@ from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 
 BUDGET = 2e11  # operations; past it, only a fit that is nearly there runs on
+QUICK_WORK = 1e10  # a fit of more may stop short of the usual draws, at the first look that finds it converged
+FIRST_LOOK, NEXT_LOOK = 500, 125  # draws
 LONG_STAY = 50  # draws for which a chain did not move
 
 
@@ -40,12 +42,14 @@ def fit(
 
     work = walkers.work_per_draw(noise.particles)
     first = draws or int(np.clip(BUDGET / work, driver.FEWEST_DRAWS, driver.FIRST_DRAWS))
-    trace = walkers.advance(first, proposals, noise.particles, "sampling")
+    look = draws or min(first, max(FIRST_LOOK, int(QUICK_WORK / work)))
+    trace = walkers.advance(look, proposals, noise.particles, "sampling")
     if not len(trace):
         run.check()
     verdict = judge(trace.points, model.discrete, run)
-    while not draws and not run.stop.is_set():
-        more = driver.more_draws(trace.points, verdict, (BUDGET - walkers.work) / work, None)
+    while not draws and not run.stop.is_set() and not (verdict.converged and len(trace) >= FIRST_LOOK):
+        room = (BUDGET - walkers.work) / work
+        more = min(NEXT_LOOK, max(0, first - len(trace))) or driver.more_draws(trace.points, verdict, room, None)
         if not more or chains * (len(trace) + more) * model.width > driver.MOST_VALUES:
             break
         trace = trace.followed_by(walkers.advance(more, proposals, noise.particles, "sampling further"))
