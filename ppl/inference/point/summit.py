@@ -123,7 +123,9 @@ def _unless_collapsing(surface: Surface, peak: Peak) -> Peak | NoPeak:
         and peak.widths[position] > 0
         and abs(here.position[position]) > DEEP
     )
-    is_unresolved = not is_stopped and surface.jitter(here, 16).max() > UNRESOLVED
+    jitter = surface.jitter(here, 16)
+    # Beside a true limit some probes have no density, but the others agree.
+    is_unresolved = (jitter[np.isfinite(jitter) | (not is_stopped)] > UNRESOLVED).any()
     return _unbounded(here, position) if is_stuck or is_unresolved else peak
 
 
