@@ -1,7 +1,8 @@
 """The state of an unfinished run as plain values, and back.
 
 A state is a dataclass of numbers, text, arrays, mappings, tuples and other such dataclasses, any of which may be None.
-Its annotations say what to build, so a file cannot name a class.
+Its annotations say what to build, so a file cannot name a class. A field that is added with a default leaves the
+states of earlier releases readable.
 """
 
 from collections.abc import Mapping
@@ -50,7 +51,7 @@ def _built(kind: Any, value: Any) -> Any:
         [kind] = [each for each in members if each is not NoneType]
         return _built(kind, value)
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{each.name: _built(_annotations(kind)[each.name], value[each.name]) for each in fields(kind)})
+        return kind(**{name: _built(each, value[name]) for name, each in _annotations(kind).items() if name in value})
     if origin in (Mapping, dict):
         return {key: _built(members[1], each) for key, each in value.items()}
     if origin is tuple:

@@ -8,7 +8,7 @@ import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -16,6 +16,7 @@ import pytest
 import ppl
 from ppl.api import long_runs, witness
 from ppl.cli import main
+from ppl.inference import states
 from tests.pages import ROOT
 
 # Some of its simulations are rejected, and it has enough features for summaries to be learned.
@@ -176,6 +177,15 @@ def test_another_fit_is_refused(unfinished, text, y, settings, words):
     with pytest.raises(ppl.OptionError, match=words) as caught:
         ppl.parse(text).given(y=y).fit(resume=unfinished, **settings)
     assert caught.value.code == "cannot-resume"
+
+
+def test_a_state_may_lack_a_field_that_has_a_default():
+    @dataclass
+    class State:
+        count: int
+        added: tuple[int, ...] = (7,)
+
+    assert states.restored(State, {"count": 3, "dropped": 1}) == State(3, (7,))
 
 
 def test_a_state_from_another_release_is_refused(model, unfinished):
