@@ -39,7 +39,7 @@ def schools(model: ppl.Model, axes: Axes) -> ppl.Fit:
 
 def influenza(model: ppl.Model, axes: Axes) -> ppl.Fit:
     """The accepted epidemics carried on for a week, and the same with half the contacts after day 4, with 90% bands."""
-    fit = model.fit(tolerance=100, seed=1)
+    fit = model.fit(seed=1)
     days = np.arange(1, 22)
     halved = fit.predict(Day=21, change={"contact": "contact / 2"}, since={"Day": 4}, seed=1)
     band(axes, days, fit.predict(Day=21, seed=1)["in_bed.ill"][..., 1:], "C0", "as fitted")

@@ -1,5 +1,4 @@
 # Influenza at an English boarding school in 1978, with a simulator for a likelihood. The counts are from the BMJ.
-# ppl fit model.pml --data data.csv --tolerance 100
 import "sir.pml"
 
 data in_bed: int[Day]       # of 763 boys, on each of 14 days
