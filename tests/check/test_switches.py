@@ -60,6 +60,10 @@ SMOOTH = {
         lambda t, c, w: special.expit((t - c) / w) - special.expit((t - c) / w - 2),
     ),
     "periodic": ("w * sin((t - c) / 9) ^ 40000", lambda t, c, w: w * np.sin((t - c) / 9) ** 40000),
+    "two waves": (
+        "w * (0.6 * sin((t - c) / 9) + 0.8 * cos((t - c) / 9)) ^ 40000",
+        lambda t, c, w: w * (0.6 * np.sin((t - c) / 9) + 0.8 * np.cos((t - c) / 9)) ** 40000,
+    ),
     "zero at its onset": (
         "(t - c) / w * exp((c - t) / w) if t > c else 0",
         lambda t, c, w: stats.gamma.pdf((t - c) / w, 2),

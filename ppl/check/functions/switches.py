@@ -48,28 +48,32 @@ def phase_and_level(equations: Sequence[Equation], time: Read, state: str) -> tu
     weights = (math.sqrt(math.pi + n) for n in count())
     phases: dict[Expr, Expr] = {}
     levels: dict[Expr, Expr] = {}
-    flattened = _flattened(equations, wholes)
+    flattened, inputs = _flattened(equations, wholes)
     for node in (each for each in subexpressions(*wholes) if each.arrays & timed and not each.arrays & stateful):
         if switch := _switch(node):
             (phase, a, b), weight = switch, next(weights)
             is_near = f.absolute(a - b) <= NEAR * (f.absolute(a) + f.absolute(b) + f.absolute(time))
             phases[node], levels[node] = weight * phase, select(is_near, weight * (a - b), 0)
-        elif node in flattened and (marks := _landmarks(node, time)):
-            phases[node] = sum((next(weights) * each for each in marks), ZERO)
+        elif node in flattened:
+            turn = [_slope(node, time) > 0] if node in inputs else []
+            phases[node] = sum((next(weights) * each for each in (*turn, *_landmarks(node, time))), ZERO)
     return (_summed(phases, wholes), _summed(levels, wholes)) if phases else None
 
 
-def _flattened(equations: Sequence[Equation], wholes: Sequence[Expr]) -> set[Expr]:
-    """The functions that can be flat, with all that goes into them. A quotient is flat where its divisor is large."""
+def _flattened(equations: Sequence[Equation], wholes: Sequence[Expr]) -> tuple[set[Expr], set[Expr]]:
+    """The functions that can be flat, with all that goes into them; and their own inputs, which turn at a peak.
+
+    A quotient is flat where its divisor is large.
+    """
     calls = [each for each in subexpressions(*wholes) if isinstance(each, Apply) and each.primitive not in NEVER_FLAT]
-    roots = [each.arguments[1] if each.primitive is divide else each for each in calls]
-    read = ancestors(equations, (name for each in roots for name in each.arrays))
-    roots += (whole for each, whole in zip(equations, wholes, strict=True) if each.defines in read)
-    return {*subexpressions(*roots)}
+    inputs = {argument for each in calls for argument in each.arguments[each.primitive is divide :]}
+    read = ancestors(equations, (name for each in inputs for name in each.arrays))
+    inputs.update(whole for each, whole in zip(equations, wholes, strict=True) if each.defines in read)
+    return {*subexpressions(*inputs, *(each for each in calls if each.primitive is not divide))}, inputs
 
 
 def _landmarks(node: Expr, time: Read) -> list[Expr]:
-    """What changes where a sum passes zero or its other term takes over, or a wave or an exponential turns or fades."""
+    """What changes where a sum passes zero or its other term takes over, a wave turns or an exponential fades."""
     match node:
         case Apply(primitive, (a, b)) if primitive in (add, subtract):
             return [a < b, a < -b]
@@ -78,7 +82,7 @@ def _landmarks(node: Expr, time: Read) -> list[Expr]:
         case Apply(primitive, (a,)) if primitive is f.log:
             return [a < 1]
         case Apply(primitive, (a,)) if primitive is f.exp:
-            return [_slope(a, time) > 0, *(a < -decay for decay in DECAYS)]
+            return [a < -decay for decay in DECAYS]
     return [time < 0] if node is time else []
 
 
@@ -143,5 +147,6 @@ def _summed(terms: dict[Expr, Expr], roots: Sequence[Expr]) -> Expr:
             case Require(value=value):
                 sums[node] = sums[value]
             case _:
-                sums[node] = sum((sums[child] for child in node.children), terms.get(node, ZERO))
+                sums[node] = sum((sums[child] for child in node.children), ZERO)
+        sums[node] += terms.get(node, ZERO)
     return sum((sums[root] for root in roots), ZERO)
