@@ -60,6 +60,19 @@ def test_intervals_are_not_compared_in_silence_with_densities_at_their_middles(f
     assert "a density" in str(ppl.compare({"a": fit, "b": other}).problems)
 
 
+def test_wider_intervals_do_not_win_a_comparison_in_silence():
+    text = "data y: real[N]\nm ~ Normal(0, 5)\nz ~ Censored(Normal(m, 1), at_least=y - {0}, at_most=y + {0})"
+    narrow, wide = (ppl.parse(text.format(each)).given(y=[1, 2, 3] * 5).fit(seed=1) for each in (0.5, 1))
+    assert "different limits" in str(ppl.compare({"narrow": narrow, "wide": wide}).problems)
+    assert not ppl.compare({"one": wide, "other": wide}).problems
+
+
+@pytest.mark.parametrize("question", ["update", "log_predictive"])
+def test_a_forgotten_column_is_not_taken_for_no_limit(fit, question):
+    with pytest.raises(ppl.Error, match="no data was given for `last`"):
+        getattr(fit, question)({"first": [6, 12]})
+
+
 def test_new_rows_are_drawn_without_limits_and_scored_with_them(fit):
     drawn = fit.predict(N=202, seed=1)["t"][..., -2:]
     assert stats.kstest((drawn / fit["scale"][..., None]).ravel(), stats.weibull_min(2).cdf).pvalue > 0.01

@@ -44,11 +44,26 @@ def joined_with(fit: Fit, sources: Sequence[object], values: Mapping[str, object
     data = (each for each in fit.model.variables.values() if each.role == "observed")
     roles = Roles(declared, {name for each in data for name in each.dimensions if name}, Place(main.source, 1, 1))
     joined = join(fit.dataset, requests_of(main), roles, sources, values)
+    _refuse_one_limit(fit, joined)
     arrays = dict(joined.dataset.arrays)
     # Flags only say which values were censored, and a draw is of the true value anyway.
     for name in (_only_censoring(main, ("left", "right"), joined.given) - joined.given.keys()) & arrays.keys():
         arrays[name] = np.nan_to_num(arrays[name], nan=next(fit.dataset.arrays[name].flat, 0))
     return replace(joined, dataset=replace(joined.dataset, arrays=arrays))
+
+
+def _refuse_one_limit(fit: Fit, joined: Joined) -> None:
+    """New rows give both ends of an interval or neither. A column that was forgotten would pass for no limit."""
+    program, old, new = fit.model.program, fit.dataset.arrays, joined.dataset.arrays
+    limits = _only_censoring(program.main, NO_LIMIT)
+    grown = [
+        each for each in requests_of(program.main) if each.name in limits and new[each.name].size > old[each.name].size
+    ]
+    excused = with_defaults(program) | joined.given.keys()
+    for draw in (each for each in walk(program.main) if isinstance(each, nodes.Draw)):
+        own = limits & {each.name for each in walk(draw) if isinstance(each, nodes.Name)}
+        for request in (each for each in grown if each.name in own - excused and own & joined.given.keys()):
+            raise joined.absence(request)
 
 
 def _only_censoring(main: nodes.Module, keywords: Collection[str], given: Collection[str] = ()) -> set[str]:

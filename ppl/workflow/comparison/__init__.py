@@ -13,7 +13,7 @@ from ppl.inference.methods import METHODS
 from ppl.inference.options import checked
 from ppl.results.table import Printed, Table
 from ppl.workflow.comparison import scores
-from ppl.workflow.comparison.same_data import matched, unlike_measures
+from ppl.workflow.comparison.same_data import matched, unlike_limits, unlike_measures
 from ppl.workflow.extracts import outcomes
 from ppl.workflow.wording import figure, some_of
 
@@ -104,7 +104,8 @@ def compare(
     else:
         found = scores.by_loo(fits, names) if chosen == "loo" else scores.by_evidence(fits, seed)
     own = [f"`{label}`: {problem}" for label, fit in fits.items() for problem in fit.problems]
-    problems = list(dict.fromkeys([*own, *found.problems, *([] if is_abc else unlike_measures(models, names))]))
+    unlike = [] if is_abc else [*unlike_measures(models, names), *unlike_limits(models, names)]
+    problems = list(dict.fromkeys([*own, *found.problems, *unlike]))
     notes = list(found.notes)
     if not any(map(outcomes, models.values())):
         notes.append("No data are drawn with `~`, so only arrays of the same name were seen to be the same.")

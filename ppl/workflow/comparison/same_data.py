@@ -1,6 +1,7 @@
 """Whether fits are of the same observations, whatever their programs call them."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ppl.errors import DataError
 from ppl.library.composite import CensoredToInterval
 from ppl.library.distribution import Distribution
 from ppl.passes.fitted import pointwise
+from ppl.workflow.criticism.censoring import censorings
 from ppl.workflow.extracts import outcomes
 
 
@@ -41,6 +43,22 @@ def unlike_measures(models: Mapping[str, Model], names: Mapping[str, list[str]])
                 "probability. They are comparable only where the density changes little from one whole number to "
                 "the next. Use discrete distributions in both, or censor both to intervals."
             )
+    return problems
+
+
+def unlike_limits(models: Mapping[str, Model], names: Mapping[str, list[str]]) -> list[str]:
+    """A problem for each array that two models censor differently. A wider interval is likelier in any model."""
+    censored, problems = {label: censorings(model.equations) for label, model in models.items()}, []
+    for own in zip(*names.values(), strict=True):
+        sides = [(label, each) for label, name in zip(names, own, strict=True) if (each := censored[label].get(name))]
+        for (first, one), (label, other) in pairwise(sides):
+            if not all(
+                _are_equal(_present(a), _present(b)) for a, b in ((one.lower, other.lower), (one.upper, other.upper))
+            ):
+                problems.append(
+                    f"`{first}` and `{label}` censor `{one.name}` to different limits, so their scores are of "
+                    "different data. Give both the same limits."
+                )
     return problems
 
 
