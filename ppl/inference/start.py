@@ -1,13 +1,14 @@
 """Finding points to start from: valid, near the posterior's mass, and far enough apart to disagree."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.errors import Error
+from ppl.errors import Error, ModelError
 from ppl.inference.kernels.chains import Chains
 from ppl.inference.protocols import Density, Run
 
@@ -115,7 +116,10 @@ def _climbed(climbers: Chains, guesses: Floats) -> Ends:
 
 
 def _probes(prior: Floats, count: int, ends: Ends, run: Run) -> Floats:
-    """Points on lines from the best end to draws from the prior, and past them. Half move one coordinate only."""
+    """Points on lines from the best end to draws from the prior, and past them, the nearest first.
+
+    Half move one coordinate only.
+    """
     best, widths = ends[0][ends[2].argmax()], ends[1][ends[2].argmax()]
     moves = prior - best if len(prior) else np.random.default_rng(run.seed).normal(0, 100 * widths, (count, len(best)))
     rows = np.arange(len(moves))[:, None]
@@ -131,9 +135,8 @@ def _beyond_valleys(climbers: Chains, probes: Floats, ends: Ends) -> Ends:
     A valley lies between the two. A log-concave density has none, and pays only for a gradient at each probe.
     """
     density, limit, scale = climbers.density, climbers.evaluations + SCOUTING, ends[1][ends[2].argmax()]
-    heights, slopes = density.value_and_gradient(np.concatenate([probes, ends[0]]))
-    heights, tops = heights[: len(probes)], heights[len(probes) :]
-    slopes, scaled = slopes[: len(probes)], probes / scale
+    probes, heights, slopes = _within_reach(density, probes)
+    tops, scaled = density.value_and_gradient(ends[0])[0], probes / scale
     while climbers.evaluations < limit:
         known = ends[0] / scale
         nearest = (np.square(known).sum(axis=1) - 2 * np.einsum("ik,jk->ij", scaled, known)).argmin(axis=1)
@@ -143,13 +146,25 @@ def _beyond_valleys(climbers: Chains, probes: Floats, ends: Ends) -> Ends:
             break
         beyond = beyond[np.argsort(-heights[beyond])]
         chosen = beyond[far_apart(scaled[beyond], CLIMBERS)]
-        heights[chosen], (points, widths, masses) = np.nan, _climbed(climbers, probes[chosen])
+        try:
+            heights[chosen], (points, widths, masses) = np.nan, _climbed(climbers, probes[chosen])
+        except ModelError:
+            break
         is_new = (np.abs(ends[0][:, None] - points) > 3 * widths).any(axis=2).all(axis=0) & (masses > -np.inf)
         if not is_new.any():
             break
         ends = _joined(ends, (points[is_new], widths[is_new], masses[is_new]))
         tops = np.concatenate([tops, density.value_and_gradient(points[is_new])[0]])
     return ends
+
+
+def _within_reach(density: Density, probes: Floats) -> tuple[Floats, Floats, Floats]:
+    """The first probes, with their heights and slopes. A program need not work so far out as the last ones are."""
+    while len(probes):
+        with suppress(ModelError):
+            return probes, *density.value_and_gradient(probes)
+        probes = probes[: len(probes) * 3 // 4]
+    return probes, np.empty(0), probes
 
 
 def _joined(ends: Ends, more: Ends) -> Ends:

@@ -80,6 +80,12 @@ def test_auto_weighs_the_modes():
     assert any("different modes" in problem for problem in model.fit(seed=1, chains=4).problems)
 
 
+def test_a_program_need_not_work_far_past_its_prior():
+    source = "data y: real\ndata x: real[K]\na ~ Normal(0, 1)\nk = floor(a)\ny ~ Normal(x[k + 5] + a - k, 0.3)"
+    row = ppl.parse(source).given(x=np.arange(-5.0, 6), y=0.5).fit(seed=1).summary()["a"]
+    assert row["mean"] == pytest.approx(0.5 / 1.09, abs=4 * row["mcse_mean"])
+
+
 def test_no_valid_start():
     with pytest.raises(ModelError, match="zero-density"):
         find_starts(walled(1, wall=np.inf), Run(1, 1), 4)
