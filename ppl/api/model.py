@@ -20,7 +20,7 @@ from ppl.arrays import AnyArray, Floats, Ints
 from ppl.check.program import Checked
 from ppl.errors import DataError, InferenceError, ModelError, OptionError
 from ppl.evaluate.faults import FaultLog
-from ppl.inference.methods import METHODS, choose, method_named, second_choice
+from ppl.inference.methods import METHODS, choose, method_named, second_choice, settles
 from ppl.inference.options import checked, checked_options, cores_or_all, seed_or_fresh
 from ppl.inference.protocols import Run
 from ppl.ir.dependence import dependents
@@ -94,11 +94,12 @@ class Model:
         def work(run: Run) -> Posterior:
             nonlocal method, reason, faults
             first = chosen.fit(view, run, **options)
-            if is_auto and (second := second_choice(first, cast("DensityView", view), self._views.obstacle, options)):
+            density = cast("DensityView", view)  # if there is a second choice
+            if is_auto and (second := second_choice(first, density, self._views.obstacle, options)):
                 other = METHODS[second[0]]
                 own = cast(View, self._views.view(other.view, target))
                 with suppress(InferenceError):  # it was stopped before it had draws
-                    if not (posterior := other.fit(own, run, **options)).problems:
+                    if settles(posterior := other.fit(own, run, **options), first, density):
                         (method, reason), faults = second, own.faults
                         return posterior
             return first

@@ -98,6 +98,13 @@ def second_choice(
     return (name, reason) if is_apt and not obstacles(METHODS[name].view) else None
 
 
+def settles(second: Posterior, first: Posterior, view: Density) -> bool:
+    """Whether that second fit may replace the first. Tempering can lose a narrow mode with no sign of it."""
+    from ppl.inference.evidence.modes import misses_a_chain
+
+    return not second.problems and (second.is_markov_chain or not misses_a_chain(second, first, view))
+
+
 def method_named(name: object, obstacles: Obstacles) -> Method:
     if not isinstance(name, str) or name not in METHODS:
         raise _unknown(name)

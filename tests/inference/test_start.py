@@ -80,6 +80,21 @@ def test_auto_weighs_the_modes():
     assert any("different modes" in problem for problem in model.fit(seed=1, chains=4).problems)
 
 
+def test_auto_keeps_the_chains_where_tempering_loses_a_mode_that_they_found():
+    """Each mode has half of the mass, and the narrow one takes it only at the last powers."""
+    broad, narrow = (f"sum(log_density({law}, x))" for law in ("Normal(-2, 0.3)", "Laplace(2, 0.03)"))
+    model = ppl.parse(f"dim D = 8\nx[D] ~ Normal(0, 3)\nfactor logsumexp([{broad}, {narrow}])").given()
+    fit = model.fit(seed=1)
+    assert fit.method == "nuts" and any("different modes" in problem for problem in fit.problems)
+
+
+def test_a_chain_in_a_slight_mode_does_not_keep_auto_from_the_answer():
+    source = "x ~ Normal(0, 10); factor log_density(Mixture([0.0001, 0.9999], Normal([-9, 9], 0.3)), x)"
+    fit = ppl.parse(source).given().fit(seed=1)
+    assert (fit.method, fit.problems) == ("smc", [])
+    assert fit.mean("x") == pytest.approx(9 / 1.0009, abs=0.05)
+
+
 def test_a_program_need_not_work_far_past_its_prior():
     source = "data y: real\ndata x: real[K]\na ~ Normal(0, 1)\nk = floor(a)\ny ~ Normal(x[k + 5] + a - k, 0.3)"
     row = ppl.parse(source).given(x=np.arange(-5.0, 6), y=0.5).fit(seed=1).summary()["a"]
