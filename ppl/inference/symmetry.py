@@ -96,6 +96,13 @@ class Symmetry:
         [target] = self._features(other[None])
         return self.changed(points, self._nearest(self._features(points), target, np.ones(target.shape[1])))
 
+    def all_towards(self, points: Floats, other: Floats) -> Floats:
+        """Points that are aligned, under the one change that takes their mean nearest to that point."""
+        features, [target] = self._features(points), self._features(other[None])
+        weights = 1 / (features.var(axis=0).mean(axis=0) + 1e-12)
+        matrix = self._nearest(features.mean(axis=0)[None], target, weights)
+        return self.changed(points, matrix.repeat(len(points), axis=0))
+
     def holds_back(self, chains: Floats) -> bool:
         """Whether some half of a chain has kept to one copy, where a free one would have passed through them all.
 

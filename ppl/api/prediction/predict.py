@@ -13,7 +13,7 @@ from ppl.api.prediction.forward import Forward, lasting_unknowns
 from ppl.api.prediction.intervention import Intervention
 from ppl.api.prediction.result import Prediction
 from ppl.api.prediction.shown import Question, Shown
-from ppl.api.prediction.sources import Draws, Source, at_same_estimate
+from ppl.api.prediction.sources import Draws, Source, at_same_estimate, on_same_axes
 from ppl.api.prediction.steps import affordable, refusing, streams, totals_by
 from ppl.api.prediction.tally import Tally
 from ppl.api.prediction.update import refitted
@@ -92,7 +92,7 @@ def _answer(extended: Extended, question: Question) -> Prediction:
         raise OptionError("cannot-predict", message, each.place, "`update` the fit with them, and predict from that")
     # The given cells say too much for the fit's own draws to serve, or they speak of a new group.
     if (fit := at_same_estimate(extended.fit, extended.model)) is None:
-        fit = refitted(extended.fit, extended.model, question.seed)
+        fit = on_same_axes(extended.fit, refitted(extended.fit, extended.model, question.seed))
         notes.append(f"To take in the given cells, the model was fitted again with the new rows, by {fit.method}.")
     settled = graph.ancestors(graph.above(evidence), held) & graph.whole(extended.holdable)
     prediction = _drawn(

@@ -12,11 +12,13 @@ from ppl.api.fit import Fit
 from ppl.api.holdings import MODEST_VALUES
 from ppl.api.model import Model
 from ppl.arrays import Floats, Ints
+from ppl.data.joining import corner
 from ppl.errors import OptionError
-from ppl.inference.methods import answer_of
+from ppl.inference.methods import METHODS, answer_of
 from ppl.results.posterior import Posterior
 
 if TYPE_CHECKING:
+    from ppl.api.views.density import DensityView
     from ppl.api.views.objective import ObjectiveView
     from ppl.api.views.point import PointView
 
@@ -129,6 +131,26 @@ def at_same_estimate(fit: Fit, model: Model) -> Fit | None:
     room = {name: np.zeros((*fit.posterior.shape, *model.variables[name].shape)) for name in new.integrated}
     posterior = Posterior({**fit.posterior.draws, **room}, {}, points=fit.posterior.points)
     return Fit.of(model, posterior, method=fit.method, reason=fit.reason, seed=fit.seed, options=fit.options)
+
+
+def on_same_axes(fit: Fit, larger: Fit) -> Fit:
+    """Chains of the larger model, with their factors and labels turned to mean what they do in the fit."""
+    before, points = fit.posterior.points, larger.posterior.points
+    if before is None or points is None or not all(each.diagnostics.get("aligned") for each in (fit, larger)):
+        return larger
+    old, new = (
+        cast("DensityView", each.model.views.view(METHODS[each.method].view, "native")) for each in (fit, larger)
+    )
+    centre, rows = np.zeros(new.size), points.reshape(-1, new.size)
+    for name in old.plan.layout.arrays.keys() & new.plan.layout.arrays.keys():
+        was = old.plan.layout.positions(name)
+        now = new.plan.layout.positions(name)[corner(was.shape)]
+        both = (was >= 0) & (now >= 0)
+        centre[now[both]] = before[..., was[both]].mean(axis=(0, 1))
+    for symmetry in new.symmetries(points[:, -1]):
+        rows = symmetry.all_towards(rows, centre)
+    posterior = Posterior(new.constrain(rows.reshape(points.shape)), {}, larger.posterior.problems)
+    return Fit.of(larger.model, posterior, method=larger.method, reason="", seed=larger.seed, options=larger.options)
 
 
 def _scatters(fit: Fit) -> list[Scatter]:

@@ -75,3 +75,17 @@ def test_a_file_that_has_grown_is_not_counted_twice():
 def test_a_bad_update_is_refused_with_its_cause(text, data, more, words):
     with pytest.raises(ppl.Error, match=words):
         fitted(text, data).update(**more)
+
+
+def test_new_rows_that_need_another_fit_get_their_scores_on_the_fitted_axes():
+    """They lie along the second factor, which a fit with them would put first."""
+    text = """data x: real[N, D]
+    dim K = 2
+    loading[D, K] ~ Normal(0, 2)
+    for n in N { score[n, K] ~ Normal(0, 1); x[n] ~ Normal(loading @ score[n], 0.05) }"""
+    random = np.random.default_rng(1)
+    rows = random.normal(size=(30, 2)) @ [[2, 1, 0, -1], [0, 1, 2, 1]] + 0.05 * random.normal(size=(30, 4))
+    fit, scores = ppl.parse(text).given(x=rows).fit(seed=1), random.normal(size=(20, 2)) * [0.3, 1.5]
+    prediction = fit.predict(x=scores @ fit.mean("loading").T, seed=1)
+    assert "fitted again" in str(prediction.notes)
+    assert np.corrcoef(prediction.mean("score").ravel(), scores.ravel())[0, 1] > 0.98
