@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).parent / "_extensions"))
 
 project = "PML"
 release = ppl.__version__
-extensions = ["myst_parser", "distribution_tables", "gallery"]
+extensions = ["myst_parser", "gallery"]
 exclude_patterns = ["_build"]
 highlight_language = "text"
 html_theme = "furo"

@@ -1,17 +1,17 @@
-"""The directive `distribution-table`, which lists the distributions of some modules of the library."""
+"""The manual's tables of distributions are written out, so that they can be read without building it."""
 
 import inspect
 import math
-from typing import Any
-
-from docutils import nodes
-from sphinx.application import Sphinx
-from sphinx.util.docutils import SphinxDirective
+import os
+import re
 
 from ppl.ir.expressions import Apply, Const, Expr, Symbol, fresh
 from ppl.ir.rewriting import table
 from ppl.library.catalogue import FAMILIES
 from ppl.library.distribution import Distribution, Joint, Parameter
+from tests.pages import ROOT
+
+TABLE = re.compile(r"(<!-- distributions: ([a-z ]+) -->\n\n)(?:\|.*\n)+")
 
 
 def spelt(expression: Expr, nested: bool = False) -> str:
@@ -74,15 +74,11 @@ def markdown(*modules: str) -> str:
     return "\n".join(f"| {' | '.join(' '.join(cell.split()) for cell in line)} |" for line in lines)
 
 
-class DistributionTable(SphinxDirective):
-    required_arguments = 1
-    optional_arguments = 9
-
-    def run(self) -> list[nodes.Node]:
-        self.env.note_reread()  # the library may have changed where the page has not
-        return self.parse_text_to_nodes(markdown(*self.arguments))
-
-
-def setup(app: Sphinx) -> dict[str, Any]:
-    app.add_directive("distribution-table", DistributionTable)
-    return {"parallel_read_safe": True}
+def test_the_manual_lists_each_distribution_as_the_library_has_it():
+    page = ROOT / "docs" / "distributions.md"
+    text = page.read_text(encoding="utf-8")
+    current = TABLE.sub(lambda found: f"{found[1]}{markdown(*found[2].split())}\n", text)
+    if os.environ.get("PPL_UPDATE_DOCS"):
+        page.write_text(text := current, encoding="utf-8")
+    assert text == current, "run this with PPL_UPDATE_DOCS=1"
+    assert all(signature(each) in text for forms in FAMILIES.values() for each in forms)
