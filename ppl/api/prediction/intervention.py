@@ -137,7 +137,10 @@ class Intervention:
                 raise OptionError("bad-change", f"nothing depends on what is changed of `{name}`", place, hint)
         moved = graph.descendants(changed, fixed)
         if not extended.has_grown:
-            replicated = (name for name in extended.observed if onset.starts or not graph.part(moved, name).any())
+            untouched = {name for name in extended.observed if not graph.part(moved, name).any()}
+            causes = graph.ancestors(moved, fixed)
+            covariates = {name for name in untouched if graph.part(causes, name).any()}
+            replicated = ({*extended.observed} if onset.starts else untouched) - covariates
             moved |= graph.whole(replicated) & graph.defined & ~fixed
         # An observed simulator's own noise is drawn again, except where it led to data that stay.
         data = graph.whole(extended.observed) & graph.defined

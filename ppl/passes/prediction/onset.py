@@ -65,7 +65,7 @@ def with_onset(draft: Draft, onset: Onset, changed: Iterable[str], holdable: Col
                     action=Let(Read(part_name(name, BEFORE), earlier.action.target.index), earlier.action.value),
                 )
             )
-        equations.append(replace(equation, scopes=tuple(_resumed(each, equation, onset) for each in equation.scopes)))
+        equations += _resumed(equation, onset, draft)
     switched: dict[tuple[Scope, Expr], Scope] = {}
     return draft.with_equations(_switching(each, split, _has_begun(each, onset, draft), switched) for each in equations)
 
@@ -105,25 +105,32 @@ def _switching(
     return Equation(tuple(scopes), map_action(equation.action, partial(rewrite, rule=switch)), equation.place)
 
 
-def _resumed(scope: Scope, equation: Equation, onset: Onset) -> Scope:
+def _resumed(equation: Equation, onset: Onset, draft: Draft) -> list[Equation]:
     """A differential equation starts again from the last time before the change, at the state that it had reached."""
-    if not isinstance(scope, Call) or scope.procedure.name != "ode":
-        return scope
-    state, _, times, *rest = scope.arguments
+    match equation:
+        case Equation((*outer, Call() as call, copying), Let(target, value)) if call.procedure.name == "ode":
+            state, _, times, *rest = call.arguments
+        case _:
+            return [equation]
     assert isinstance(times, Table)
     [width], [count] = shape_of(state), shape_of(times)
-    target = target_of(equation.action)
-    assert target is not None
     starts = [
         start + count - size for name, start in onset.starts.items() if abs(count - (size := onset.sizes[name])) <= 1
     ]
-    if len(starts) != 1 or scope.procedure.subject.is_grouped:
+    if len(starts) != 1 or call.procedure.subject.is_grouped:
         raise _cannot_start(equation, "the times of this `ode` do not run along that dimension")
     if (last := starts[0] - 1) < 0:
-        return scope
-    reached = table(width, lambda k: Read(part_name(target.array, BEFORE), (*target.index[:-1], last * width + k)))
+        return [equation]
+    before = part_name(target.array, BEFORE)
+    reached = table(width, lambda k: Read(before, (*target.index[:-1], last * width + k)))
     later = table(count, lambda k: maximum(item(times, k), item(times, last)))
-    return replace(scope, arguments=(reached, item(times, last), later, *rest))
+    resumed = replace(call, arguments=(reached, item(times, last), later, *rest))
+    own = Read(draft.temporary("resumed", draft.shapes[target.array]), target.index)
+    whole_path = select(target.index[-1] < (last + 1) * width, Read(before, target.index), own)
+    return [
+        Equation((*outer, resumed, copying), Let(own, value), equation.place),
+        Equation((*outer, copying), Let(target, whole_path), equation.place),
+    ]
 
 
 def _cannot_start(equation: Equation, reason: str) -> OptionError:

@@ -166,3 +166,29 @@ def test_a_bad_change_is_refused_with_its_cause(groups, asked, words):
 def test_a_change_that_reaches_nothing_is_refused():
     with pytest.raises(ppl.Error, match="change what it is computed from"):
         fitted(WALK).predict(change={"total": 0})
+
+
+def test_the_path_of_a_differential_equation_keeps_its_past_where_its_axis_has_no_name():
+    text = """data y: real[T] = [0.1, 0.08, 0.08]
+    fn slope(t, x, k) { return -k * x }
+    k ~ HalfNormal(1)
+    x = ode(slope, [1, 2], 0, [t for t in range(T + 1)], k)
+    lost = x[0, 0] - x[T, 0]
+    y ~ Normal(-diff(x[:, 0]), 0.01)"""
+    fit = fitted(text, options=SHORT)
+    changed = fit.predict(change={"k": "k / 2"}, since=2, seed=1)
+    path = np.exp(-fit["k"][..., None] * [0, 1, 2, 2.5])
+    assert changed["x"][..., 1] == pytest.approx(2 * path, rel=1e-4)
+    assert changed["lost"] == pytest.approx(1 - path[..., -1], rel=1e-4)
+
+
+def test_a_covariate_that_is_drawn_for_its_empty_cells_keeps_its_values_under_a_change():
+    text = """data age: real[N]
+    data treated: bool[N] = [true, false, false]
+    data y: real[N] = [31, 50, 70]
+    age ~ Normal(50, 20)
+    effect ~ Normal(0, 1)
+    y ~ Normal(age + effect * treated, 1)"""
+    fit = fitted(text, age=[30, 50, None])
+    changed = fit.predict(change={"treated": True}, seed=1)
+    assert_moments(changed["y"] - fit["age"] - fit["effect"][..., None], 0, 1)
