@@ -13,7 +13,7 @@ from ppl.evaluate.target import NumpyFunction
 from ppl.ir.cost import cost, passes
 from ppl.ir.plates import is_plate
 from ppl.ir.rewriting import subexpressions
-from ppl.ir.statements import Block, For, Routine, Statement, operands, parts
+from ppl.ir.statements import Block, Call, For, Routine, Statement, operands, parts
 from ppl.native.support import runs_here
 
 if TYPE_CHECKING:
@@ -71,6 +71,8 @@ def run_once(routine: Routine, inputs: Mapping[str, Floats], target: Target | No
 
 def quickest_target(routine: Routine, runs: int) -> Target:
     """For a routine that is run once, on a batch."""
+    if any(isinstance(part, Call) and part.procedure.name == "ode" for part in parts(routine.body)):
+        return "native"  # NumPy interprets the slope at each step of each run
     interpreting = NUMPY_EACH_NODE * _nodes(routine.body, repeated=True) + NUMPY_EACH_OPERATION * runs * cost(
         routine.body
     )
