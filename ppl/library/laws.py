@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from ppl.errors import Place
-from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, Reduce, Table, require, select
+from ppl.ir.expressions import INFINITY, ONE, ZERO, Expr, Fault, Law, Read, Reduce, Table, require, select
 from ppl.ir.model import Kind
 from ppl.ir.names import owner
 from ppl.ir.rewriting import table
@@ -35,8 +35,8 @@ def tabulated(element: Callable[..., Expr], shape: Sequence[Expr]) -> Table:
     return table(shape[0], lambda k: tabulated(partial(element, k), shape[1:]) if shape[1:] else element(k))
 
 
-def with_valid_arguments(law: Law, value: Expr) -> Expr:
-    """The value, once each argument is seen to lie in its domain."""
+def with_valid_arguments(law: Law, value: Expr, drawn: Read | None = None) -> Expr:
+    """The value, once each argument is seen to lie in its domain. One that is the `drawn` element's own names it."""
     family: type[Distribution] = law.family
     whole, *places = law.places
     rule = Fault("outside-domain", lambda: f"in `{family.name}`, {family.joint_rule}", whole)
@@ -48,8 +48,10 @@ def with_valid_arguments(law: Law, value: Expr) -> Expr:
         demand = (
             f"`{parameter.domain.source or parameter.name}` of `{family.name}` must be {parameter.domain.description}"
         )
-        fault = Fault("outside-domain", partial(_but_is, demand), place)
-        value = require(fault, parameter.domain.holds(argument), value, *[argument][isinstance(argument, Table) :])
+        describe, shown = partial(_but_is, demand), [argument][isinstance(argument, Table) :]
+        if drawn is not None and shown and not argument.symbols.isdisjoint(drawn.symbols):
+            describe, shown = partial(_but_for, demand, drawn.array), [argument, ZERO, *drawn.index]
+        value = require(Fault("outside-domain", describe, place), parameter.domain.holds(argument), value, *shown)
     return value
 
 
@@ -62,6 +64,11 @@ def _with_valid_laws(laws: Expr, value: Expr) -> Expr:
 
 def _but_is(demand: str, found: float | None = None) -> str:
     return demand if found is None else f"{demand}, but is {found:.10g}"
+
+
+def _but_for(demand: str, array: str, found: float, _bound: float, *at: float) -> str:
+    """It is shown what `within_support` shows, so that faults of both kinds are ranked by their index."""
+    return f"{_but_is(demand, found)} for `{element_name(array, at)}`"
 
 
 def _support(law: Distribution, x: Expr) -> Iterator[tuple[Expr, str, Expr]]:

@@ -130,7 +130,8 @@ def _observed(equation: Equation, naming_zeros: bool, draft: Draft) -> Expr:
     assert isinstance(equation.action, Draw)
     x, law = equation.action.target, equation.action.value
     # An unknown that is summed out is weighed here too.
-    term = _term(equation, law, x, x.array in draft.known.constants or _has_prior(equation, draft.terms))
+    is_weighed = x.array in draft.known.constants or _has_prior(equation, draft.terms)
+    term = _term(equation, law, x, is_weighed, x if naming_zeros else None)
     if not naming_zeros:
         return term
 
@@ -147,11 +148,11 @@ def _observed(equation: Equation, naming_zeros: bool, draft: Draft) -> Expr:
     return Require(edge, select(is_finite(term), ONE, (x > support.lower) & (x < support.upper)), named, shown)
 
 
-def _term(equation: Equation, law: Law, x: Expr, is_weighed: bool) -> Expr:
+def _term(equation: Equation, law: Law, x: Expr, is_weighed: bool, named: Read | None = None) -> Expr:
     # Where `x` indexes an argument, the check goes with it, wherever a later pass moves that read.
     safe = _supported(equation, law, x, x) if any(isinstance(each, Table) for each in subexpressions(law)) else x
     density = distribution(law).log_density(safe) if is_weighed else ZERO
-    return with_valid_arguments(law, _supported(equation, law, x, density))
+    return with_valid_arguments(law, _supported(equation, law, x, density), named)
 
 
 def _supported(equation: Equation, law: Law, x: Expr, value: Expr) -> Expr:

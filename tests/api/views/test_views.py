@@ -35,3 +35,9 @@ def test_a_failed_start_blames_the_row_that_no_start_can_reach(target, sign, law
 def test_a_problem_names_an_element_as_the_summary_does():
     model = ppl.parse('dim G = ["a,b", "c"]; dim K = 2; x[G, K] ~ Normal(0, 1)').given()
     assert [model.density().coordinate(at).element for at in range(4)] == list(model.fit(seed=1).summary())
+
+
+def test_an_argument_that_is_invalid_at_every_start_names_its_row():
+    text = "data t: real[N] = [1, 0, 2]\ndata y: real[N] = [1, 1, 1]\nk ~ HalfNormal(1)\ny ~ LogNormal(log(k * t), 1)"
+    with pytest.raises(ppl.ModelError, match=r"must be finite, but is -inf for `y\[1\]`"):
+        ppl.parse(text).given().fit("nuts", seed=1)
