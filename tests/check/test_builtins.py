@@ -157,3 +157,11 @@ def test_gradients(group):
         above, below = (model.log_joint(VALUES | {name: value + h * direction}, target="numpy") for h in (step, -step))
         assert np.sum(gradients[0][name] * direction) == pytest.approx((above - below) / (2 * step), 1e-5, 1e-6)
         np.testing.assert_allclose(gradients[0][name], gradients[1][name], 1e-9, 1e-12)
+
+
+def test_argmax_gives_a_label_where_positions_are_only_alphabetical():
+    text = 'data scored: real[Team] by "team"\nform[Team] ~ Normal(scored, 1)\nbest = argmax(form)\ntop = form[best]'
+    rows = [{"team": "Elche", "scored": 1}, {"team": "Betis", "scored": 0}]
+    chances = ppl.parse(text).given(rows).fit(seed=1).probabilities("best")
+    assert chances == pytest.approx({"Elche": 0.7602, "Betis": 0.2398}, abs=0.03)  # the normal cdf at 1 / sqrt(2)
+    assert ppl.parse('dim Team = ["Elche", "Betis"]\n' + text).given(rows).variables["best"].labels_of is None

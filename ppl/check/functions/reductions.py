@@ -133,7 +133,10 @@ def _first_best(site: Site, size: Expr, term: Term) -> Expr:
 def argmax(site: Site, x: Tensor, axis: Tensor | None = None) -> Tensor:
     if axis is None:
         of_rank(1, x, site.place, "without `axis`, the argument of `argmax`")
-    return _reduce(site, x, axis, "int", partial(_first_best, site))
+    position = _reduce(site, x, axis, "int", partial(_first_best, site))
+    along = x.axes[0 if axis is None else axis_number(site, x, axis)]
+    # A position among labels that are only in alphabetical order means nothing.
+    return replace(position, labels_of=along.dimension) if along.is_alphabetical else position
 
 
 def _extreme(site: Site, x: Tensor, other: Tensor | None = None, axis: Tensor | None = None, *, sign: int) -> Tensor:
