@@ -130,6 +130,9 @@ def _gap(array: Array, gaps: Bools, verb: str, equation: Equation) -> Error:
     hint = "positions count from 0, and `range(a, b)` stops before `b`"
     if array.role == "observed":
         hint += "; to leave data out on purpose, use an `if`"
+    elif gaps.ndim == 1 and gaps.size > 2 and gaps[:-1].all():
+        size, name = gaps.size - 1, array.place.text
+        hint = f"`{name}[{size}]` is one element: for {size} of them, write `dim K = {size}` and `{name}[K]`"
     for name in filter(None, (side.named_position for side in array.sides)):
         hint = f"`{name}` is a value, so it picks one element: for a whole axis, declare `dim {name}`"
     return ModelError("undefined-element", f"`{_element(array, gaps)}` is never {verb}", equation.place, hint)

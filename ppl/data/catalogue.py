@@ -81,7 +81,9 @@ class Catalogue:
         found = f"the data has {listing(given)}" if given else f"give a file that has it, or `{request.name}=...`"
         if request.columns and request.name in given:
             nearest = f"the program reads it from {listing(names)}: use that name, or the keyword `{request.name}=...`"
-        hints = dict.fromkeys([nearest or found, advice, *(table.advice for table in tables)])
+        has_phrases = any(table.rows is not None and not all(map(_is_nameable, table.names)) for table in tables)
+        renaming = 'a column of another name is read by `from "its header"`' * (has_phrases and not request.columns)
+        hints = dict.fromkeys([nearest or found, renaming, advice, *(table.advice for table in tables)])
         return DataError("data-not-given", message, request.place, "; ".join(filter(None, hints)))
 
     def refuse_unknown_keywords(self, dimensions: Sequence[str]) -> None:
@@ -179,7 +181,7 @@ class Catalogue:
             return tuple(by_name[key] for key in request.keys) if set(by_name) == set(request.keys) else entry.index
         keys = []
         for key in request.keys:
-            if not (columns := self._match(table, key)):
+            if not (columns := self._match(table, key) or self._keyword_for(key, table)):
                 if entry.index and len(request.keys) == 1 and entry.index[0].name == "index" and indexed:
                     return entry.index
                 hint = did_you_mean(key, table.names) or f"it has {listing(table.names)}"
@@ -189,6 +191,11 @@ class Catalogue:
             refuse_several(table, columns)
             keys.append(entry_at(table, columns[0]))
         return tuple(keys)
+
+    def _keyword_for(self, key: str, table: Table) -> list[int]:
+        """A key names a column, which keywords give under the name of the data that are read from it."""
+        readers = {each.name for each in self._requests if fold(key) in map(fold, column_names(each))}
+        return [at for at, name in enumerate(table.names) if name in readers and table is self.keywords][:1]
 
     def _implied_key(self, request: Request, entry: Entry) -> tuple[Entry, ...]:
         """After `data school: School[School]`, that column is the key of all beside it over `School`."""
@@ -209,6 +216,10 @@ def _is_own_key(request: Request) -> bool:
     """Whether it names the rows, as `school: School[School]` does. `parent: Node[Node]` points to other rows."""
     names = {fold(name) for name in (request.name, *column_names(request))}
     return request.axes == (request.labels_of,) and bool(names & {*map(fold, request.keys or map(str, request.axes))})
+
+
+def _is_nameable(header: str) -> bool:
+    return not header or fold(header).isidentifier()
 
 
 def _pattern(name: str) -> str:

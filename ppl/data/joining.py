@@ -10,7 +10,7 @@ import numpy as np
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dataset, Dimension, Label, Nested, Request
 from ppl.data.dimensions import size_given
-from ppl.data.labels import as_read, of_one_type, sort_labels
+from ppl.data.labels import as_read, likeness, of_one_type, sort_labels
 from ppl.data.supply import Inputs, Replay
 from ppl.errors import DataError, Place
 from ppl.memory import reserve
@@ -158,9 +158,9 @@ def _leading(requests: Sequence[Request]) -> set[str | int]:
 def _by_label(old: Dimension, new: Dimension) -> tuple[Dimension, Ints]:
     labels = list(old.labels or ())
     lookup = {str(label): at for spelt in (as_read(labels), labels) for at, label in enumerate(spelt)}
-    alike = {str(label).casefold().rstrip("."): label for label in labels}
+    alike = {likeness(str(label)): label for label in labels}
     for label in (label for label in new.labels or () if str(label) not in lookup):
-        if (near := alike.get(str(label).casefold().rstrip("."))) is not None:
+        if (near := alike.get(likeness(str(label)))) is not None:
             message = f"the new label `{label}` of `{old.name}` is nearly the fitted one, `{near}`"
             raise DataError("ambiguous-data", message, hint="spell them alike, or further apart if they do differ")
         lookup[str(label)] = len(labels)

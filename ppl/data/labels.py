@@ -21,6 +21,7 @@ from ppl.errors import did_you_mean
 
 WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")  # `007` is no number, and longer ones do not fit 64 bits
 FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
+LATIN_MARKS = re.compile(r"(?<=[A-Za-z])[\u0300-\u036f]+")
 SWAP_MARKS = str.maketrans(",.", ".,")
 SHEET_ERROR = re.compile(r"#[A-Z][A-Z/]+0?[!?]")
 USUALLY_MISSING = frozenset({"NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
@@ -76,6 +77,11 @@ def sort_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
     return tuple(sorted(distinct))
 
 
+def likeness(label: str) -> str:
+    """What the spellings of one label share: `Genève`, `geneve` and `Geneve.`. Only Latin letters lose their marks."""
+    return LATIN_MARKS.sub("", unicodedata.normalize("NFKD", label)).casefold().rstrip(".")
+
+
 def refuse_doubtful(columns: Iterable[Coded], dimension: str) -> None:
     """`North` and `north.` are likely one group typed twice, and `NA` is likelier R's empty cell than Namibia."""
     spellings: dict[str, str] = {}
@@ -90,7 +96,7 @@ def refuse_doubtful(columns: Iterable[Coded], dimension: str) -> None:
             if isinstance(label, str):
                 if cure := doubt_of_spelling(label, coded.entry.table):
                     raise coded.entry.fault("ambiguous-data", coded.first(code), MAY_BE_MISSPELT, cure)
-                other = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+                other = spellings.setdefault(likeness(label), label)
                 if other != label:
                     hint = f"spell them alike; if they do differ, list the labels with `dim {dimension} = [...]`"
                     raise coded.entry.fault("ambiguous-data", coded.first(code), f"is nearly the label `{other}`", hint)

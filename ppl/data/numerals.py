@@ -83,6 +83,8 @@ def _from_objects(entry: Entry, kind: Kind) -> Floats:
         first = int(neither.argmax())
         expected = "true/false, yes/no or 1/0" if kind == "bool" else "a number"
         hint = "leave a missing value empty, and remove units; for labels or dates, write `data name: Dimension[N]`"
+        if kind != "bool" and str(cells[first]).lstrip().startswith(tuple("<>≤≥")):
+            hint = "a value beyond a limit is censored: give the limit as the value, and draw it from `Censored`"
         if "\ufffd" in str(cells[first]):
             hint = f"the file has bytes that are not text: {SAVE_AS_UTF8}"
         raise entry.fault("bad-value", first, f"is not {expected}", entry.or_units(first, hint))

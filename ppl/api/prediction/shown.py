@@ -1,7 +1,7 @@
 """Which arrays a prediction gives, which of their elements, and what is said beside them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,8 @@ from ppl.api.prediction.extended import Extended
 from ppl.api.prediction.result import Prediction
 from ppl.api.prediction.sources import Draws, Source
 from ppl.arrays import Floats, Ints
-from ppl.errors import OptionError
+from ppl.data.table import listing
+from ppl.errors import OptionError, did_you_mean
 from ppl.ir.names import is_temporary
 from ppl.passes.prediction.forms import is_elliptical
 from ppl.passes.prediction.influence import Masks
@@ -60,6 +61,7 @@ class Shown:
         title = ", ".join(asked or ["replicates"])
         if question.changes:
             title += f", with {', '.join(each.target for each in question.changes)} changed"
+        notes += self._new_groups()
         if self._draws.is_point:
             notes.append("The fit is a point estimate, so this leaves out the uncertainty of its unknowns.")
         elif point := extended.fit.options.get("point"):
@@ -79,6 +81,16 @@ class Shown:
             {name: np.flatnonzero(self._anew[name].ravel()[at]) for name, at in self.offsets.items()},
             extended.inputs,
         )
+
+    def _new_groups(self) -> Iterator[str]:
+        """A misspelt label makes one too."""
+        model, fitted = self._extended.model, self._extended.fit.dataset.dimensions
+        columns = (each for each in model.variables.values() if each.dimensions != (each.labels_of,))
+        for name in dict.fromkeys(each.labels_of for each in columns if each.labels_of):
+            labels, size = model.dataset.dimensions[name].labels or (), fitted[name].size
+            if new := labels[size:]:
+                near = did_you_mean(str(new[0]), map(str, labels[:size])) if str(new[0])[-1].isalpha() else None
+                yield f"New to `{name}`, with no fitted data: {listing(new)}{f'; {near}' if near else '.'}"
 
     def _is_wanted(self, name: str) -> bool:
         extended = self._extended

@@ -243,6 +243,7 @@ def test_the_table_is_tidy_and_its_labels_stay_text(groups, tmp_path):
         ([{"site": ["b"]}], {}, "need `dose`"),
         ([{"site": ["b", "b"], "dose": [1, None]}], {}, r"`dose\[6\]` is missing"),
         ([{"site": ["B"], "dose": [1]}], {}, "nearly the fitted one"),
+        ([{"site": ["ḃ"], "dose": [1]}], {}, "nearly the fitted one"),
         ([{"dosage": [1]}], {}, "nothing in the new data"),
         ([{"site": [], "dose": []}], {}, "no rows along `Plot`"),
         ([], {"Plots": 9}, "did you mean `Plot`"),
@@ -304,3 +305,16 @@ def test_a_column_under_the_name_of_its_variable_is_told_its_own():
     text = 'data x: real[N] from "Dose (mg)"\ndata y: real[N]\nb ~ Normal(0, 1)\ny ~ Normal(b * x, 1)'
     with pytest.raises(ppl.Error, match=r"reads it from `Dose \(mg\)`"):
         fitted(text, x=[1, 2], y=[1, 2]).predict({"x": [3], "N": 3})
+
+
+def test_a_new_group_is_noted_and_keywords_serve_as_its_key():
+    text = """data team: Team[Match] from "Team name"
+    data budget: real[Team] by "Team name"
+    data y: real[Match]
+    skill[Team] ~ Normal(budget, 1)
+    y ~ Normal(skill[team], 1)"""
+    fit = fitted(text, [{"Team name": "Barcelona", "budget": 3, "y": 2}, {"Team name": "Elche", "budget": 1, "y": 0}])
+    prediction = fit.predict(team=["Barcelna"], budget=[7], seed=1)
+    assert prediction.notes == ["New to `Team`, with no fitted data: `Barcelna`; did you mean `Barcelona`?"]
+    assert_moments(prediction["y"], 7, 2**0.5)
+    assert not fit.predict(team=["Elche"], seed=1).notes
