@@ -118,7 +118,7 @@ def _model(
 ) -> Model:
     with _within_depth():
         checked = check(loaded, supply, _host(program.externs, program.functions), extension)
-        supply.finish()
+        supply.finish(checked.stepped)
         for each in checked.equations.equations:
             if any(depth(root) > MOST_DEPTH for part in (*each.scopes[-1:], each.action) for root in operands(part)):
                 raise _too_deep(each.place)

@@ -1,7 +1,7 @@
 """Checks a whole program against its data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ppl.check.builder import Builder
@@ -14,7 +14,7 @@ from ppl.check.statements import run_body, run_statement
 from ppl.check.stepping import check_gaps, check_steps
 from ppl.check.unused import forgotten_data
 from ppl.data.dataset import Dataset, Request, Supply
-from ppl.errors import ModelError
+from ppl.errors import ModelError, Place
 from ppl.ir.mapping import map_equations
 from ppl.ir.model import Equations, Kind
 from ppl.ir.rewriting import substitute
@@ -31,6 +31,7 @@ class Checked:
     equations: Equations
     dataset: Dataset
     absent: tuple[Exception, ...]  # for data that nobody gave or nothing uses, should anyone ask for a fit
+    stepped: Mapping[str, Place] = field(default_factory=dict)  # dimensions, and where it first steps along each
 
 
 def requests_of(main: nodes.Module) -> list[Request]:
@@ -107,7 +108,7 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
     for array in builder.arrays.values():
         check_steps(array, builder)
     check_coverage(variables, equations, builder)
-    check_gaps(builder)
+    check_gaps(equations, builder)
     observe_intervals(equations, variables, builder)
     given = builder.known.constants | builder.observed
     model = Equations(variables, tuple(equations), given, tuple(builder.comparisons))
@@ -118,4 +119,5 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
             *map(declarations.supply.absence, declarations.absent),
             *forgotten_data(main, declarations.observed, builder.observed),
         ),
+        builder.stepped,
     )

@@ -7,9 +7,11 @@ from ppl.check.builder import Array, Builder, axis_of
 from ppl.check.tensors import Axis, needs_order
 from ppl.data.ordering import first_gap
 from ppl.errors import ModelError, Place
-from ppl.ir.expressions import Expr, Symbol
+from ppl.ir.expressions import Apply, Expr, Read, Symbol, add, divide, multiply, subtract
 from ppl.ir.rewriting import linear_terms, unchecked
-from ppl.ir.statements import Equation, For, Let
+from ppl.ir.statements import Draw, Equation, For, Let
+
+ARITHMETIC = (add, subtract, multiply, divide)
 
 
 def is_step(position: Expr) -> bool:
@@ -25,12 +27,14 @@ def step_along(axis: Axis, place: Place, builder: Builder) -> None:
         builder.stepped.setdefault(axis.dimension, place)
 
 
-def check_gaps(builder: Builder) -> None:
+def check_gaps(equations: Sequence[Equation], builder: Builder) -> None:
     """A week that has no row would drop out of time. A model that reads the labels as numbers is taken to know that."""
-    for name, place in builder.stepped.items():
-        dimension = builder.dimensions[name]
+    for name, dimension in builder.dimensions.items():
         labels = dimension.labels or ()
-        if dimension.sorted_from_data and name not in builder.measured and (at := first_gap(labels)) is not None:
+        if not dimension.sorted_from_data or name in builder.measured:
+            continue
+        place = builder.stepped.get(name) or _position_as_time(name, equations, builder)
+        if place and (at := first_gap(labels)) is not None:
             message = f"this steps along `{name}`, whose labels in the data skip from {labels[at]} to {labels[at + 1]}"
             hint = "add rows with empty cells for those between"
             if len(whole := [label for label in labels if isinstance(label, int)]) == len(labels):
@@ -38,6 +42,40 @@ def check_gaps(builder: Builder) -> None:
                 hint += f", or write `dim {name} = range({whole[0]}, {whole[-1] + 1}{f', {beat}' * (beat > 1)})`"
             hint += f"; if each label is one step, list them with `dim {name} = [...]`"
             raise ModelError("uneven-labels", message, place, hint)
+
+
+def _position_as_time(dimension: str, equations: Sequence[Equation], builder: Builder) -> Place | None:
+    """Where data along it rest on `b * t`, or on the rows of an `ode` at even times, through any arrays between."""
+    observed = (each.variable() for each in builder.arrays.values() if each.role == "observed")
+    pending = [(each.name, at) for each in observed for at, along in enumerate(each.dimensions) if along == dimension]
+    seen = set(pending)
+    while pending:
+        name, axis = pending.pop()
+        for equation in (each for each in equations if each.defines == name):
+            assert isinstance(equation.action, Let | Draw)
+            own = {symbol for each in equation.action.target.index[axis : axis + 1] for symbol in each.symbols}
+            for node in _outside_indices(unchecked(equation.action.value)):
+                if isinstance(node, Apply) and node.primitive in ARITHMETIC and not own.isdisjoint(node.arguments):
+                    return equation.place
+                if not isinstance(node, Read):
+                    continue
+                for at, position in enumerate(node.index):
+                    strides = {weight for term, weight in linear_terms(position)[0].items() if term in own}
+                    if at == len(node.index) - 1 and builder.clocks.get(node.array) in strides:
+                        return equation.place
+                    if strides == {1} and (node.array, at) not in seen:
+                        seen.add((node.array, at))
+                        pending.append((node.array, at))
+    return None
+
+
+def _outside_indices(root: Expr) -> set[Expr]:
+    found, pending = set[Expr](), [root]
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += () if isinstance(node, Read) else node.children
+    return found
 
 
 def check_steps(array: Array, builder: Builder) -> None:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from itertools import pairwise
 
+from ppl.arrays import AnyArray
+
 MONTHS = "january february march april may june july august september october november december"
 MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS.split(), 1) for length in (3, 4, 9)}
 CLOCK = r"(?:(?:t|,? )(?P<hour>\d\d?)(?P<rest>:\d\d[\d:.]*) ?(?P<half>[ap]m)?(?P<zone>z|[-+]\d\d:?\d\d)?)?"
@@ -24,6 +26,7 @@ SPELLINGS = (
 )
 
 LAST_SHORT_YEAR = 2068  # as POSIX has it
+FEWEST_IN_ORDER, SAMPLED = 8, 200  # rows: fewer may fall by chance, and more would add nothing
 
 Parts = dict[str, str]
 
@@ -70,6 +73,17 @@ def read_dates(texts: Sequence[str], stated: bool | None = None) -> list[str] | 
     unclear = next(text for text, one, other in zip(texts, day_first, month_first, strict=True) if one != other)
     problem = "is in a column of dates that does not settle whether the day or the month comes first"
     raise UnclearDate(unclear, problem, bool(complete))
+
+
+def runs_backwards(cells: AnyArray) -> bool:
+    """Whether these are dates that fall from each to the next, whether the day comes first or the month."""
+    sample, readings = cells[:: len(cells) // SAMPLED + 1].tolist(), []
+    texts = [iso(each) if isinstance(each, date) else str(each).strip() for each in sample]
+    for day_first in True, False:
+        with suppress(UnclearDate):
+            readings.append(read_dates(texts, day_first) or [])
+    fall = [len(days) >= FEWEST_IN_ORDER and all(a > b for a, b in pairwise(days)) for days in readings]
+    return any(fall) and all(fall)
 
 
 def months_in_order(texts: Sequence[str]) -> list[str] | None:

@@ -1,6 +1,7 @@
 """The data that the checker asks for: from the user's sources, or again from a dataset."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from ppl.data.blocks import Block
 from ppl.data.catalogue import Catalogue, column_names
 from ppl.data.coordinates import differ
 from ppl.data.dataset import Dataset, Dimension, Nested, Request
+from ppl.data.dates import runs_backwards
 from ppl.data.dimensions import Dimensions
 from ppl.data.labels import Coded, as_read, positions, read_labels
 from ppl.data.numerals import read_numbers
@@ -53,8 +55,10 @@ class Inputs:
     def absence(self, request: Request) -> DataError:
         return self.catalogue.absence(request)
 
-    def finish(self) -> None:
+    def finish(self, stepped: Mapping[str, Place] | None = None) -> None:
         """Refuse what was given in vain: a keyword that nothing took, or a misspelt entry that lost to a default."""
+        for name, place in (stepped or {}).items():
+            self._refuse_newest_first(name, place)
         axes = (axis for request in self._requests for axis in (*request.axes, request.labels_of))
         dimensions = list(dict.fromkeys([*self._dimensions.known, *(axis for axis in axes if isinstance(axis, str))]))
         self.catalogue.refuse_unknown_keywords(dimensions)
@@ -165,6 +169,23 @@ class Inputs:
                     message = f"`{name}` in {table.title} has the labels of `{axis.name}` in another order"
                     raise DataError("unlabelled-data", message, hint=f'add `by "{name}"`')
 
+    def _refuse_newest_first(self, name: str, place: Place) -> None:
+        """Many downloads start with the latest day, and a model that steps down their rows would run time backwards."""
+        origin = self._dimensions.origins.get(name)
+        if not isinstance(origin, Entry) or origin.table.rows is None or self._dimensions.known[name].labels:
+            return
+        table = origin.table
+        for column, header in enumerate(table.names):
+            with suppress(DataError):  # a column that the program does not read may hold anything
+                cells = make_entry(table, header, table.fetch(column)).cells
+                if cells.ndim == 1 and cells.dtype.kind not in "biuf" and runs_backwards(cells):
+                    break
+        else:
+            return
+        message = f"this steps along the rows of `{name}`, but `{header}` in {table.title} runs from newest to oldest"
+        hint = f'sort the rows with the oldest first, or add `by "{header}"` to the data over `{name}`'
+        raise DataError("unlabelled-data", message, place, hint)
+
     def _refuse_shuffled(self, block: Block, axis: Dimension) -> None:
         """Where two series have one index in two orders, pandas would pair them by it, and NumPy by position."""
         for entry in block.entries if axis.name else ():
@@ -210,5 +231,5 @@ class Replay:
     def absence(self, request: Request) -> DataError:
         return DataError("data-not-given", f"the saved data has no `{request.name}`", request.place)
 
-    def finish(self) -> None:
+    def finish(self, stepped: Mapping[str, Place] | None = None) -> None:
         """Nothing is given in vain here."""

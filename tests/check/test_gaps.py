@@ -72,3 +72,46 @@ def test_a_long_table_may_repeat_an_input_but_not_an_observation():
         ppl.parse(program).given([*rows, {"patient": "a", "dose": 150}])
     with pytest.raises(ppl.Error, match="is repeated"):
         ppl.parse(program + "dose ~ Normal(0, 1)").given(rows)
+
+
+DECAY = "fn f(t, x, s) { return -s * x }\n"
+CLOCKS = {
+    "trend": "for t in Week { y[t] ~ Normal(s * t, 1) }",
+    "ode": DECAY + "y ~ Normal(ode(f, 1.0, 0, [t for t in Week], s), 1)",
+    "incidence": DECAY + "x = ode(f, [1, 2], 0, [t for t in range(Week + 1)], s)\ny ~ Normal(diff(x[:, 0]), 1)",
+    "by step": DECAY + "x = ode(f, [1, 2], 0, [7 * t for t in range(Week + 1)], s)\n"
+    "for t in Week { y[t] ~ Normal(x[t, 1] - x[t + 1, 1], 1) }",
+}
+
+
+@pytest.mark.parametrize("body", CLOCKS.values(), ids=CLOCKS)
+def test_a_position_may_not_stand_for_the_time_where_weeks_are_missing(body):
+    test_a_step_over_missing_weeks_is_refused_and_the_cure_keeps_them(body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        DECAY + "y ~ Normal(ode(f, 1.0, 0, [1, 2, 5, 6], s), 1)",
+        DECAY + "x = ode(f, ones(Week), 0, [1, 2, 3, 4], s)\ny ~ Normal(x[3], 1)",
+        DECAY + "for w in Week { x = ode(f, 1.0, 0, [1, 2, 3, 4], s * (w == 0)); y[w] ~ Normal(sum(x), 1) }",
+        "z[Week] ~ Normal(0, s)\ny ~ Normal(cholesky(eye(Week) * s + 1) @ z, 1)",
+    ],
+)
+def test_gaps_stand_where_the_position_is_no_time(body):
+    assert ppl.parse(HEAD + body).given(TABLE).variables["y"].shape == (4,)
+
+
+@pytest.mark.parametrize("spelling", ["2024-01-{:02}", "1/{}/2024", "{:02}/01/24"])
+def test_rows_with_the_newest_first_are_not_stepped_along(spelling, tmp_path):
+    walk = "data y: real[Week]\ns ~ HalfNormal(1)\n" + STEPS["recurrence"]
+    rows = [f"{spelling.format(day)},x,{day}\n" for day in range(1, 15)]
+    (path := tmp_path / "prices.csv").write_text("".join(["Date,Note,y\n", *rows]))
+    ppl.parse(walk).given(path)
+    path.write_text("".join(["Date,Note,y\n", *rows[::-1]]))
+    ppl.parse("data y: real[Week]\ns ~ HalfNormal(1)\ny ~ Normal(0, s)").given(path)
+    with pytest.raises(ppl.Error, match=r"`Date` in .* runs from newest to oldest"):
+        ppl.parse(walk).given(path)
+    cured = ppl.parse(walk.replace("real[Week]", 'real[Week] by "Date"'))
+    order = "mdy" if spelling.startswith("1/") else "dmy"
+    assert cured.given(f"{path}#dates={order}").given_values["y"].tolist() == list(range(1, 15))

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ppl.arrays import Ints
 from ppl.check.builder import Array, Builder
 from ppl.check.context import Context, within_step_limit
@@ -123,6 +125,7 @@ def _solved(site: Site, given: _Arguments, context: Context, apply: Apply, is_gr
     if start.axes:
         of_rank(1, start, given.first, "unless it is a single value, `x0`")
     rows, order = times.axes, builder.extension.order_of(times, site.place) if builder.extension else None
+    is_clock = bool(rows) and not is_grouped and _is_evenly_spaced(times, site)
     times = times if order is None else _permuted(site, times, order)
     times = _in_order(site, begin, times if rows else build(times.kind, [Axis(ONE)], times.at))
     outer, equations, names = builder.scopes, builder.equations, set(builder.arrays)
@@ -165,7 +168,17 @@ def _solved(site: Site, given: _Arguments, context: Context, apply: Apply, is_gr
     fault = Fault("ode-failed", describe, site.place, hint)
     axes = [replace(each, is_uniform=False) for each in (*rows, *start.axes)]
     path = site.invoke(procedure_of(system), arguments, axes, fault)
+    if is_clock:
+        builder.clocks |= dict.fromkeys(path.element.arrays, math.prod(site.shape(vector)))
     return path if order is None else _permuted(site, path, order.argsort())
+
+
+def _is_evenly_spaced(times: Tensor, site: Site) -> bool:
+    loops = loops_over(times.axes)
+    if times.rank != 1 or not site.builder.known.knows(times.at(loops[0].symbol), loops):
+        return False
+    steps = np.diff(site.builder.values(times, site.place, "`times`"))
+    return bool(np.allclose(steps, steps[:1], atol=0))
 
 
 def _permuted(site: Site, value: Tensor, order: Ints) -> Tensor:
