@@ -23,7 +23,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Input:
-    """A column of the new rows, such as the home team, that says what each prediction is of."""
+    """A column of the data, such as the home team, that says what each prediction is of."""
 
     dimension: str
     cells: Sequence[Label | None]

@@ -140,15 +140,17 @@ class Extended:
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
-        """The columns that came with the new rows."""
-        joined, found = self.joined, {}
-        for each in (Quantity.of(self.model.variables[name]) for name in joined.given if name not in self._changed):
+        """The columns that came with the new rows, or with none, those beside observed rows that have no labels."""
+        joined, variables, found = self.joined, self.model.variables, {}
+        dimensions, beside = joined.dataset.dimensions, (variables[name].dimensions for name in self.observed)
+        unlabelled = (dimensions[name] for names in beside for name in names if name and not dimensions[name].labels)
+        rows = joined.rows or {each.name: np.arange(each.size) for each in unlabelled}
+        names = joined.given if joined.rows else joined.dataset.arrays
+        for each in (Quantity.of(variables[name]) for name in names if name not in self._changed):
             along = each.dimensions[0] if len(each.shape) == 1 else None
-            if each.role == "input" and along in joined.rows and along and each.labels_of != along:
-                labels, values = each.categories(joined.dataset.dimensions), joined.dataset.arrays[each.name]
-                found[each.name] = Input(
-                    along, [_cell(x, each.kind, labels) for x in values[joined.rows[along]].tolist()]
-                )
+            if each.role == "input" and along in rows and along and each.labels_of != along:
+                labels, values = each.categories(dimensions), joined.dataset.arrays[each.name]
+                found[each.name] = Input(along, [_cell(x, each.kind, labels) for x in values[rows[along]].tolist()])
         return found
 
     def graph(self, probed: Collection[str] = (), probes: Mapping[str, forms.Probe] = DENSITIES) -> Influence:

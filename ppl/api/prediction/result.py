@@ -46,7 +46,7 @@ class Prediction(Mapping[str, AnyArray], Tidy):
     notes: Sequence[str]
     problems: Sequence[str]
     anew: Mapping[str, Ints] = field(default_factory=dict)  # where only some elements are not as fitted or given
-    new_rows: Mapping[str, Input] = field(default_factory=dict)
+    row_inputs: Mapping[str, Input] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> AnyArray:
         quantity = self._quantity(name)
@@ -97,7 +97,7 @@ class Prediction(Mapping[str, AnyArray], Tidy):
         write_text(csv_text(self.draw_rows()), path)
 
     def inputs(self) -> Mapping[str, Input]:
-        return self.new_rows
+        return self.row_inputs
 
     def figures(self) -> Iterator[Rows]:
         for name, quantity in self.quantities.items():
@@ -160,7 +160,7 @@ class Prediction(Mapping[str, AnyArray], Tidy):
     def _printed_inputs(self) -> dict[str, Input]:
         """The first few, of rows that have no labels to be known by."""
         along = {name for each in self.quantities.values() for name in each.dimensions}
-        inputs = ((name, each) for name, each in self.new_rows.items() if each.dimension in along)
+        inputs = ((name, each) for name, each in self.row_inputs.items() if each.dimension in along)
         return dict(islice((pair for pair in inputs if not self.dimensions[pair[1].dimension].labels), MOST_INPUTS))
 
     @cached_property

@@ -61,7 +61,7 @@ class Shown:
         title = ", ".join(asked or ["replicates"])
         if question.changes:
             title += f", with {', '.join(each.target for each in question.changes)} changed"
-        notes += self._new_groups()
+        notes += [*self._new_groups(), *self._totals_left_out()]
         if self._draws.is_point:
             notes.append("The fit is a point estimate, so this leaves out the uncertainty of its unknowns.")
         elif point := extended.fit.options.get("point"):
@@ -91,6 +91,17 @@ class Shown:
             if new := labels[size:]:
                 near = did_you_mean(str(new[0]), map(str, labels[:size])) if str(new[0])[-1].isalpha() else None
                 yield f"New to `{name}`, with no fitted data: {listing(new)}{f'; {near}' if near else '.'}"
+
+    def _totals_left_out(self) -> Iterator[str]:
+        """Such as a league's table, when the new rows are its fixtures."""
+        extended, variables = self._extended, self._extended.model.variables
+        resting = extended.draft.dependents(filter(extended.grew, extended.observed)) if extended.joined.rows else ()
+        derived = (name for name, each in variables.items() if each.role == "derived" and not is_temporary(name))
+        if totals := [name for name in derived if name in resting and not extended.grew(name)]:
+            sizes = ", ".join(
+                f"`{name}={extended.model.dataset.dimensions[name].size}`" for name in extended.joined.rows
+            )
+            yield f"For {listing(totals)} over the fitted and the new rows together, give the size too: {sizes}."
 
     def _is_wanted(self, name: str) -> bool:
         extended = self._extended

@@ -83,7 +83,7 @@ def averaged(
         seed,
         list(dict.fromkeys(notes)),
         list(dict.fromkeys([*problems, *own])),
-        new_rows=first.new_rows,
+        row_inputs=first.row_inputs,
     )
 
 

@@ -49,3 +49,15 @@ def test_a_fit_and_its_predictions_give_probabilities_by_label():
         last = {label: shares[-1] for label, shares in result.probabilities("kind").items()}
         assert last == pytest.approx({"spam": 0.75, "mail": 0.25, "never": 0}, abs=0.04)
     assert "kind[0] (odds 3): spam 0.7" in repr(prediction)
+
+
+def test_replicates_have_their_inputs_and_new_rows_say_how_to_get_a_total():
+    program = ppl.parse("""data rest: real[Match]; data goals: real[Match]
+        attack ~ Normal(0, 1)
+        goals ~ Normal(attack + rest, 1)
+        season = sum(goals)""")
+    fit = program.given(rest=[1, 2, 3], goals=[1, 2, 3]).fit(seed=1)
+    assert ["goals[1]", "2"] in [line.split()[:2] for line in repr(fit.predict(seed=1, draws=200)).splitlines()]
+    [note] = fit.predict(rest=[10], seed=1, draws=200).notes
+    assert "`season`" in note and "`Match=4`" in note
+    assert fit.predict(rest=[10], Match=4, seed=1).mean("season") == pytest.approx(16, abs=0.1)
