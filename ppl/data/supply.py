@@ -1,6 +1,6 @@
 """The data that the checker asks for: from the user's sources, or again from a dataset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -17,7 +17,7 @@ from ppl.data.dimensions import Dimensions
 from ppl.data.labels import Coded, as_read, positions, read_labels
 from ppl.data.numerals import read_numbers
 from ppl.data.sources import make_entry
-from ppl.data.table import Axis, Entry, blaming, fold
+from ppl.data.table import Axis, Entry, Table, blaming, fold
 from ppl.errors import DataError, Place
 
 
@@ -172,19 +172,18 @@ class Inputs:
     def _refuse_newest_first(self, name: str, place: Place) -> None:
         """Many downloads start with the latest day, and a model that steps down their rows would run time backwards."""
         origin = self._dimensions.origins.get(name)
-        if not isinstance(origin, Entry) or origin.table.rows is None or self._dimensions.known[name].labels:
-            return
-        table = origin.table
-        for column, header in enumerate(table.names):
-            with suppress(DataError):  # a column that the program does not read may hold anything
-                cells = make_entry(table, header, table.fetch(column)).cells
-                if cells.ndim == 1 and cells.dtype.kind not in "biuf" and runs_backwards(cells):
-                    break
+        if not isinstance(origin, Entry) or any(each.cells.ndim for each in self.catalogue.sizes(name)):
+            return  # the program or a keyword lists the labels
+        if labels := self._dimensions.known[name].labels:
+            dates, hint = origin if runs_backwards(np.array(labels)) else None, "put the oldest first: `.sort_index()`"
         else:
-            return
-        message = f"this steps along the rows of `{name}`, but `{header}` in {table.title} runs from newest to oldest"
-        hint = f'sort the rows with the oldest first, or add `by "{header}"` to the data over `{name}`'
-        raise DataError("unlabelled-data", message, place, hint)
+            dates = next((each for each in _text_columns(origin.table) if runs_backwards(each.cells)), None)
+            hint = (
+                f'sort the rows with the oldest first, or add `by "{dates and dates.name}"` to the data over `{name}`'
+            )
+        if dates:
+            message = f"this steps along `{name}`, but {dates} runs from newest to oldest"
+            raise DataError("unlabelled-data", message, place, hint)
 
     def _refuse_shuffled(self, block: Block, axis: Dimension) -> None:
         """Where two series have one index in two orders, pandas would pair them by it, and NumPy by position."""
@@ -196,6 +195,14 @@ class Inputs:
                     message = f"{entry} has the index of {other}, but in another order"
                     hint = "give both `.sort_index()` to pair them by index, or `.reset_index(drop=True)` by position"
                     raise DataError("ambiguous-data", message, hint=hint)
+
+
+def _text_columns(table: Table) -> Iterator[Entry]:
+    for column, header in enumerate(table.names if table.rows is not None else ()):
+        with suppress(DataError):  # a column that the program does not read may hold anything
+            entry = make_entry(table, header, table.fetch(column))
+            if entry.cells.ndim == 1 and entry.cells.dtype.kind not in "biuf":
+                yield entry
 
 
 class Replay:

@@ -1,5 +1,6 @@
 """Labels from the data that a recurrence would take to be consecutive, and other habits of long tables."""
 
+import pandas as pd
 import pytest
 
 import ppl
@@ -115,3 +116,12 @@ def test_rows_with_the_newest_first_are_not_stepped_along(spelling, tmp_path):
     cured = ppl.parse(walk.replace("real[Week]", 'real[Week] by "Date"'))
     order = "mdy" if spelling.startswith("1/") else "dmy"
     assert cured.given(f"{path}#dates={order}").given_values["y"].tolist() == list(range(1, 15))
+
+
+def test_an_index_with_the_newest_first_is_not_stepped_along_unless_it_is_listed():
+    walk = ppl.parse("data y: real[Week]\ns ~ HalfNormal(1)\n" + STEPS["recurrence"])
+    series = pd.Series(range(10), pd.date_range("2024-01-01", periods=10))[::-1]
+    with pytest.raises(ppl.Error, match="newest to oldest"):
+        walk.given(y=series)
+    assert walk.given(y=series.sort_index()).given_values["y"][0] == 0
+    assert walk.given(y=series, Week=list(series.index)).given_values["y"][0] == 9
