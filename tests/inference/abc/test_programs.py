@@ -90,3 +90,16 @@ def test_a_tolerance_that_widens_the_answer_is_corrected_or_reported():
     assert [a.mean(), b.mean(), a.std(), b.std()] == pytest.approx([0, 0, 1, 1], abs=0.12)
     assert not fit.problems
     assert "still moving" in model.fit("abc-rejection", seed=1).problems[0]
+
+
+def test_a_regression_that_extrapolates_a_scale_is_reported():
+    """The nearest simulations have little noise, so the shifted draws are a quarter as wide as the posterior."""
+    source = """
+    data y: real[N]
+    simulator sample(m, s, n) { for i in range(n) { value[i] ~ Normal(m, s) }; return value }
+    m ~ Normal(0, 3); s ~ Uniform(0.1, 5)
+    y ~ sample(m, s, N) with distance=euclidean
+    """
+    y = np.random.default_rng(2).normal(1, 2, 20)
+    fit = ppl.parse(source).given(y=y).fit(seed=1)
+    assert fit["m"].std() > 0.8 * y.std() / 20**0.5 or "still moving" in str(fit.problems)
