@@ -97,7 +97,8 @@ def test_data_out_of_reach_are_a_problem(fit, has_distance):
 
 
 def test_an_answer_that_still_moves_is_a_problem(fit):
-    simulator = Double([stats.norm()] * 4, lambda theta, noise: theta, np.ones(4), has_distance=True)
+    """The posterior is one point, which a regression would reach if the simulator were linear."""
+    simulator = Double([stats.norm()] * 4, lambda theta, noise: (theta - 1) ** 3, np.zeros(4), has_distance=True)
     posterior = fit(simulator, run(), draws=1000, simulations=10_000)
     assert any("still moving" in problem for problem in posterior.problems)
 
