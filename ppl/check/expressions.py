@@ -8,11 +8,11 @@ from ppl.check import calls
 from ppl.check.builder import Array
 from ppl.check.context import Context
 from ppl.check.indexing import Index, Span, at_least_zero, label_position, subscript
-from ppl.check.operators import COMPARISONS, binary
-from ppl.check.tensors import Axis, Tensor, build, common_axes, elementwise, number, of_kind, of_rank, widest
+from ppl.check.operators import COMPARISONS, binary, listed
+from ppl.check.tensors import Axis, Tensor, elementwise, number, of_kind, of_rank, widest
 from ppl.data.dataset import Dimension
 from ppl.errors import ModelError, Place
-from ppl.ir.expressions import ONE, ZERO, Const, Expr, Read, as_expr, fresh, select
+from ppl.ir.expressions import ONE, ZERO, Const, Expr, as_expr, fresh, select
 from ppl.ir.model import Kind
 from ppl.ir.rewriting import collected, substitute
 from ppl.ir.statements import For, When
@@ -64,7 +64,7 @@ def _value(node: nodes.Expression, context: Context) -> Tensor:
             )
             return either_of(condition, then, otherwise, node.place)
         case nodes.List():
-            return _list(node, context)
+            return listed(context.builder, [evaluate(each, context) for each in node.items], node)
         case nodes.Comprehension():
             return _comprehension(node, context)
         case nodes.Subscript():
@@ -216,30 +216,6 @@ def _equality(node: nodes.Binary, context: Context) -> Tensor:
                 "label-as-number", f"labels of `{name}` are compared with something else", node.place, hint
             )
     return elementwise(COMPARISONS[node.operator], "bool", (a, b), node.place)
-
-
-def _list(node: nodes.List, context: Context) -> Tensor:
-    items = [_number(each, context) for each in node.items]
-    for each, written in zip(items, node.items, strict=True):
-        if each.rank != items[0].rank:
-            message = f"this item is {each.describe()}, and the first is {items[0].describe()}"
-            raise ModelError("wrong-shape", message, written.place)
-    along = Axis(as_expr(len(items)), is_uniform=len({each.element for each in items}) == 1)
-    axes = (along, *common_axes([each.axes for each in items], node.place))
-    kind = widest("bool", *(each.kind for each in items))
-    builder = context.builder
-    if all(isinstance(each.element, Const) for each in items):
-        numbers = [builder.values(each, node.place, "a list") for each in items]
-        name = builder.known.add("list", numbers)
-        return build(kind, axes, lambda *at: Read(name, at))
-
-    def pick(position: Expr, first: int, stop: int) -> Expr:
-        middle = (first + stop) // 2
-        if stop - first == 1:
-            return items[first].element
-        return select(position < middle, pick(position, first, middle), pick(position, middle, stop))
-
-    return build(kind, axes, lambda position, *_: pick(position, 0, len(items)))
 
 
 def _comprehension(node: nodes.Comprehension, context: Context) -> Tensor:

@@ -1,15 +1,29 @@
-"""Arithmetic, comparison and matrix products, with their types and shapes."""
+"""Arithmetic, comparison, matrix products and lists, with their types and shapes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ppl.check.builder import Builder
 from ppl.check.functions.sites import Site
-from ppl.check.tensors import Tensor, build, elementwise, same_axis, widest
+from ppl.check.tensors import Axis, Tensor, build, common_axes, elementwise, number, same_axis, widest
 from ppl.errors import ModelError, Place
-from ppl.ir.expressions import Const, Expr, Fault, add, divide, equal, multiply, require, subtract
+from ppl.ir.expressions import (
+    Const,
+    Expr,
+    Fault,
+    Read,
+    add,
+    as_expr,
+    divide,
+    equal,
+    multiply,
+    require,
+    select,
+    subtract,
+)
 from ppl.ir.model import Kind
 from ppl.library.functions import floor, floored_division, power, total
 from ppl.library.linear_algebra import product
+from ppl.syntax import nodes
 
 SMALLEST_FOR_BLAS = 100  # below this on any side, loops are about as quick
 COMPARISONS: dict[str, Callable[[Expr, Expr], Expr]] = {
@@ -59,3 +73,26 @@ def _matrix_product(builder: Builder, a: Tensor, b: Tensor, place: Place) -> Ten
         return total(inner.size, lambda k: a.at(*index[:split], k) * b.at(k, *index[split:]))
 
     return builder.folded(build(kind, axes, element))
+
+
+def listed(builder: Builder, values: Sequence[Tensor], node: nodes.List) -> Tensor:
+    items = [number(value, each.place) for value, each in zip(values, node.items, strict=True)]
+    for each, written in zip(items, node.items, strict=True):
+        if each.rank != items[0].rank:
+            message = f"this item is {each.describe()}, and the first is {items[0].describe()}"
+            raise ModelError("wrong-shape", message, written.place)
+    along = Axis(as_expr(len(items)), is_uniform=len({each.element for each in items}) == 1)
+    axes = (along, *common_axes([each.axes for each in items], node.place))
+    kind = widest("bool", *(each.kind for each in items))
+    if all(isinstance(each.element, Const) for each in items):
+        numbers = [builder.values(each, node.place, "a list") for each in items]
+        name = builder.known.add("list", numbers)
+        return build(kind, axes, lambda *at: Read(name, at))
+
+    def pick(position: Expr, first: int, stop: int) -> Expr:
+        middle = (first + stop) // 2
+        if stop - first == 1:
+            return items[first].element
+        return select(position < middle, pick(position, first, middle), pick(position, middle, stop))
+
+    return build(kind, axes, lambda position, *_: pick(position, 0, len(items)))

@@ -38,6 +38,12 @@ def test_unsorted_rows_in_unequal_groups_have_the_density_and_gradient_of_the_cl
         assert slope == pytest.approx(truth.gradient(at)[name], rel=1e-4)
 
 
+def test_a_list_of_arguments_may_mix_a_groups_own_values_with_the_shared():
+    text = TEXT.replace("x, ka, ke) {", "x, k) { ka = k[0]; ke = k[1];").replace("ka, ke, by", "[ka, ke], by")
+    drawn = ppl.parse(text).given(TABLE).simulate(seed=1)
+    assert drawn["x"][0, :, 1] == pytest.approx(exact(drawn["ka"], drawn["ke"][0, WHO], DOSE[WHO], TIME), rel=1e-4)
+
+
 def test_new_rows_and_patients_are_predicted():
     fit = ppl.parse(TEXT).given(TABLE).fit("laplace", draws=20, seed=1)
     time, dose = np.array([2, 9, 0.7, 1]), np.array([20, 5, 20, 5])

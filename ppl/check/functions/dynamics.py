@@ -14,6 +14,7 @@ from ppl.check.functions.groups import Groups
 from ppl.check.functions.sites import Site
 from ppl.check.functions.switches import phase_and_level
 from ppl.check.laws import Evaluate
+from ppl.check.operators import listed
 from ppl.check.tensors import Axis, Tensor, build, common_axes, loops_over, number, of_rank, same_axis, widest
 from ppl.errors import ModelError, Place, did_you_mean
 from ppl.evaluate.ode import procedure_of
@@ -93,15 +94,17 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
 
     if by is None or len(node.arguments) < 4:
         return _solved(site, arguments(evaluate), context, apply)
-    start, written = node.arguments[1], node.arguments[3]
+    written = node.arguments[3]
     times = of_rank(1, number(evaluate(written, context), written.place), written.place, "with `by`, `times`")
     groups = Groups(site, times, evaluate(by, context), within=times)
 
     def solved(group: Expr) -> Tensor:
         def share(each: nodes.Expression, context: Context) -> Tensor:
-            if each is start and isinstance(each, nodes.List) and each.items:  # such as `[dose, 0]`
-                return _vector([(share(item, context), item.place) for item in each.items])
-            return times if each is written else groups.share(evaluate(each, context), group, each.place)
+            if each is written:
+                return times
+            if isinstance(each, nodes.List):  # such as `[dose, 0]`, whose items agree only once they are shared
+                return listed(context.builder, [share(item, context) for item in each.items], each)
+            return groups.share(evaluate(each, context), group, each.place)
 
         given = arguments(share)
         x0, t0, _ = given.own
@@ -109,15 +112,6 @@ def ode(node: nodes.Call, context: Context, evaluate: Evaluate, apply: Apply) ->
         return _solved(site, replace(given, own=own), context, apply, is_grouped=True)
 
     return groups.by_row(solved)
-
-
-def _vector(items: Sequence[tuple[Tensor, Place]]) -> Tensor:
-    elements = [of_rank(0, number(item, place), place, "an element of `x0`").element for item, place in items]
-    return build(
-        "real",
-        [Axis(as_expr(len(elements)))],
-        lambda k: sum((select(equal(k, n), each, 0) for n, each in enumerate(elements)), ZERO),
-    )
 
 
 def _solved(site: Site, given: _Arguments, context: Context, apply: Apply, is_grouped: bool = False) -> Tensor:
