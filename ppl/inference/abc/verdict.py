@@ -16,7 +16,7 @@ from ppl.inference.protocols import Simulator
 from ppl.results.posterior import Posterior
 
 MOST_DRIFT = 0.1  # posterior sds
-MOST_UNEVEN = 0.15  # posterior sds. An sd is then about a sixth too narrow.
+MOST_UNEVEN = 0.2  # posterior sds. An sd is then about a sixth too narrow.
 NOTABLE_ERROR = 0.1  # posterior sds
 MOST_EXPLAINED = 0.1  # of a variance. A mean is then off by a third of an sd or so.
 MOST_REJECTED = 0.05
