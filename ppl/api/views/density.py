@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Collection, Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,9 +37,9 @@ class DensityView(View):
         super().__init__(plan.model, plan.layout, dimensions, compiled, faults)
         self.plan = plan
 
-    @cached_property
+    @property
     def cost(self) -> float:
-        return 3 * cost(self._density(gradient=True).source.body)
+        return self._compiled.kept("cost", lambda: 3 * cost(self._density(gradient=True).source.body))
 
     def kernel(self, gradient: bool = True) -> Kernel:
         return self._density(gradient).kernel(self.faults)
@@ -92,7 +92,8 @@ class DensityView(View):
         def heights(rows: Floats) -> Floats:
             return or_impossible(self._density(gradient=True)(rows, FaultLog())[:, 0])
 
-        return [found for each in candidates(self.plan, sizes) if (found := confirmed(each, points, heights))]
+        possible = self._compiled.kept("symmetries", lambda: list(candidates(self.plan, sizes)))
+        return [found for each in possible if (found := confirmed(each, points, heights))]
 
     def with_terms(
         self, *, no_jacobian: Collection[str] = (), no_prior: Collection[str] = (), data: bool = True

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ppl.api.compiled import Compiled
+from ppl.api.compiled import Compiled, compile_for
 from ppl.arrays import Floats, Ints
 from ppl.data.dataset import Dimension
 from ppl.errors import ModelError
@@ -17,6 +18,9 @@ from ppl.ir.names import owner
 from ppl.ir.statements import Routine
 from ppl.passes.layout import Layout
 from ppl.results.quantities import Quantity, element_name
+
+if TYPE_CHECKING:
+    from ppl.api.compiled import Function
 
 PRIOR_STREAMS = 0x5BD1E9955BD1E995  # sets the seed of prior draws apart from that of simulations
 
@@ -52,12 +56,17 @@ class View:
 
     def _starts(self, make: Callable[[], Routine], count: int, seed: int) -> Floats | None:
         """From a routine that draws the vector from the prior. None if the prior cannot be drawn from."""
-        try:
-            function = self._compiled.function("starts", make)
-        except ModelError as error:
-            if error.code == "cannot-simulate":
-                return None
-            raise
+
+        def compiled() -> "Function | None":
+            try:
+                return compile_for(self._compiled.target, make())
+            except ModelError as error:
+                if error.code == "cannot-simulate":
+                    return None
+                raise
+
+        if (function := self._compiled.kept("starts", compiled)) is None:
+            return None
         return function(np.empty((count, 0)), FaultLog(), Streams(seed ^ PRIOR_STREAMS, np.arange(count), keyed=False))
 
 
