@@ -1,4 +1,4 @@
-"""exp, log and log1p on vectors, inline, to within two units in the last place."""
+"""exp, expm1, log and log1p on vectors, inline, to within two units in the last place."""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from ppl.native.text import Function, Value, integer, real
 LOG_2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 LOG_2_LOW = 1.9082149292705877e-10
 ROUNDER = 1.5 * 2**52  # adding it leaves a double's nearest integer in its low bits
+VANISHING = -2046 * math.log(2)  # both halves of its power of two have the bits of 0, and spare a slow underflow
 SMALLEST_NORMAL = 2.0**-1022
 
 
@@ -26,23 +27,38 @@ def _polynomial(code: Function, x: Value, coefficients: Sequence[float]) -> Valu
     return terms[0]
 
 
-def exp(code: Function, x: Value) -> Value:
-    for comparison, limit in ("olt", real(-746)), ("ogt", real(710)):
-        x = code.select(code.binary(f"fcmp {comparison}", x, limit), limit, x)
+def _reduced(code: Function, x: Value) -> tuple[Value, Value, Value]:
+    """exp(x) is exp of the first, times two powers of two, which together reach past the normal numbers."""
+    for comparison, limit, instead in ("olt", -746, VANISHING), ("ogt", 710, 710):
+        x = code.select(code.binary(f"fcmp {comparison}", x, real(limit)), real(instead), x)
     shifted = _multiply_add(code, x, real(1 / math.log(2)), real(ROUNDER))
     power = code.binary("fsub", shifted, real(ROUNDER))
     rest = _multiply_add(code, power, real(-LOG_2_LOW), _multiply_add(code, power, real(-LOG_2_HIGH), x))
-    tail = _polynomial(code, rest, [1 / math.factorial(order) for order in range(1, 14)])
-    result = _multiply_add(code, tail, rest, real(1))
-    # In two halves, so that results too small to be normal, and those too large, come out right.
     exponent = code.binary(
         "sub", code.convert("bitcast", shifted, "i64"), code.convert("bitcast", real(ROUNDER), "i64")
     )
     half = code.binary("ashr", exponent, integer(1))
-    for part in half, code.binary("sub", exponent, half):
-        bits = code.binary("shl", code.binary("add", part, integer(1023)), integer(52))
-        result = code.binary("fmul", result, code.convert("bitcast", bits, "double"))
-    return result
+    parts = half, code.binary("sub", exponent, half)
+    bits = [code.binary("shl", code.binary("add", part, integer(1023)), integer(52)) for part in parts]
+    first, second = (code.convert("bitcast", each, "double") for each in bits)
+    return rest, first, second
+
+
+def exp(code: Function, x: Value) -> Value:
+    rest, first, second = _reduced(code, x)
+    tail = _polynomial(code, rest, [1 / math.factorial(order) for order in range(1, 14)])
+    return code.binary("fmul", code.binary("fmul", _multiply_add(code, tail, rest, real(1)), first), second)
+
+
+def expm1(code: Function, x: Value) -> Value:
+    rest, first, second = _reduced(code, x)
+    tail = _polynomial(code, rest, [1 / math.factorial(order) for order in range(2, 14)])
+    small = _multiply_add(code, tail, code.binary("fmul", rest, rest), rest)
+    power = code.binary("fmul", first, second)
+    result = _multiply_add(code, small, power, code.binary("fsub", power, real(1)))
+    # The power alone may overflow where the result does not.
+    large = code.binary("fmul", _multiply_add(code, small, first, first), second)
+    return code.select(code.binary("fcmp ogt", x, real(700)), large, result)
 
 
 def log(code: Function, x: Value) -> Value:
@@ -75,4 +91,4 @@ def log1p(code: Function, x: Value) -> Value:
     )
 
 
-ON_VECTORS = {"exp": exp, "log": log, "log1p": log1p}
+ON_VECTORS = {"exp": exp, "expm1": expm1, "log": log, "log1p": log1p}

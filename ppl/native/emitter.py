@@ -7,7 +7,7 @@ mask says which lanes count. What does not depend on that symbol stays scalar.
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ppl.ir.expressions import Apply, Const, Expr, Primitive, Read, Reduce, Require, Select, Symbol, fresh
 from ppl.ir.rewriting import linear_terms
@@ -32,6 +32,7 @@ from ppl.native.text import (
 from ppl.native.vectors import suits_vectors
 
 FITS_IN_CACHE, FETCH_AHEAD = 2**17, 96  # in doubles
+MOST_REMEMBERED = 8  # branches that computed one value
 MOST_INLINED = 128 * LIBM  # the cost of all copies of one primitive. Later ones are calls, or compiling takes minutes
 
 
@@ -43,6 +44,15 @@ class VectorLoop:
     totals: dict[Read | str, Value] = field(default_factory=dict)  # sums that are kept lane by lane until it ends
 
 
+@dataclass(frozen=True)
+class _InBranch:
+    """A value that a later branch can use, if it has these conditions too. A derivative repeats its value's branches."""
+
+    value: Value
+    conditions: frozenset[Value]
+    end: Lines  # of the branch that computed it
+
+
 class Emitter:
     def __init__(self, code: Function, storage: Storage) -> None:
         self.code, self.storage = code, storage
@@ -51,6 +61,9 @@ class Emitter:
         self.vector: VectorLoop | None = None
         self.mask = ALL_LANES  # at least one lane is always on
         self._computed: ChainMap[Expr, Value] = ChainMap()
+        self._in_branches: ChainMap[Expr, tuple[_InBranch, ...]] = ChainMap()
+        self._conditions: frozenset[Value] = frozenset()  # of the open branches, each by its origin
+        self._origins: dict[Value, Value] = {}  # of values that were recalled, or turned into truths
         self._resting_on: defaultdict[str | Symbol, list[Expr]] = defaultdict(list)
         self._inlined: Counter[Primitive] = Counter()
 
@@ -58,11 +71,13 @@ class Emitter:
         return primitives.number(self.code, self.value(node))
 
     def truth(self, node: Expr) -> Value:
-        return primitives.truth(self.code, self.value(node))
+        truth = primitives.truth(self.code, value := self.value(node))
+        self._origins[truth] = self._origins.get(value, value)
+        return truth
 
     def value(self, node: Expr) -> Value:
         if node not in self._computed:
-            self._computed[node] = self._compute(node)
+            self._computed[node] = self._recalled(node) or self._compute(node)
             for source in node.arrays | node.symbols:
                 self._resting_on[source].append(node)
         return self._computed[node]
@@ -70,15 +85,16 @@ class Emitter:
     def forget(self, changed: Iterable[str | Symbol]) -> None:
         """The values that rest on these arrays or symbols."""
         for node in [node for source in changed for node in self._resting_on.pop(source, ())]:
-            for computed in self._computed.maps:
+            for computed in (*self._computed.maps, *self._in_branches.maps):
                 computed.pop(node, None)
 
     @contextmanager
     def block(self) -> Iterator[None]:
         """Code that may not run, so what it computes is not known after it."""
-        outer, self._computed = self._computed, self._computed.new_child()
+        outer = self._computed, self._in_branches
+        self._computed, self._in_branches = self._computed.new_child(), self._in_branches.new_child()
         yield
-        self._computed = outer
+        self._computed, self._in_branches = outer
 
     @contextmanager
     def binding(self, symbol: Symbol, value: Value) -> Iterator[None]:
@@ -92,12 +108,19 @@ class Emitter:
 
     @contextmanager
     def when(self, condition: Value, rarely: bool = False) -> Iterator[None]:
-        outer = self.mask
+        outer, own = (self.mask, self._conditions), frozenset([self._origins.get(condition, condition)])
+        self._conditions |= own
         if condition.is_vector:
-            self.mask = condition = self.code.binary("and", condition, outer)
+            self.mask = condition = self.code.binary("and", condition, self.mask)
         with self.code.when(self.code.any(condition), rarely), self.block():
             yield
-        self.mask = outer
+            computed, deeper, end = self._computed.maps[0], self._in_branches.maps[0], self.code.gap()
+        self.mask, self._conditions = outer
+        found = [(node, _InBranch(value, own, end)) for node, value in computed.items()]
+        found += [(node, replace(each, conditions=each.conditions | own)) for node in deeper for each in deeper[node]]
+        latest = self._in_branches.maps[0]
+        for node, each in found:
+            latest[node] = (each, *latest.get(node, ())[: MOST_REMEMBERED - 1])
 
     def loop(self, loop: For, body: Callable[[], None]) -> None:
         start, stop = self.whole(loop.start), self.whole(loop.stop)
@@ -160,6 +183,18 @@ class Emitter:
             hints = (Value("i32", each) for each in ("0", "3", "1"))  # to read, to keep, data
             self.code.call("void", "llvm.prefetch.p0", self.code.offset(base, integer(FETCH_AHEAD)), *hints)
         return Address(self.code, self.mask, base, offset, step, scattered)
+
+    def _recalled(self, node: Expr) -> Value | None:
+        earlier = (each for known in self._in_branches.maps for each in known.get(node, ()))
+        found = next((each for each in earlier if each.conditions <= self._conditions), None)
+        if found is None or not node.children:
+            return None
+        slot = self.code.slot(found.value.type)
+        with self.code.into(found.end):
+            self.code.store(found.value, slot)
+        value = self.code.load(found.value.type, slot)
+        self._origins[value] = self._origins.get(found.value, found.value)
+        return value
 
     def _is_counter(self, node: Expr) -> bool:
         return isinstance(node, Symbol) and self.bound[node].type == "i64"

@@ -1,10 +1,11 @@
-"""A costly primitive with many copies is called, which must change nothing but the length of the code."""
+"""Ways to shorten the code, which must change nothing else."""
 
 import numpy as np
 import pytest
 
 import ppl
 from ppl.native import emitter
+from ppl.native.derivative import with_gradient
 from ppl.native.module import module_of
 
 TEXT = """data y: int[N] = [0, 3, 1, 7, 2, 0, 12, 4, 5, 1, 9]
@@ -23,4 +24,18 @@ def test_calls_give_what_numpy_does(monkeypatch):
     native, by_numpy = (model.density(target).value_and_gradient(points) for target in ("native", "numpy"))
     for found, wanted in zip(native, by_numpy, strict=True):
         assert np.isfinite(wanted).all()
+        assert found == pytest.approx(wanted, rel=1e-10)
+
+
+@pytest.mark.parametrize("rows", [3, 21])
+def test_a_derivative_reuses_what_the_branches_of_its_value_computed(rows):
+    text = """data x: real[N]
+    a ~ Normal(0, 1)
+    b ~ Normal(0, 1)
+    for i in N { factor (tan(a * x[i]) * b if x[i] < b else atan(a + x[i]) * b) if x[i] > a else x[i] * a }"""
+    model, points = ppl.parse(text).given(x=np.linspace(-1, 1, rows)), np.random.default_rng(1).normal(0, 0.5, (30, 2))
+    code = module_of(with_gradient(model.density().plan.log_density())).text
+    assert code.count("call  double @tan(") == (2 if rows > 8 else 1)  # whole vectors, and then the rest
+    native, by_numpy = (model.density(target).value_and_gradient(points) for target in ("native", "numpy"))
+    for found, wanted in zip(native, by_numpy, strict=True):
         assert found == pytest.approx(wanted, rel=1e-10)
