@@ -1,13 +1,11 @@
-"""Plots of draws. The densities, traces and pairs are ArviZ's."""
+"""Plots of draws, in plain Matplotlib: importing ArviZ's would take longer than the rest of a report."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import arviz_plots
 import numpy as np
-import xarray
-from arviz_stats.base.array import array_stats
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ppl.arrays import Bools, Floats
@@ -17,6 +15,9 @@ from ppl.display.figures import BLUE, GREY, INK, RED, SMALL, make_room, new_axes
 TAIL = 0.002  # the share of draws at each end that may lie out of view, so that a heavy tail cannot flatten a plot
 FEWEST_PRIOR_DRAWS = 200
 REPLICATES, MOST_STEPS = 20, 300
+BINS = 400
+NORMAL_QUARTER = 0.637  # the shortest interval that holds a quarter of a standard normal
+SMOOTHING = 1.3  # wider than Silverman's rule, since draws repeat and follow each other
 
 
 def prior_and_posterior(posterior: Floats, prior: Floats | None) -> str:
@@ -24,20 +25,15 @@ def prior_and_posterior(posterior: Floats, prior: Floats | None) -> str:
     low, high = np.quantile(posterior, [TAIL, 1 - TAIL])
     body = posterior[np.abs(posterior - (low + high) / 2) <= 0.7 * (high - low)]
     low, high = body.min(), body.max()
-    hidden = dict.fromkeys(
-        ["title", "credible_interval", "point_estimate", "point_estimate_text", "remove_axis"], False
-    )
-    visuals = hidden | {"dist": {"color": BLUE}, "face": {"color": BLUE, "alpha": 0.25}}
-    smoothing = {"dist": {"bw_fct": 1.5}}  # draws repeat and follow each other, which the default takes for detail
-    axes = _plot(arviz_plots.plot_dist, _tree({"x": body[None]}), SMALL, kind="kde", visuals=visuals, stats=smoothing)[
-        0
-    ]
+    axes, (grid, density) = new_axes(SMALL), _smoothed(body)
+    axes.plot(grid, density, color=BLUE)
+    axes.fill_between(grid, density, color=BLUE, alpha=0.25, linewidth=0)
     if prior is not None and np.ptp(prior) > 0:
         start, end = np.clip(np.quantile(prior, [0.01, 0.99]), 2 * low - high, 2 * high - low)
         low, high = min(low, start), max(high, end)
         distances = np.abs(prior - (low + high) / 2)
         near = prior[distances <= max(high - low, np.sort(distances)[:FEWEST_PRIOR_DRAWS][-1])]
-        grid, density, _ = array_stats.kde(near, bw="scott")  # type: ignore[no-untyped-call]
+        grid, density = _smoothed(near)
         density = density * len(near) / len(prior)
         axes.plot(grid, density, color=GREY, linestyle="--", zorder=1)
         axes.fill_between(grid, density, color=GREY, alpha=0.15, linewidth=0, zorder=0)
@@ -61,9 +57,11 @@ def probabilities(labels: Sequence[object], posterior: Floats, prior: Floats | N
 
 def trace(draws: Floats, diverging: Bools | None, step: int) -> str:
     """Of (chain, draw), which is every `step`th draw of the run."""
-    tree = _tree({"x": draws}, diverging, step)
-    visuals = {"title": False, "trace": {"width": 0.5, "alpha": 0.75}, "divergence": {"color": RED}}
-    axes = _plot(arviz_plots.plot_trace, tree, SMALL, visuals=visuals)[0]
+    axes, numbers = new_axes(SMALL), step * np.arange(draws.shape[1])
+    axes.plot(numbers, draws.T, linewidth=0.5, alpha=0.75)
+    if diverging is not None and diverging.any():
+        diverged = numbers[diverging.any(axis=0)]
+        axes.plot(diverged, np.full(len(diverged), draws.min()), "|", color=RED)
     axes.set_xlabel("draw")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return svg_of(axes)
@@ -71,35 +69,34 @@ def trace(draws: Floats, diverging: Bools | None, step: int) -> str:
 
 def pairs(draws: Mapping[str, Floats], diverging: Bools | None) -> str:
     """Each of (draw,) against each other."""
-    names, count = [short(name) for name in draws], len(draws)
-    tree = _tree(
-        {f"x{at}": each[None] for at, each in enumerate(draws.values())}, None if diverging is None else diverging[None]
-    )
-    visuals = {
-        "scatter": {"color": BLUE, "alpha": 0.35, "size": 7, "rasterized": True},
-        "divergence": {"color": RED, "alpha": 0.9, "size": 10, "rasterized": True},
-        "dist": {"color": BLUE},
-    }
+    names, values, count = [short(name) for name in draws], list(draws.values()), len(draws)
     side = 1.0 + 1.45 * count
-    grid = _plot(arviz_plots.plot_pair, tree, (side, side), visuals=visuals)
-    for at, axes in enumerate(grid):
-        row, column = divmod(at, count)
-        axes.set_visible(column <= row)
-        axes.set_xlabel(names[column] if row == count - 1 else "")
-        axes.set_ylabel(names[row] if column == 0 < row else "")
-        axes.locator_params(nbins=3)
-        axes.tick_params(labelleft=column == 0 < row, labelsize=8)
-        if row == column:
-            axes.set_yticks([])
-            axes.spines["left"].set_visible(False)
-    grid[0].figure.subplots_adjust(0.8 / side, 0.55 / side, 1 - 0.2 / side, 1 - 0.1 / side, 0.12, 0.12)
-    return svg_of(grid[0])
+    figure = Figure(figsize=(side, side))
+    figure.subplots_adjust(0.8 / side, 0.55 / side, 1 - 0.2 / side, 1 - 0.1 / side, 0.12, 0.12)
+    for column, across in enumerate(values):
+        top = axes = figure.add_subplot(count, count, column * (count + 1) + 1)
+        top.plot(*_smoothed(across), color=BLUE)
+        top.set(yticks=[], ylim=(0, None))
+        top.spines["left"].set_visible(False)
+        top.locator_params("x", nbins=3)
+        for row, up in enumerate(values[column + 1 :], column + 1):
+            axes = figure.add_subplot(count, count, row * count + column + 1, sharex=top)
+            axes.scatter(across, up, 7, BLUE, alpha=0.35, linewidths=0, rasterized=True)
+            if diverging is not None:
+                axes.scatter(across[diverging], up[diverging], 10, RED, alpha=0.9, linewidths=0, rasterized=True)
+            axes.set_ylabel(names[row])
+            axes.locator_params("y", nbins=3)
+        axes.set_xlabel(names[column])
+    for axes in figure.axes:
+        axes.tick_params(labelsize=8)
+        axes.label_outer()
+    return svg_of(axes)
 
 
 def replicated(replicates: Floats, observed: Floats, name: str) -> str:
     """The cumulative distribution of the data, among those of (replicate, element).
 
-    ArviZ's is on an even grid, which one outlier makes so coarse that a true model seems to miss.
+    It steps at the data, since one outlier would make an even grid so coarse that a true model seems to miss.
     """
     axes, ranks = new_axes(), spread_out(len(observed), MOST_STEPS)
     shares = np.r_[0, (ranks + 1) / len(observed)]
@@ -127,26 +124,19 @@ def path(values: Floats, step: str, name: str) -> str:
     return svg_of(axes)
 
 
-def _dataset(arrays: Mapping[str, Any], step: int = 1) -> xarray.Dataset:
-    chains, length = next(iter(arrays.values())).shape
-    variables = {name: (("chain", "draw"), each) for name, each in arrays.items()}
-    return xarray.Dataset(variables, {"chain": np.arange(chains), "draw": step * np.arange(length)})
+def _smoothed(values: Floats) -> tuple[Floats, Floats]:
+    """A grid and a kernel estimate of the density on it, reflected at the ends, which may be those of the support.
 
-
-def _tree(draws: Mapping[str, Floats], diverging: Bools | None = None, step: int = 1) -> xarray.DataTree:
-    """ArviZ gets plain names, since a user's may be one of its own."""
-    groups = {"posterior": _dataset(draws, step)}
-    if diverging is not None:
-        groups["sample_stats"] = _dataset({"diverging": diverging}, step)
-    return xarray.DataTree.from_dict(groups)
-
-
-def _plot(function: Any, tree: xarray.DataTree, size: tuple[float, float], **options: Any) -> list[Axes]:
-    figure_kwargs = {"figsize": size, "figsize_units": "inches"}
-    collection = function(
-        tree, backend="matplotlib", sample_dims=["chain", "draw"], figure_kwargs=figure_kwargs, **options
-    )
-    return list(collection.viz["figure"].item().axes)
+    The spread is that of the densest quarter of the values, so that distant modes stay narrow.
+    """
+    ordered, quarter = np.sort(values), len(values) // 4
+    spread = min(values.std(), (ordered[quarter:] - ordered[: len(values) - quarter]).min() / NORMAL_QUARTER)
+    reach = float(ordered[-1] - ordered[0]) or 1.0
+    counts = np.histogram((values - ordered[0]) / reach, BINS, (0, 1))[0]
+    bandwidth = max(1.0, SMOOTHING * 1.06 * len(values) ** -0.2 * BINS * spread / reach)  # in bins
+    kernel = np.exp(-0.5 * (np.arange(-BINS, BINS + 1) / bandwidth) ** 2)
+    smooth = np.convolve(np.pad(counts, BINS, "symmetric"), kernel, "valid")
+    return ordered[0] + reach * (np.arange(BINS) + 0.5) / BINS, smooth / (smooth.mean() * reach)
 
 
 def _show_range(axes: Axes, low: float, high: float) -> None:

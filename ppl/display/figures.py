@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 import matplotlib.style
 import numpy as np
-from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.scale import SymmetricalLogScale
@@ -39,23 +38,16 @@ STYLE = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Goes round all plotting. It leaves the caller's settings and figures as they were, and opens no window."""
-    theirs, log = set(pyplot.get_fignums()), logging.getLogger("matplotlib")
+    """Goes round all plotting. It leaves the caller's settings as they were."""
+    log = logging.getLogger("matplotlib")
     level = log.level
-    with (
-        matplotlib.style.context(["default", STYLE]),
-        pyplot.ioff(),
-        warnings.catch_warnings(),
-        np.errstate(all="ignore"),
-    ):
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         log.setLevel(logging.ERROR)
         try:
             yield
         finally:
             log.setLevel(level)
-            for number in set(pyplot.get_fignums()) - theirs:  # ArviZ makes its figures through pyplot
-                pyplot.close(number)
 
 
 def new_axes(size: tuple[float, float] = WIDE) -> Axes:

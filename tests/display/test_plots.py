@@ -26,6 +26,15 @@ def test_prior_and_posterior_share_one_scale(prior):
     assert np.ptp(axes.get_xlim()) < 30 * posterior.std()
 
 
+@pytest.mark.parametrize(
+    ("laws", "at"), [([stats.norm(0), stats.norm(30)], 30), ([stats.uniform(0, 1)], 0.005)], ids=["modes", "edge"]
+)
+def test_smoothing_keeps_distant_modes_and_the_edge_of_a_support(laws, at):
+    random = np.random.default_rng(1)
+    [line] = densities.prior_and_posterior(np.concatenate([law.rvs(4000, random) for law in laws]), None).lines
+    assert np.interp(at, *line.get_data()) == pytest.approx(np.mean([law.pdf(at) for law in laws]), rel=0.2)
+
+
 @pytest.mark.parametrize(("rows", "replicates"), [(50, 2000), (20_000, 4)], ids=["each row", "pooled"])
 def test_a_band_holds_nine_tenths(rows, replicates):
     random = np.random.default_rng(1)

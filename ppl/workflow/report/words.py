@@ -24,7 +24,7 @@ def subtitle(fit: Fit) -> str:
 
 
 def footer(fit: Fit) -> str:
-    return f"Made by PML {version('pml-ppl')}, with plots by ArviZ and Matplotlib. The fit's seed is {fit.seed}."
+    return f"Made by PML {version('pml-ppl')}, with plots by Matplotlib. The fit's seed is {fit.seed}."
 
 
 def program(fit: Fit) -> Markup:
