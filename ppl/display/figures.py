@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import matplotlib.rcsetup
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes

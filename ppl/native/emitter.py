@@ -46,7 +46,7 @@ class VectorLoop:
 
 @dataclass(frozen=True)
 class _InBranch:
-    """A value that a later branch can use, if it has these conditions too. A derivative repeats its value's branches."""
+    """A value that a later branch with these conditions can use. A derivative repeats its value's branches."""
 
     value: Value
     conditions: frozenset[Value]
@@ -85,8 +85,10 @@ class Emitter:
     def forget(self, changed: Iterable[str | Symbol]) -> None:
         """The values that rest on these arrays or symbols."""
         for node in [node for source in changed for node in self._resting_on.pop(source, ())]:
-            for computed in (*self._computed.maps, *self._in_branches.maps):
+            for computed in self._computed.maps:
                 computed.pop(node, None)
+            for remembered in self._in_branches.maps:
+                remembered.pop(node, None)
 
     @contextmanager
     def block(self) -> Iterator[None]:
