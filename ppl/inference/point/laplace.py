@@ -76,7 +76,7 @@ def _symmetric_means(density: Density, centre: Floats, points: Floats) -> dict[s
     for name, values in density.constrain(np.vstack([centre, points, 2 * centre - points])).items():
         one, other = np.split(values[1:] - values[0], 2)
         if (np.abs(one + other) <= 1e-7 * np.abs(one).max(axis=0)).all():
-            means[name] = values[0]
+            means[name] = np.asarray(values[0])
     return means
 
 

@@ -53,3 +53,9 @@ def test_an_improper_prior_has_no_evidence():
 def test_it_needs_curvature(priors, message):
     with pytest.raises(ppl.Error, match=message):
         fit(f"data y: real = 1\n{priors}\ny ~ Normal(a + b, 1)", "laplace")
+
+
+def test_the_mean_of_a_single_value_is_an_array_as_a_saved_fit_has_it():
+    fit = ppl.parse("mu ~ Normal(3, 1)").given().fit("laplace", seed=1, draws=8)
+    assert isinstance(mean := fit.posterior.means["mu"], np.ndarray)
+    assert mean == pytest.approx(3)
