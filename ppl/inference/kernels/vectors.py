@@ -70,19 +70,46 @@ def multiply(a: Pointer, b: Pointer, target: Pointer, width: int) -> None:
 
 
 @native
-def stretch(chain: Chain, source: Pointer, target: Pointer) -> None:
-    """Lengthen a vector along each of the metric's directions."""
-    width, rank, amounts = chain.width, chain.rank, loose(chain, 0)
-    directions, stretches = floats_at(chain.directions), floats_at(chain.stretches)
-    for k in range(rank):
-        amounts[k] = stretches[k] * dot(directions + k * width, source, width)
+def _four_dots(rows: Pointer, b: Pointer, results: Pointer, width: int) -> None:
+    """Each as `dot` gives it. One sum alone would spend its time waiting for the last addition."""
+    first = second = third = fourth = splat(0.0)
     i = 0
     while i < width:
-        sums = load(source + i)
-        for k in range(rank):
-            sums = sums + splat(amounts[k]) * load(directions + (k * width + i))
-        store(target + i, sums)
+        shared = load(b + i)
+        first = first + load(rows + i) * shared
+        second = second + load(rows + (width + i)) * shared
+        third = third + load(rows + (2 * width + i)) * shared
+        fourth = fourth + load(rows + (3 * width + i)) * shared
         i += LANES
+    results[0], results[1], results[2], results[3] = total(first), total(second), total(third), total(fourth)
+
+
+@native
+def _add_four(a: Pointer, factors: Pointer, rows: Pointer, target: Pointer, width: int) -> None:
+    """As `add` does with each row in turn."""
+    first, second, third, fourth = splat(factors[0]), splat(factors[1]), splat(factors[2]), splat(factors[3])
+    i = 0
+    while i < width:
+        sums = load(a + i) + first * load(rows + i) + second * load(rows + (width + i))
+        store(target + i, sums + third * load(rows + (2 * width + i)) + fourth * load(rows + (3 * width + i)))
+        i += LANES
+
+
+@native
+def stretch(chain: Chain, source: Pointer, target: Pointer) -> None:
+    """Lengthen a vector along each of the metric's directions, of which there is at least one."""
+    width, rank, amounts = chain.width, chain.rank, loose(chain, 0)
+    directions, stretches, in_fours = floats_at(chain.directions), floats_at(chain.stretches), rank - rank % 4
+    for k in range(0, in_fours, 4):
+        _four_dots(directions + k * width, source, amounts + k, width)
+    for k in range(in_fours, rank):
+        amounts[k] = dot(directions + k * width, source, width)
+    for k in range(rank):
+        amounts[k] = stretches[k] * amounts[k]
+    for k in range(0, in_fours, 4):
+        _add_four(target if k else source, amounts + k, directions + k * width, target, width)
+    for k in range(in_fours, rank):
+        add(target if k else source, amounts[k], directions + k * width, target, width)
 
 
 @native
