@@ -5,6 +5,9 @@ goes on by extrapolating the linearly implicit Euler method (Deuflhard 1985).
 
 The state is a matrix: the solution in column 0, and beside it the sensitivity to each input that moves. The error
 control covers them all. A step ends just short of any switch in the right-hand side, and the next starts just past it.
+
+As the whole state dies away, the absolute tolerance sinks with it. Otherwise its tail would be noise of either sign,
+and have no logarithm.
 """
 
 import itertools
@@ -33,6 +36,8 @@ STAGES = (
 ERRORS = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
 ORDER = 5  # of the error estimates of both methods
 EXPLICIT_STEPS = 500  # from one time to the next, before the problem counts as stiff
+FOLLOWED_STEPS, SHORTEST_FOLLOWED = 4000, 1e-9  # a decay that needs more, or a smaller share of the time, is let go
+LEAST_TOLERANCE = 1e-300
 ROUGH_BISECTIONS = 27  # for a landmark, which need only be found to well within the width of its pulse
 
 
@@ -154,6 +159,7 @@ class _Solver:
         self._stages = code.array(len(STAGES), *self._shape)
         self._forcing = code.filled([width], lambda _: 0)
         self._first_stage, self._is_stiff = code.variable(0), code.variable(0)
+        self._peak, self._follows_decay = code.variable(0), code.variable(1)
         self._switches = system.switches and _Switches(
             code,
             slopes,
@@ -181,7 +187,8 @@ class _Solver:
                     self._explicit(now, step)
                 with code.when(self._is_stiff):
                     self._implicit(now, step)
-                error = code.variable(self._squared_error())
+                atol = self._absolute_tolerance()
+                error = code.variable(self._squared_error(atol))
                 factor = minimum(maximum(0.9 * power(error, -0.5 / ORDER), 0.2), 5)
                 fitting = step * select(equal(error, error), factor, 0.2)
                 # A step that was cut short to arrive says little of how long the next can be.
@@ -197,15 +204,27 @@ class _Solver:
                             code.set(self._first_stage, 0)
                 code.set(steps, steps + 1)
                 code.set(self._is_stiff, self._is_stiff | (steps >= EXPLICIT_STEPS))
+                is_cheap = steps < min(FOLLOWED_STEPS, self._system.max_steps // 2)
+                is_cheap &= (error <= 1) | (proposed > SHORTEST_FOLLOWED * (absolute(now) + absolute(begin)))
+                code.set(self._follows_decay, self._follows_decay & (is_cheap | (atol >= self._system.atol)))
                 with code.when(now < goal):
                     is_spent = select(steps >= self._system.max_steps, TOO_MANY_STEPS, 0)
                     code.set(status, select(now + proposed > now, is_spent, NO_PROGRESS))
             yield position
 
-    def _squared_error(self) -> Expr:
+    def _absolute_tolerance(self) -> Expr:
+        """A state that has only risen keeps `atol`, since no step from zero could meet a relative tolerance."""
+        code, atol, largest = self._code, self._system.atol, self._code.variable(0)
+        with code.loop(0, self._shape[0]) as i:
+            code.set(largest, maximum(largest, absolute(self.state(i, 0))))
+        code.set(self._peak, maximum(self._peak, largest))
+        sunk = maximum(largest * maximum(self._system.rtol, atol / self._peak), LEAST_TOLERANCE)
+        return code.variable(select(self._follows_decay & (largest < self._peak), minimum(sunk, atol), atol))
+
+    def _squared_error(self, atol: Expr) -> Expr:
         def term(*index: Expr) -> Expr:
             size = maximum(absolute(self.state(*index)), absolute(self._trial(*index)))
-            scaled = self._error(*index) / (self._system.atol + self._system.rtol * size)
+            scaled = self._error(*index) / (atol + self._system.rtol * size)
             return square(scaled) + (size - size)  # NaN where the trial has overflowed
 
         rows, width = self._shape
