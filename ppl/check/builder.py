@@ -85,7 +85,8 @@ class Builder:
         self.loop_dimensions: dict[Symbol, Dimension] = {}
         self.started_by_data: set[Symbol] = set()  # the variables of loops whose start is data
         self.stepped: dict[str, Place] = {}  # the dimensions that the model steps along, and where it first does
-        self.clocks: dict[str, int] = {}  # the results of `ode` at evenly spaced times, and the size of each row
+        self.clocks: dict[str, tuple[int, int]] = {}  # paths at even times: the axis of time from the end, its stride
+        self.differenced: set[str] = set()  # the arrays of which it takes one element from another
         self.measured: set[str] = set()  # those whose labels it reads as numbers
         self.copied: set[str] = set()  # observed data that derived data were made from
         self._nodes = 0

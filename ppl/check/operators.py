@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ppl.check.builder import Builder
 from ppl.check.functions.sites import Site
+from ppl.check.stepping import note_difference
 from ppl.check.tensors import Axis, Tensor, build, common_axes, elementwise, number, same_axis, widest
 from ppl.errors import ModelError, Place
 from ppl.ir.expressions import (
@@ -40,6 +41,8 @@ def binary(builder: Builder, operator: str, a: Tensor, b: Tensor, place: Place) 
     kind = widest("int", a.kind, b.kind)
     if operator in COMPARISONS:
         return elementwise(COMPARISONS[operator], "bool", (a, b), place)
+    if operator == "-":
+        note_difference(a.element, b.element, builder)
     match operator:
         case "+" | "-" | "*":
             return elementwise({"+": add, "-": subtract, "*": multiply}[operator], kind, (a, b), place)

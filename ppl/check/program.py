@@ -11,7 +11,7 @@ from ppl.check.declarations import Declarations, request_of
 from ppl.check.functions.externs import declared_kind
 from ppl.check.intervals import limit_columns, observe_intervals
 from ppl.check.statements import run_body, run_statement
-from ppl.check.stepping import check_gaps, check_steps
+from ppl.check.stepping import check_gaps, check_steps, taken_for_time
 from ppl.check.unused import forgotten_data
 from ppl.data.dataset import Dataset, Request, Supply
 from ppl.errors import ModelError, Place
@@ -108,7 +108,7 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
     for array in builder.arrays.values():
         check_steps(array, builder)
     check_coverage(variables, equations, builder)
-    check_gaps(equations, builder)
+    check_gaps(stepped := taken_for_time(equations, builder), declarations.constants, builder)
     observe_intervals(equations, variables, builder)
     given = builder.known.constants | builder.observed
     model = Equations(variables, tuple(equations), given, tuple(builder.comparisons))
@@ -119,5 +119,5 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
             *map(declarations.supply.absence, declarations.absent),
             *forgotten_data(main, declarations.observed, builder.observed),
         ),
-        builder.stepped,
+        stepped,
     )

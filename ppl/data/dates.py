@@ -1,10 +1,11 @@
 """The spellings of dates become ISO text, which sorts as they do."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
-from itertools import pairwise
+from itertools import groupby, islice, pairwise
 
 from ppl.arrays import AnyArray
 
@@ -27,6 +28,7 @@ SPELLINGS = (
 
 LAST_SHORT_YEAR = 2068  # as POSIX has it
 FEWEST_IN_ORDER, SAMPLED = 8, 200  # rows: fewer may fall by chance, and more would add nothing
+BEYOND_CHANCE = 2.5  # in n shuffled rows, the rises less the falls have an sd of about 0.6 √n
 
 Parts = dict[str, str]
 
@@ -75,15 +77,20 @@ def read_dates(texts: Sequence[str], stated: bool | None = None) -> list[str] | 
     raise UnclearDate(unclear, problem, bool(complete))
 
 
-def runs_backwards(cells: AnyArray) -> bool:
-    """Whether these are dates that fall from each to the next, whether the day comes first or the month."""
-    sample, readings = cells[:: len(cells) // SAMPLED + 1].tolist(), []
-    texts = [iso(each) if isinstance(each, date) else str(each).strip() for each in sample]
+def direction(cells: AnyArray) -> int:
+    """1 for dates that mostly rise from row to row, -1 for those that mostly fall, and 0 for anything else.
+
+    In a long panel they go back at each new subject, or repeat for each. Day first and month first must agree.
+    """
+    spelt = (iso(each) if isinstance(each, date) else str(each).strip() for each, _ in groupby(cells.tolist()))
+    texts, found = list(islice(spelt, SAMPLED)), set()
     for day_first in True, False:
         with suppress(UnclearDate):
-            readings.append(read_dates(texts, day_first) or [])
-    fall = [len(days) >= FEWEST_IN_ORDER and all(a > b for a, b in pairwise(days)) for days in readings]
-    return any(fall) and all(fall)
+            days = read_dates(texts, day_first) or []
+            net = sum((b > a) - (b < a) for a, b in pairwise(days))
+            is_clear = abs(net) >= max(FEWEST_IN_ORDER - 1, BEYOND_CHANCE * math.sqrt(max(len(days) - 1, 0)))
+            found.add(is_clear * (1 if net > 0 else -1))
+    return found.pop() if len(found) == 1 else 0
 
 
 def months_in_order(texts: Sequence[str]) -> list[str] | None:

@@ -22,6 +22,7 @@ from ppl.errors import did_you_mean
 WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")  # `007` is no number, and longer ones do not fit 64 bits
 FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 LATIN_MARKS = re.compile(r"(?<=[A-Za-z])[\u0300-\u036f]+")
+FEWEST_EVEN = 8  # fewer labels may have equally many rows by chance
 SWAP_MARKS = str.maketrans(",.", ".,")
 SHEET_ERROR = re.compile(r"#[A-Z][A-Z/]+0?[!?]")
 USUALLY_MISSING = frozenset({"NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
@@ -82,9 +83,18 @@ def likeness(label: str) -> str:
     return LATIN_MARKS.sub("", unicodedata.normalize("NFKD", label)).casefold().rstrip(".")
 
 
+def _are_two(one: str, other: str, column: Coded) -> bool:
+    """`Habo` and `Håbo` are two towns where every town has as many rows. A slip would have split the rows of one."""
+    counts = np.bincount(column.codes)
+    is_even = len(counts) >= FEWEST_EVEN and counts.min() == counts.max()
+    plain = {unicodedata.normalize("NFKC", each).casefold().rstrip(".") for each in (one, other)}
+    return is_even and len(plain) == 2 and one in column.labels and other in column.labels
+
+
 def refuse_doubtful(columns: Iterable[Coded], dimension: str) -> None:
     """`North` and `north.` are likely one group typed twice, and `NA` is likelier R's empty cell than Namibia."""
     spellings: dict[str, str] = {}
+    columns = list(columns)
     for coded in columns:
         for code, label in enumerate(coded.labels):
             if label in USUALLY_MISSING:
@@ -97,7 +107,7 @@ def refuse_doubtful(columns: Iterable[Coded], dimension: str) -> None:
                 if cure := doubt_of_spelling(label, coded.entry.table):
                     raise coded.entry.fault("ambiguous-data", coded.first(code), MAY_BE_MISSPELT, cure)
                 other = spellings.setdefault(likeness(label), label)
-                if other != label:
+                if other != label and not any(_are_two(label, other, each) for each in columns):
                     hint = f"spell them alike; if they do differ, list the labels with `dim {dimension} = [...]`"
                     raise coded.entry.fault("ambiguous-data", coded.first(code), f"is nearly the label `{other}`", hint)
 

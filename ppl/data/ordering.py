@@ -1,6 +1,7 @@
 """The order of labels that nobody declared, whether that order means anything, and whether it has gaps."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from datetime import date
 from decimal import Decimal
@@ -13,6 +14,8 @@ NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
 DIGITS = re.compile(r"[0-9]+")
 DATE = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.]+)?")
 OPEN_BAND = re.compile(r"([0-9]+) ?\+\D*")
+YEAR_AND_PART = re.compile(r"(1[6-9]|20)\d\d(\d\d?|\d{4})")
+PARTS_OF_A_YEAR, LONGEST_YEAR = (2, 4, 12, 52), 53
 LONGEST_BEAT = 20  # characters
 YEAR_FIRST = re.compile(r"\D*(1[6-9]|2[01])\d\d(\D+\d\d?)+\D*")
 
@@ -56,19 +59,40 @@ def first_gap(labels: Sequence[str | float]) -> int | None:
 
 
 def _beats(labels: Sequence[str]) -> list[int]:
-    """Where each label lies in time, or nothing if they do not say. Working days are not expected to be even."""
+    """Where each label lies in time, or nothing if they do not say."""
     if all(map(NUMERAL.fullmatch, labels)):
-        return [int(Decimal(label[:LONGEST_BEAT]).scaleb(LONGEST_BEAT)) for label in labels]
+        numbers_as_such = (int(Decimal(label[:LONGEST_BEAT]).scaleb(LONGEST_BEAT)) for label in labels)
+        return calendar_beats(labels) or list(numbers_as_such)
     if all(DATE.fullmatch(label) and "T" not in label for label in labels):
-        try:
-            days = [date.fromisoformat(label) for label in labels]
-        except ValueError:
-            return []
-        steps = {(later - earlier).days for earlier, later in pairwise(days)}
-        if 1 in steps and len(days) > 5 and all(day.isoweekday() <= 5 for day in days):
-            return []
-        is_monthly = min(steps, default=0) >= 28 and any(step % 7 for step in steps)
-        return [12 * day.year + day.month if is_monthly else day.toordinal() for day in days]
+        return _days(labels)
     numbers = [DIGITS.findall(label) for label in labels]
     is_counted = len({DIGITS.sub("0", label) for label in labels}) == 1 and len(numbers[0]) == 1
     return _beats([number for [number] in numbers]) if is_counted else []
+
+
+def calendar_beats(labels: Sequence[str]) -> list[int]:
+    """Of days, months, weeks or quarters that are spelt as one number, as 20240131, 202401 and 20241 are."""
+    if len({*map(len, labels)}) != 1 or not all(map(YEAR_AND_PART.fullmatch, labels)):
+        return []
+    if len(labels[0]) == len("20240131"):
+        return _days(labels)
+    years, parts = [int(label[:4]) for label in labels], [int(label[4:]) for label in labels]
+    if years[0] == years[-1] or min(parts) < 1 or max(parts) > LONGEST_YEAR:
+        return []
+    usual = next(count for count in PARTS_OF_A_YEAR if max(parts) <= count or count == PARTS_OF_A_YEAR[-1])
+    long_years = [year for year, part in zip(years, parts, strict=True) if part > usual]
+    return [usual * year + part + bisect_left(long_years, year) for year, part in zip(years, parts, strict=True)]
+
+
+def _days(labels: Sequence[str]) -> list[int]:
+    """Working days are not expected to be even, so they count as they come."""
+    try:
+        days = [date.fromisoformat(label) for label in labels]
+    except ValueError:
+        return []
+    steps = {(later - earlier).days for earlier, later in pairwise(days)}
+    rest = set(range(1, 8)) - {day.isoweekday() for day in days}
+    if 1 in steps and ((len(days) >= 5 and rest >= {6, 7}) or (rest and (days[-1] - days[0]).days >= 3 * 7)):
+        return list(range(len(days)))
+    is_monthly = min(steps, default=0) >= 28 and any(step % 7 for step in steps)
+    return [12 * day.year + day.month if is_monthly else day.toordinal() for day in days]

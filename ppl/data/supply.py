@@ -12,7 +12,7 @@ from ppl.data.blocks import Block
 from ppl.data.catalogue import Catalogue, column_names
 from ppl.data.coordinates import differ
 from ppl.data.dataset import Dataset, Dimension, Nested, Request
-from ppl.data.dates import runs_backwards
+from ppl.data.dates import direction
 from ppl.data.dimensions import Dimensions
 from ppl.data.labels import Coded, as_read, positions, read_labels
 from ppl.data.numerals import read_numbers
@@ -174,14 +174,19 @@ class Inputs:
         origin = self._dimensions.origins.get(name)
         if not isinstance(origin, Entry) or any(each.cells.ndim for each in self.catalogue.sizes(name)):
             return  # the program or a keyword lists the labels
-        if labels := self._dimensions.known[name].labels:
-            dates, hint = origin if runs_backwards(np.array(labels)) else None, "put the oldest first: `.sort_index()`"
+        dimension, hint = self._dimensions.known[name], "sort the rows with the oldest first"
+        if dimension.sorted_from_data:
+            return
+        if dimension.labels:
+            ways, hint = {direction(np.array(dimension.labels)): origin}, "put the oldest first: `.sort_index()`"
         else:
-            dates = next((each for each in _text_columns(origin.table) if runs_backwards(each.cells)), None)
-            hint = (
-                f'sort the rows with the oldest first, or add `by "{dates and dates.name}"` to the data over `{name}`'
-            )
-        if dates:
+            ways = {direction(each.cells): each for each in reversed(list(_text_columns(origin.table)))}
+        if (
+            dates := ways.get(-1)
+        ) and 1 not in ways:  # beside dates that rise, such as a birth's, they are not the time
+            if not dimension.labels and len(set(dates.cells.tolist())) == dimension.size:
+                hint += f', or add `by "{dates.name}"` to the data over `{name}`'
+            hint += f"; if this order is meant, write `dim {name} = {dimension.size}`"
             message = f"this steps along `{name}`, but {dates} runs from newest to oldest"
             raise DataError("unlabelled-data", message, place, hint)
 

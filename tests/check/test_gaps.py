@@ -7,6 +7,7 @@ import ppl
 from ppl.data.ordering import first_gap, is_sequence
 
 HEAD = 'data y: real[Week] by "week"\ns ~ HalfNormal(1)\n'
+TIMES = 'data w: real[Week] from "week" by "week"\n'
 STEPS = {
     "recurrence": "for t in range(1, Week) { y[t] ~ Normal(y[t - 1], s) }",
     "state": "x[0] = 0\nfor t in Week { x[t + 1] = x[t] + s; y[t] ~ Normal(x[t], 1) }",
@@ -32,6 +33,8 @@ def test_a_step_over_missing_weeks_is_refused_and_the_cure_keeps_them(body):
     [
         HEAD + "y ~ Normal(0, s)",
         HEAD + "w = labels(Week)\nfor t in range(1, Week) { y[t] ~ Normal(y[t - 1], s * (w[t] - w[t - 1])) }",
+        HEAD + TIMES + "for t in range(1, Week) { y[t] ~ Normal(y[t - 1], s * (w[t] - w[t - 1])) }",
+        HEAD + TIMES + "z[Week] ~ Normal(0, s * sqrt(concat([1], diff(w))))\ny ~ Normal(cumsum(z), 1)",
         "dim Week = [1, 2, 5, 6]\n" + HEAD + STEPS["recurrence"],
     ],
 )
@@ -52,6 +55,14 @@ def test_gaps_stand_where_nothing_steps_or_the_model_knows_of_them(program):
         (["2023-01-01", "2023-02-01", "2023-03-01", "2023-05-01"], 2),
         ([f"2024-01-{day:02}" for day in (3, 4, 5, 8, 9, 11)], None),  # working days, with a holiday
         ([f"2024-01-{day:02}" for day in (3, 4, 5, 6, 9, 10)], 3),
+        (list(pd.bdate_range("2024-01-01", periods=30, freq="C", weekmask="Sun Mon Tue Wed Thu").date), None),
+        (list(pd.date_range("2024-01-01", periods=30).delete(9).date), 8),
+        (list(pd.date_range("2024-02-01", periods=40).strftime("%Y%m%d")), None),
+        ([20240130, 20240131, 20240201, 20240203], 2),
+        ([202311, 202312, 202401, 202402], None),
+        ([202310, 202311, 202401, 202402], 1),
+        ([202052, 202053, 202101, 202102, 202104], 3),
+        ([20233, 20234, 20241, 20242], None),
         ([7], None),
         ([], None),
     ],
@@ -76,7 +87,15 @@ def test_a_long_table_may_repeat_an_input_but_not_an_observation():
 
 
 DECAY = "fn f(t, x, s) { return -s * x }\n"
+BIRTHS = "fn r(x, s) { return [s] }\n"
 CLOCKS = {
+    "gillespie": BIRTHS + "x ~ gillespie(r, [[1]], [0], 0, [t for t in Week], s)\ny ~ Normal(x[:, 0], 1)",
+    "simulated": BIRTHS
+    + """simulator born(s, n) {
+          x ~ gillespie(r, [[1]], [0], 0, [t for t in range(n + 1)], s)
+          return diff(x[:, 0]) * 0.5
+        }
+        y ~ born(s, Week)""",
     "trend": "for t in Week { y[t] ~ Normal(s * t, 1) }",
     "ode": DECAY + "y ~ Normal(ode(f, 1.0, 0, [t for t in Week], s), 1)",
     "incidence": DECAY + "x = ode(f, [1, 2], 0, [t for t in range(Week + 1)], s)\ny ~ Normal(diff(x[:, 0]), 1)",
@@ -96,6 +115,7 @@ def test_a_position_may_not_stand_for_the_time_where_weeks_are_missing(body):
         DECAY + "y ~ Normal(ode(f, 1.0, 0, [1, 2, 5, 6], s), 1)",
         DECAY + "x = ode(f, ones(Week), 0, [1, 2, 3, 4], s)\ny ~ Normal(x[3], 1)",
         DECAY + "for w in Week { x = ode(f, 1.0, 0, [1, 2, 3, 4], s * (w == 0)); y[w] ~ Normal(sum(x), 1) }",
+        BIRTHS + "x ~ gillespie(r, [[1]], [0], 0, [1, 2, 5, 6], s)\ny ~ Normal(x[:, 0], 1)",
         "z[Week] ~ Normal(0, s)\ny ~ Normal(cholesky(eye(Week) * s + 1) @ z, 1)",
     ],
 )
@@ -125,3 +145,32 @@ def test_an_index_with_the_newest_first_is_not_stepped_along_unless_it_is_listed
         walk.given(y=series)
     assert walk.given(y=series.sort_index()).given_values["y"][0] == 0
     assert walk.given(y=series, Week=list(series.index)).given_values["y"][0] == 9
+
+
+ROWS = "data y: real[Week]\ns ~ HalfNormal(1)\n"
+DAYS = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=10), "y": 0.5})
+
+
+@pytest.mark.parametrize("body", [STEPS["recurrence"], CLOCKS["trend"]])
+@pytest.mark.parametrize("keys", [["subject", "day"], ["day", "subject"]])
+def test_a_long_panel_may_not_have_the_newest_first_unless_that_is_declared(body, keys):
+    panel = pd.concat([DAYS.assign(subject=each) for each in "abc"])
+    ppl.parse(ROWS + body).given(panel.sort_values(keys, ignore_index=True))
+    backwards = panel.sort_values(keys, ascending=False, ignore_index=True)
+    with pytest.raises(ppl.Error, match="newest to oldest") as caught:
+        ppl.parse(ROWS + body).given(backwards)
+    assert "by " not in caught.value.hint
+    assert "`dim Week = 30`" in caught.value.hint
+    ppl.parse("dim Week = 30\n" + ROWS + body).given(backwards)
+
+
+def test_dates_that_fall_beside_those_that_rise_are_not_the_time():
+    model = ppl.parse(ROWS + STEPS["recurrence"]).given(DAYS.assign(born=DAYS.day.to_numpy()[::-1]))
+    assert model.variables["y"].shape == (10,)
+
+
+def test_accents_tell_towns_apart_unless_they_split_the_rows_of_one():
+    program, towns = ppl.parse("data town: Town[Row]"), ["Habo", "Håbo", *"stuvwxyz"]
+    assert program.given(town=towns * 2).dataset.dimensions["Town"].size == 10
+    with pytest.raises(ppl.Error, match="nearly the label"):
+        program.given(town=towns + towns[2:])

@@ -7,7 +7,7 @@ import numpy as np
 
 from ppl.check.functions.sites import BUILTINS, Site, builtin
 from ppl.check.indexing import at_least_zero
-from ppl.check.stepping import step_along
+from ppl.check.stepping import note_difference, step_along
 from ppl.check.tensors import Axis, Tensor, build, common_axes, of_kind, of_rank, widest
 from ppl.errors import ModelError
 from ppl.ir.expressions import ONE, ZERO, Const, Expr, Fault, Read, equal, select
@@ -64,6 +64,7 @@ def transpose(site: Site, x: Tensor) -> Tensor:
 @builtin
 def diff(site: Site, x: Tensor) -> Tensor:
     step_along(site.array(x).axes[-1], site.place, site.builder)
+    note_difference(x.element, x.element, site.builder)
     axes = [*x.axes[:-1], Axis(at_least_zero(collected(site.array(x).axes[-1].size - 1), site.builder))]
     return build(widest("int", x.kind), axes, lambda *index: x.at(*index[:-1], index[-1] + 1) - x.at(*index))
 

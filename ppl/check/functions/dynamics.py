@@ -163,7 +163,7 @@ def _solved(site: Site, given: _Arguments, context: Context, apply: Apply, is_gr
     axes = [replace(each, is_uniform=False) for each in (*rows, *start.axes)]
     path = site.invoke(procedure_of(system), arguments, axes, fault)
     if is_clock:
-        builder.clocks |= dict.fromkeys(path.element.arrays, math.prod(site.shape(vector)))
+        builder.clocks |= dict.fromkeys(path.element.arrays, (-1, math.prod(site.shape(vector))))
     return path if order is None else _permuted(site, path, order.argsort())
 
 
@@ -201,7 +201,9 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
     changes, start, begin, times = given.own
     of_rank(2, changes, node.arguments[1].place, "`changes`, with a row for each event,")
     species = same_axis(of_rank(1, start, node.arguments[2].place, "`x0`").axes[0], changes.axes[1], place)
-    times = builder.store(_in_order(Site(builder, "gillespie", place), begin, times), place, "times").tensor()
+    site = Site(builder, "gillespie", place)
+    is_clock = times.rank == 1 and _is_evenly_spaced(times, site)
+    times = builder.store(_in_order(site, begin, times), place, "times").tensor()
     kind = widest("int", start.kind, changes.kind)
 
     def variable(name: str, value: Tensor) -> Array:
@@ -227,6 +229,8 @@ def gillespie(node: nodes.Call, context: Context, evaluate: Evaluate, apply: App
     else:
         state, now, steps = starting(start.element, begin.element)
         path = variable("path", Tensor(ZERO, kind, (*times.axes, species)))
+    if is_clock:
+        builder.clocks[path.name] = -2, 1
     # A wait has no memory, so one that passes a time is drawn afresh there. A particle filter can then stop at each.
     with builder.within(rows):
         with builder.within(While(within_step_limit("gillespie", now < until, steps, place))):
