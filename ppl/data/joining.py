@@ -64,6 +64,7 @@ def join(
     fitted: Dataset, requests: Sequence[Request], roles: Roles, sources: Sequence[object], values: Mapping[str, object]
 ) -> Joined:
     optional = [replace(each, is_optional=True) for each in requests]
+    values = _spread(optional, roles.place, sources, values)
     more = Inputs(optional, sources, values, checks_sizes=False)  # a size beside the rows may be that of the whole axis
     more.catalogue.refuse_unknown_keywords(list(fitted.dimensions))
     entries = {name: more.catalogue.sizes(name) for name in fitted.dimensions}
@@ -133,6 +134,24 @@ def join(
     longer = {name for name in grown if name in sizes or (name not in along and name in listed)}
     rows = {name: places[name] for name in grown - longer if name in along}
     return Joined(Dataset(joined, dimensions), rows, longer, placed, differing, more.absence)
+
+
+def _spread(
+    requests: Sequence[Request], place: Place, sources: Sequence[object], values: Mapping[str, object]
+) -> Mapping[str, object]:
+    """A single value for a column holds for each new row, or for each group that the new rows name."""
+    columns = (each for each in requests if len(each.axes) == 1 and isinstance(each.axes[0], str))
+    singles = [each for each in columns if np.isscalar(values.get(each.name))]
+    spread = {name: value for name, value in values.items() if all(name != each.name for each in singles)}
+    for each in sorted(singles, key=lambda each: not each.labels_of):  # labels first, since they name the groups
+        value = values[each.name]
+        known = [other for other in requests if other.name in spread or other not in singles]
+        rest, axis = Inputs(known, sources, spread, checks_sizes=False), str(each.axes[0])
+        if any(axis in (*other.axes, other.labels_of) and rest.catalogue.find(other) for other in known):
+            found = rest.dimension(axis, place)
+            value = dict.fromkeys(found.labels, value) if found.labels else [value] * found.size
+        spread[each.name] = value
+    return spread
 
 
 def in_order(dataset: Dataset, requests: Sequence[Request]) -> Dataset:

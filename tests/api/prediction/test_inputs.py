@@ -61,3 +61,16 @@ def test_replicates_have_their_inputs_and_new_rows_say_how_to_get_a_total():
     [note] = fit.predict(rest=[10], seed=1, draws=200).notes
     assert "`season`" in note and "`Match=4`" in note
     assert fit.predict(rest=[10], Match=4, seed=1).mean("season") == pytest.approx(16, abs=0.1)
+
+
+def test_a_single_value_spreads_over_the_new_rows_or_their_groups():
+    program = ppl.parse("""data who: Subject[Row]; data time: real[Row]; data y: real[Row]
+        data dose: real[Subject] by "who"
+        b ~ Normal(0, 1)
+        y ~ Normal(dose[who] * time + b, 0.001)""")
+    fit = program.given(who=["a", "b"], time=[1, 2], dose={"a": 1, "b": 2}, y=[1, 4]).fit(seed=1)
+    assert fit.predict(who="c", time=[1, 3], dose=300).mean("y") == pytest.approx([300, 900], abs=0.01)
+    assert fit.predict([{"who": "c"}, {"who": "d"}], time=2, dose=5).mean("y") == pytest.approx([10, 10], abs=0.01)
+    assert fit.predict(who=["a", "b"], time=3).mean("y") == pytest.approx([3, 6], abs=0.01)
+    with pytest.raises(ppl.Error):
+        fit.predict(dose=300)
