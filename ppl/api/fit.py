@@ -1,7 +1,9 @@
 """What the user holds after a fit."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from ppl.api.holdings import MOST_OUTCOMES, Holdings
 from ppl.api.summarising import extent, summarise
 from ppl.arrays import AnyArray, Floats
 from ppl.data.dataset import Label
-from ppl.errors import OptionError, abridged, printable
+from ppl.errors import Error, OptionError, abridged, printable
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
 from ppl.results.quantities import Quantity, in_own_type
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from ppl.api.prediction.scores import Scores
     from ppl.api.prediction.suggest import Suggestion
     from ppl.display.graph import Graph
+
+EXPORTED_TERMS = 2**24  # pointwise log-likelihoods, over all draws, that go to ArviZ unasked
 
 
 class Fit:
@@ -225,11 +229,18 @@ class Fit:
         """The plate diagram of its model."""
         return self.model.graph()
 
-    def to_arviz(self) -> Any:
-        """What `save` writes, with labelled coordinates, as the installed ArviZ takes it."""
+    def to_arviz(self, *, log_likelihood: bool | None = None) -> Any:
+        """What `save` writes, as the installed ArviZ takes it. It has the log-likelihood too, unless that is large."""
+        from ppl.api.pointwise import observation_axes
         from ppl.results.layout import for_arviz, to_tree
 
-        return for_arviz(to_tree(self.holdings.complete_record()))
+        record, terms = self.holdings.complete_record(), {}
+        cells = sum(each.size for each in record.quantities.values() if each.role == "observed")
+        if log_likelihood or (log_likelihood is None and 0 < cells * math.prod(self.posterior.shape) <= EXPORTED_TERMS):
+            with nullcontext() if log_likelihood else suppress(Error):  # a simulator has none
+                axes = observation_axes(self.model)
+                terms = {name: (axes[name], values) for name, values in self.log_likelihood().items()}
+        return for_arviz(to_tree(record, terms))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NetCDF file that `ppl.open_fit` and ArviZ open. A failure leaves an older file whole."""

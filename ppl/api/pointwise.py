@@ -96,6 +96,11 @@ def log_likelihood(model: "Model", draws: Mapping[str, Floats], shape: tuple[int
     return function.scatter(columns.reshape(*shape, function.count))
 
 
+def observation_axes(model: "Model") -> dict[str, tuple[int, ...]]:
+    """The axes of each observed array that its log-likelihood keeps."""
+    return {name: each.axes for name, each in pointwise.observations(model.equations).items()}
+
+
 def flattened(draws: Mapping[str, Floats]) -> dict[str, Floats]:
     """With the chains end to end."""
     return {name: each.reshape(each.shape[0] * each.shape[1], *each.shape[2:]) for name, each in draws.items()}

@@ -11,7 +11,7 @@ from ppl.arrays import AnyArray, Ints
 from ppl.data.dataset import Dimension, Label
 from ppl.results.quantities import Quantity, element_name
 from ppl.results.table import Printed
-from ppl.results.tidy import Row, axis_columns, csv_text, write_text
+from ppl.results.tidy import Row, axis_columns, csv_text, frame_of, write_text
 
 
 @dataclass(frozen=True)
@@ -77,15 +77,7 @@ class Tidy(Printed):
 
     def to_frame(self) -> Any:
         """A pandas data frame, with the rows of `to_csv`."""
-        import pandas  # type: ignore[import-untyped]
-
-        header, *rows = self.rows()
-        columns = [[row[number] for row in rows] for number in range(len(header))]
-        # Whole numbers beside empty cells would become floats.
-        kinds = ["Int64" if None in each and {*map(type, each)} <= {int, type(None)} else None for each in columns]
-        return pandas.DataFrame(
-            {name: pandas.Series(each, dtype=kind) for name, each, kind in zip(header, columns, kinds, strict=True)}
-        )
+        return frame_of(self.rows())
 
 
 def _each(part: Rows) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -12,13 +12,14 @@ import numpy as np
 from ppl.arrays import AnyArray, Floats
 from ppl.data.dataset import Label
 from ppl.errors import printable
-from ppl.results.quantities import Quantity, in_own_type
+from ppl.results.quantities import Quantity, element_name, in_own_type
 from ppl.results.record import Record
 
 if TYPE_CHECKING:
     import xarray
 
 SAMPLE_AXES = ("chain", "draw")
+Terms = Mapping[str, tuple[Sequence[int], Floats]]  # the axes that tell observations apart, and their log-likelihoods
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,29 @@ def lay_out(record: Record) -> Layout:
     )
 
 
-def to_tree(record: Record) -> "xarray.DataTree":
+def _log_likelihood(record: Record, terms: Terms) -> Group:
+    """An array with empty cells becomes a list of its observations, since ArviZ would count every cell."""
+    names, group = _Names(record), Group()
+    for name, (kept, values) in terms.items():
+        quantity = record.quantities[name]
+        labels, axis_names = quantity.labels(record.dataset.dimensions), names.axes(quantity)
+        axes = {axis_names[at]: labels[at] for at in kept}
+        if not (is_observed := ~np.isnan(values[0, 0])).all():
+            elements = [element_name(name, [*axes.values()], at) for at in np.flatnonzero(is_observed).tolist()]
+            axes, values = (
+                {names.claim(("observations", name), f"{name}_observed"): elements},
+                values[:, :, is_observed],
+            )
+        group.add(names.variable(name), _sample_axes(values) | axes, values)
+    return group
+
+
+def to_tree(record: Record, terms: Terms) -> "xarray.DataTree":
     import xarray
 
     layout = lay_out(record)
-    datasets = {name: xarray.Dataset(group.variables, group.coordinates) for name, group in layout.groups.items()}
+    groups = {**layout.groups, **({"log_likelihood": _log_likelihood(record, terms)} if terms else {})}
+    datasets = {name: xarray.Dataset(group.variables, group.coordinates) for name, group in groups.items()}
     return xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=layout.attributes), **datasets}).copy(deep=True)
 
 

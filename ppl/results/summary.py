@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,12 @@ class Summary(Mapping[str, dict[str, float]], Printed):
 
         write_text(csv_text(self.csv_rows()), path)
 
+    def to_frame(self) -> Any:
+        """A pandas data frame, with the rows of `to_csv`."""
+        from ppl.results.tidy import frame_of
+
+        return frame_of(self.csv_rows())
+
     def csv_rows(self) -> Iterator[Sequence[object]]:
         """Every element in full precision. One that holds a label has its likeliest in place of a mean."""
         rows: list[tuple[str, Mapping[str, object]]] = []
@@ -70,7 +77,7 @@ class Summary(Mapping[str, dict[str, float]], Printed):
                 rows += self.rows(section, section.positions)
         columns = list(dict.fromkeys(key for _, figures in rows for key in figures))
         yield ["name", *columns]
-        yield from ([name, *(figures.get(column, "") for column in columns)] for name, figures in rows)
+        yield from ([name, *map(figures.get, columns)] for name, figures in rows)
 
     @cached_property
     def _all(self) -> dict[str, dict[str, float]]:

@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -73,3 +74,22 @@ def inert(text: str) -> str:
 
 def _number(value: object) -> object:
     return "" if value != value else int(value) if isinstance(value, bool | np.bool_) else value
+
+
+def frame_of(table: Iterable[Row]) -> Any:
+    """A pandas data frame, from a header and then the rows."""
+    import pandas  # type: ignore[import-untyped]
+
+    header, *rows = table
+    columns = [[row[number] for row in rows] for number in range(len(header))]
+    # Whole numbers beside empty cells would become floats.
+    kinds = ["Int64" if None in each and {*map(type, each)} <= {int, type(None)} else None for each in columns]
+    return pandas.DataFrame(
+        {name: pandas.Series(each, dtype=kind) for name, each, kind in zip(header, columns, kinds, strict=True)}
+    )
+
+
+def named_frame(heading: str, rows: Mapping[str, Mapping[str, object]]) -> Any:
+    """The same, from the figures of each name."""
+    keys = list(dict.fromkeys(key for row in rows.values() for key in row))
+    return frame_of([[heading, *keys], *([name, *map(row.get, keys)] for name, row in rows.items())])

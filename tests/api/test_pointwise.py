@@ -113,3 +113,14 @@ def test_an_exact_fit_of_a_change_point():
 def test_what_has_no_likelihood_is_refused(source, cause):
     with pytest.raises(ppl.Error, match=cause):
         at(source, {"y": 1}, m=0)
+
+
+def test_arviz_gets_the_terms_of_what_was_observed():
+    arviz = pytest.importorskip("arviz_stats")
+    y = np.array([0.3, np.nan, -0.5, 1.2, 0.1, 0.8])
+    fit = ppl.parse("data y: real[N]\nmu ~ StudentT(500, 0, 1)\ny ~ Normal(mu, 1)").given(y=y).fit(seed=1)
+    seen = y[~np.isnan(y)]
+    truth = stats.norm((seen.sum() - seen) / 5, np.sqrt(1 + 1 / 5)).logpdf(seen).sum()
+    assert arviz.loo(fit.to_arviz()).elpd == pytest.approx(truth, abs=0.08)
+    assert "log_likelihood" not in fit.to_arviz(log_likelihood=False)
+    assert fit.summary().to_frame().set_index("name")["mean"]["mu"] == fit.summary()["mu"]["mean"]

@@ -40,7 +40,7 @@ def reopened(fit, path):
     assert repr(record.dataset.dimensions) == repr(fit.model.dataset.dimensions)
     np.testing.assert_equal(record.dataset.arrays, fit.model.dataset.arrays)
     with xarray.open_datatree(path, engine="h5netcdf") as tree:
-        for name, group in to_tree(fit.holdings.complete_record()).children.items():
+        for name, group in to_tree(fit.holdings.complete_record(), {}).children.items():
             xarray.testing.assert_equal(tree[name].dataset, group.dataset)
     return again
 
@@ -128,7 +128,7 @@ def test_a_file_that_xarray_holds_open_can_be_opened_and_replaced(path):
 
 def test_arviz_gets_equally_weighted_draws():
     fit = school_fit(weighted=True)
-    tree = fit.to_arviz()
+    tree = fit.to_arviz(log_likelihood=False)
     np.testing.assert_array_equal(tree["posterior"]["mu"], fit["mu"])
     weighted = tree["weighted_posterior"]
     assert float((weighted["mu"] * weighted["weight"]).sum()) == pytest.approx(fit.mean("mu"))

@@ -14,6 +14,7 @@ from ppl.arrays import Floats
 from ppl.errors import OptionError
 from ppl.extras import extra
 from ppl.results.table import Printed, Table
+from ppl.results.tidy import named_frame
 from ppl.workflow.calibration.ranks import Uniformity
 from ppl.workflow.calibration.rounds import LIKELIHOOD, Outcome
 from ppl.workflow.wording import some_of
@@ -84,6 +85,10 @@ class Calibration(Printed):
         # The shift that its test would see half of the time.
         least = -special.ndtri(LEVEL / max(len(self.ranks), 1) / 6) / (self.rounds - len(self.errors)) ** 0.5
         return f"Calibrated: no fault was found. A bias much under {least:.2f} posterior sd would not show."
+
+    def to_frame(self) -> Any:
+        """A pandas data frame of `rows`."""
+        return named_frame("variable", self.rows)
 
     def table(self) -> Table:
         counts = f"{len(self.errors):,} failed, {len(self.troubles):,} with problems"

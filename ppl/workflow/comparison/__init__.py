@@ -12,6 +12,7 @@ from ppl.errors import OptionError
 from ppl.inference.methods import METHODS
 from ppl.inference.options import checked
 from ppl.results.table import Printed, Table
+from ppl.results.tidy import named_frame
 from ppl.workflow.comparison import scores
 from ppl.workflow.comparison.same_data import matched, unlike_limits, unlike_measures
 from ppl.workflow.extracts import outcomes
@@ -63,6 +64,10 @@ class Comparison(Printed):
         from ppl.workflow.comparison.averaging import averaged
 
         return averaged(self.fits, self.weights, self.problems, sources, seed, options)
+
+    def to_frame(self) -> Any:
+        """A pandas data frame of `rows`."""
+        return named_frame("model", self.rows)
 
     def table(self) -> Table:
         keys = list(self.rows[self.best])

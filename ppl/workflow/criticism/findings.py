@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ppl.results.table import Printed, Table
+from ppl.results.tidy import named_frame
 from ppl.workflow.wording import figure
 
 Row = Mapping[str, Any]
@@ -19,6 +20,10 @@ class Findings(Printed):
     notes: list[str]
     rows: Mapping[str, Row]
     columns: Mapping[str, tuple[str, str]]  # the keys of a row that are shown, each with its heading and its format
+
+    def to_frame(self) -> Any:
+        """A pandas data frame of `rows`."""
+        return named_frame("name", self.rows)
 
     def table(self) -> Table:
         def cells(row: Row) -> Sequence[str]:
