@@ -75,7 +75,7 @@ def format_row(figures: Mapping[str, float], is_whole_number: bool) -> list[str]
     if "median" not in figures:
         error = figures.get("se", math.nan)
         place = math.floor(math.log10(error)) - 2 if 0 < error < math.inf else None
-        cells = [_number(figures["mean"], 0 if is_whole_number else place), _number(error, place)]
+        cells = [format_number(figures["mean"], 0 if is_whole_number else place), format_number(error, place)]
         return cells[: len(headings(figures))]
     # A heavy tail inflates the sd, and would round the quantiles away.
     spreads = [figures["sd"], (figures["q95"] - figures["q5"]) / 2]
@@ -83,14 +83,14 @@ def format_row(figures: Mapping[str, float], is_whole_number: bool) -> list[str]
         spreads.append(figures["sd"] * figures["sd"])
     spreads = [spread for spread in spreads if 0 < spread < math.inf]
     place = math.floor(math.log10(min(spreads))) - 1 if spreads else None
-    cells = [_number(figures[key], place) for key in ("mean", "sd")]
-    cells += [_number(figures[key], 0 if is_whole_number else place) for key in ("q5", "median", "q95")]
+    cells = [format_number(figures[key], place) for key in ("mean", "sd")]
+    cells += [format_number(figures[key], 0 if is_whole_number else place) for key in ("q5", "median", "q95")]
     if "r_hat" in figures:
-        cells += [_number(figures["ess_bulk"], 0), _number(figures["r_hat"], -2)]
+        cells += [format_number(figures["ess_bulk"], 0), format_number(figures["r_hat"], -2)]
     return cells
 
 
-def _number(value: float, place: int | None) -> str:
+def format_number(value: float, place: int | None) -> str:
     """The value as far as the digit worth 10**place."""
     if not math.isfinite(value):
         return "-" if math.isnan(value) else str(value)

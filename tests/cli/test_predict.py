@@ -30,7 +30,8 @@ def run(tmp_path, monkeypatch, capsys):
 def test_new_rows_as_a_table_as_json_and_as_csv(run):
     asked = ["predict", "groups.nc", "--data", "new.csv", "--seed", "1"]
     assert "effect[=a]" in run(*asked, "--out", "table.csv")
-    summary = run(*asked, "--json", "--out", "draws.csv", "--draws")["summary"]
+    assert "150 draws" in run(*asked, "--draws", "150")
+    summary = run(*asked, "--json", "--out", "draws.csv", "--each-draw")["summary"]
     assert summary["y[0]"]["mean"] == pytest.approx(predictive_of(["d"], [9.5])[0][0], abs=0.1)
     rows = list(csv.DictReader(Path("table.csv").read_text().splitlines()))
     assert float(rows[0]["sd_chance"]) == summary["y[0]"]["sd_chance"]
@@ -71,7 +72,7 @@ def test_externs_come_from_a_file_and_what_they_print_stays_out(run):
         (["--change", "slope=1", "--change", "slope=2"], "one name twice"),
         (["--change", "slope=(1"], "<change>:1"),
         (["--score", "--change", "slope=1"], "--score takes none"),
-        (["--draws"], "needs a file"),
+        (["--each-draw"], "needs a file"),
         (["--out", "groups.nc"], "would overwrite"),
         (["--set", "seed=1"], "nothing in the new data"),
     ],

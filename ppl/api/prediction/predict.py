@@ -15,9 +15,9 @@ from ppl.api.prediction.result import Prediction
 from ppl.api.prediction.shown import Question, Shown
 from ppl.api.prediction.sources import Draws, Source, at_same_estimate, on_same_axes
 from ppl.api.prediction.steps import affordable, refusing, streams, totals_by
-from ppl.api.prediction.tally import Tally
+from ppl.api.prediction.tally import Split, Tally
 from ppl.api.prediction.update import refitted
-from ppl.arrays import Bools, Floats, Ints
+from ppl.arrays import Bools, Ints
 from ppl.errors import DataError, OptionError, Unsuitable
 from ppl.inference.methods import METHODS
 from ppl.inference.options import Names, check_names, checked, seed_or_fresh
@@ -27,6 +27,8 @@ from ppl.passes.prediction.influence import Influence, Masks
 SPLIT_REPEATS, WEIGHED_REPEATS = (3, 16), (8, 64)  # the fewest and the most
 FEWEST_EFFECTIVE = 200
 SPLIT_VALUES = 2**22  # a larger answer has its variance split on fewer draws
+MORE_REPEATS, MORE_VALUES = 512, 2**23  # at most, for a small answer whose learnable part is still rough
+ROUGH = 0.1
 TALLIES = 3
 
 
@@ -139,18 +141,23 @@ def _drawn(
     values = shown.columns(run(0))
     count, width = values.shape
 
-    def share_of_chance() -> Floats:
+    def split() -> Split:
         if draws.is_point and not forward.has_lasting:
-            return np.ones(width)
+            return Split(np.ones(width), np.zeros(width))
         if count > (fewer := max(FEWEST_EFFECTIVE, SPLIT_VALUES // width)):
             same = replace(question, names=list(shown.offsets))
-            return _drawn(extended, graph, held, moved, draws.among(draws.rows, (1, fewer)), same, []).share_of_chance()
+            return _drawn(extended, graph, held, moved, draws.among(draws.rows, (1, fewer)), same, []).split()
         tally, random = Tally(values, np.zeros(width, dtype=int), 1), np.random.default_rng(0)
-        for repeat in range(affordable(cost + 20 * width, count, *SPLIT_REPEATS)):
-            tally.add(shown.columns(run(repeat)) if repeat else values, np.zeros((count, 1)), random)
-        return tally.share_of_chance()
+        wanted = affordable(cost + 20 * width, count, *SPLIT_REPEATS)
+        most = min(affordable(cost + 20 * width, count, wanted, MORE_REPEATS), MORE_VALUES // values.size)
+        while True:
+            for repeat in range(tally.repeats, wanted):
+                tally.add(shown.columns(run(repeat)) if repeat else values, np.zeros((count, 1)), random)
+            found, wanted = tally.split(), 2 * wanted
+            if wanted > most or not (found.error > ROUGH * found.learnable).any():
+                return found
 
-    return shown.prediction(values, share_of_chance)
+    return shown.prediction(values, split)
 
 
 def _weighed(
@@ -182,4 +189,4 @@ def _weighed(
             break
     if tally.effective_size() < min(FEWEST_EFFECTIVE, count):
         raise Unsuitable("the weights are too uneven", None)
-    return shown.prediction(tally.resampled(random), tally.share_of_chance)
+    return shown.prediction(tally.resampled(random), tally.split)

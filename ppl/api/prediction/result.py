@@ -1,5 +1,6 @@
 """What `fit.predict` returns."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppl.api.holdings import SHORT_ARRAY, UnknownName
+from ppl.api.prediction.tally import Split
 from ppl.arrays import AnyArray, Floats, Ints
 from ppl.data.dataset import Dimension, Label
 from ppl.errors import OptionError, did_you_mean
@@ -18,7 +20,7 @@ from ppl.results.figures import Input, Rows, Tidy, cell_text
 from ppl.results.posterior import Posterior
 from ppl.results.quantities import Quantity, element_name, in_own_type
 from ppl.results.summary import BLOCK_VALUES
-from ppl.results.table import Table, format_row, format_shares
+from ppl.results.table import Table, format_number, format_row, format_shares
 from ppl.results.tidy import Row, csv_text, tidy_rows, write_text
 
 HEADINGS = ("mean", "sd", "5%", "50%", "95%", "learnable", "chance")
@@ -41,7 +43,7 @@ class Prediction(Mapping[str, AnyArray], Tidy):
     quantities: Mapping[str, Quantity]
     dimensions: Mapping[str, Dimension]
     columns: Floats  # (chain, draw, element), with the arrays side by side
-    share_of_chance: Callable[[], Floats]  # which takes more runs, so it waits until it is asked for
+    split: Callable[[], Split]  # which takes more runs, so it waits until it is asked for
     seed: int
     notes: Sequence[str]
     problems: Sequence[str]
@@ -69,6 +71,10 @@ class Prediction(Mapping[str, AnyArray], Tidy):
         shape = self._quantity(name).shape
         figures = self._figures[name]
         return Variance(*(figures[key].reshape(shape)[()] ** 2 for key in ("sd_learnable", "sd_chance")))
+
+    def split_of(self, names: Sequence[str]) -> Split:
+        """For the elements of these arrays, side by side."""
+        return Split(*(np.hstack([each[self._slices[name]] for name in names]) for each in self.split()))
 
     def probabilities(self, name: str) -> dict[Label, Floats]:
         """Each label or whole number that it takes, with its probability for each element."""
@@ -147,8 +153,9 @@ class Prediction(Mapping[str, AnyArray], Tidy):
                 {key: float(each[position]) for key, each in self._figures[name].items()},
                 quantity.kind != "real",
             )
-            parts = (format_row({**own, "mean": own[key]}, is_whole)[0] for key in ("sd_learnable", "sd_chance"))
-            yield [element, *inputs.values(), *format_row(own, is_whole), *parts]
+            learnable, chance = (format_row({**own, "mean": own[f"sd_{key}"]}, is_whole)[0] for key in Variance._fields)
+            learnable = _earned(learnable, own["sd_learnable"], own["sd_learnable_at_most"])
+            yield [element, *inputs.values(), *format_row(own, is_whole), learnable, chance]
 
     def _quantity(self, name: str) -> Quantity:
         if name not in self.quantities:
@@ -175,7 +182,22 @@ class Prediction(Mapping[str, AnyArray], Tidy):
         # One draw has no spread, and twice over it has one of zero.
         draws = np.repeat(self.columns, 2, axis=1) if self.columns[..., 0].size == 1 else self.columns
         blocks = np.array_split(draws, 1 + draws.size // BLOCK_VALUES, axis=-1)
-        found, share = [estimates(each, Posterior({}, {})) for each in blocks], self.share_of_chance()
+        found, split = [estimates(each, Posterior({}, {})) for each in blocks], self.split()
         figures = {key: np.concatenate([each[key] for each in found]) for key in found[0]}
-        figures |= {"sd_learnable": figures["sd"] * np.sqrt(1 - share), "sd_chance": figures["sd"] * np.sqrt(share)}
+        shares = {
+            "learnable": split.learnable,
+            "chance": 1 - split.learnable,
+            "learnable_at_most": split.most_learnable,
+        }
+        figures |= {f"sd_{key}": figures["sd"] * np.sqrt(share) for key, share in shares.items()}
         return {name: {key: each[part] for key, each in figures.items()} for name, part in self._slices.items()}
+
+
+def _earned(cell: str, sd: float, at_most: float) -> str:
+    """The cell with no digit that is mere noise, or a bound where the sd cannot be told from zero."""
+    if not sd < at_most < math.inf:
+        return cell
+    place = math.floor(math.log10(at_most - sd))
+    if sd:
+        return min(cell, format_number(sd, place), key=len)
+    return f"<{format_number(math.ceil(at_most / 10**place) * 10**place, place)}"

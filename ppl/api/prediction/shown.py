@@ -10,6 +10,7 @@ from ppl.api.prediction.changes import Change
 from ppl.api.prediction.extended import Extended
 from ppl.api.prediction.result import Prediction
 from ppl.api.prediction.sources import Draws, Source
+from ppl.api.prediction.tally import Split
 from ppl.arrays import Floats, Ints
 from ppl.data.table import listing
 from ppl.errors import OptionError, did_you_mean
@@ -53,7 +54,7 @@ class Shown:
         parts = [source(name, offsets.ravel(), self._draws.rows) for name, offsets in self.offsets.items()]
         return np.hstack(parts) if len(parts) > 1 else parts[0]
 
-    def prediction(self, values: Floats, share_of_chance: Callable[[], Floats]) -> Prediction:
+    def prediction(self, values: Floats, split: Callable[[], Split]) -> Prediction:
         extended, question, notes = self._extended, self._question, list(self._notes)
         sizes = extended.model.dataset.dimensions
         asked = [f"{len(rows):,} new along {name}" for name, rows in extended.joined.rows.items()]
@@ -74,7 +75,7 @@ class Shown:
             {name: extended.quantity(name) for name in self.offsets},
             extended.dimensions,
             values.reshape(*self._draws.shape, -1),
-            share_of_chance,
+            split,
             question.seed,
             notes,
             extended.problems,

@@ -1,8 +1,28 @@
 """Repeated predictions from each draw of a fit: how their variance splits, and their weights where cells are given."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ppl.arrays import Floats, Ints
+
+CLEAR = 3  # standard errors
+
+
+class Split(NamedTuple):
+    """Of each column's variance, the share that is chance, and the standard error of that share."""
+
+    chance: Floats
+    error: Floats
+
+    @property
+    def learnable(self) -> Floats:
+        """Zero where it cannot be told from zero. The root of mere noise would pass for a sizeable sd."""
+        return np.where(1 - self.chance < CLEAR * self.error, 0, 1 - self.chance)
+
+    @property
+    def most_learnable(self) -> Floats:
+        return np.minimum(1 - self.chance + CLEAR * self.error, 1)
 
 
 class Tally:
@@ -44,12 +64,17 @@ class Tally:
             picks.append(own)
         return np.take_along_axis(self._chosen, np.transpose(picks)[:, self._groups], axis=0)
 
-    def share_of_chance(self) -> Floats:
-        """Of each column's variance, the part that lies between repeats from the same draw."""
+    def split(self) -> Split:
+        """Chance is the variance between repeats from the same draw. Its error is by the delta method, over draws."""
         with np.errstate(all="ignore"):
-            each = np.maximum(self._weights, 1e-300)
-            freedom = (self._weights - self._squared_weights / each).sum(axis=0)[self._groups]
-            within = (self._squares - self._sums**2 / each[:, self._groups]).sum(axis=0) / freedom
-            total = self._weights.sum(axis=0)[self._groups]
-            variance = self._squares.sum(axis=0) / total - (self._sums.sum(axis=0) / total) ** 2
-            return np.asarray(np.where(variance > 0, np.clip(within / variance, 0, 1), variance * 0))
+            positive = np.maximum(self._weights, 1e-300)
+            weights, freedom = positive[:, self._groups], (positive - self._squared_weights / positive)[:, self._groups]
+            total, all_freedom = weights.sum(axis=0), freedom.sum(axis=0)
+            mean = self._sums.sum(axis=0) / total
+            within = self._squares - self._sums**2 / weights
+            overall = self._squares - 2 * mean * self._sums + mean**2 * weights
+            chance, variance = within.sum(axis=0) / all_freedom, overall.sum(axis=0) / total
+            share = chance / variance
+            influence = (within - chance * freedom) / all_freedom - share * (overall - variance * weights) / total
+            error = np.linalg.norm(influence, axis=0) / variance
+            return Split(*(np.where(variance > 0, each, variance * 0) for each in (np.clip(share, 0, 1), error)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ppl.api.fit import Fit
 from ppl.api.prediction.result import Prediction
+from ppl.api.prediction.tally import Split
 from ppl.arrays import Floats
 from ppl.errors import OptionError
 from ppl.inference.options import checked, seed_or_fresh
@@ -56,14 +57,17 @@ def averaged(
 
     values = np.random.default_rng(seed).permutation(np.vstack([columns(label) for label in parts]))
 
-    def share_of_chance() -> Floats:
+    def split() -> Split:
         """What the models disagree on is learnable."""
-        chance = sum(
-            count / total * np.hstack([np.ravel(parts[label].variance(own[label]).chance) for own in shared.values()])
-            for label, count in counts.items()
-        )
+        chance, error = np.zeros((2, values.shape[1]))
+        variances = {label: columns(label).var(axis=0) for label in parts if counts[label]}
+        for label, own_variance in variances.items():
+            own_chance, own_error = parts[label].split_of([own[label] for own in shared.values()])
+            chance += counts[label] / total * own_variance * own_chance
+            error += counts[label] / total * own_variance * own_error
+        variance = values.var(axis=0)
         with np.errstate(all="ignore"):
-            return np.asarray(np.clip(np.nan_to_num(chance / values.var(axis=0), nan=1), 0, 1))
+            return Split(np.clip(np.nan_to_num(chance / variance, nan=1), 0, 1), np.nan_to_num(error / variance))
 
     mixed = ", ".join(f"{label} {count / total:.3g}" for label, count in counts.items())
     notes = [note for each in parts.values() for note in each.notes]
@@ -79,7 +83,7 @@ def averaged(
         {name: first.quantities[name] for name in shared},
         first.dimensions,
         values[None],
-        share_of_chance,
+        split,
         seed,
         list(dict.fromkeys(notes)),
         list(dict.fromkeys([*problems, *own])),
