@@ -114,10 +114,16 @@ class Program:
 
 
 def _model(
-    program: Program, loaded: Sequence[nodes.Module], supply: Inputs | Replay, extension: "Extension | None" = None
+    program: Program,
+    loaded: Sequence[nodes.Module],
+    supply: Inputs | Replay,
+    extension: "Extension | None" = None,
+    is_restored: bool = False,
 ) -> Model:
     with _within_depth():
         checked = check(loaded, supply, _host(program.externs, program.functions), extension)
+        if checked.gap and not is_restored:  # a saved fit opens whole, whatever has since come to be doubted
+            raise checked.gap
         supply.finish(checked.stepped)
         for each in checked.equations.equations:
             if any(depth(root) > MOST_DEPTH for part in (*each.scopes[-1:], each.action) for root in operands(part)):
@@ -156,7 +162,7 @@ def parse(text: str, functions: Functions | None = None) -> Program:
 def restore(sources: Mapping[str, str], dataset: Dataset, functions: Functions | None = None) -> Model:
     """The model of a saved fit, or of a fit in another process."""
     loaded = modules.load(next(iter(sources)), sources.__getitem__)
-    return _model(Program(loaded, functions), loaded, Replay(dataset))
+    return _model(Program(loaded, functions), loaded, Replay(dataset), is_restored=True)
 
 
 @contextmanager

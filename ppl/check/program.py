@@ -11,7 +11,7 @@ from ppl.check.declarations import Declarations, request_of
 from ppl.check.functions.externs import declared_kind
 from ppl.check.intervals import limit_columns, observe_intervals
 from ppl.check.statements import run_body, run_statement
-from ppl.check.stepping import check_gaps, check_steps, taken_for_time
+from ppl.check.stepping import check_steps, gap_in, taken_for_time
 from ppl.check.unused import forgotten_data
 from ppl.data.dataset import Dataset, Request, Supply
 from ppl.errors import ModelError, Place
@@ -32,6 +32,7 @@ class Checked:
     dataset: Dataset
     absent: tuple[Exception, ...]  # for data that nobody gave or nothing uses, should anyone ask for a fit
     stepped: Mapping[str, Place] = field(default_factory=dict)  # dimensions, and where it first steps along each
+    gap: ModelError | None = None  # a doubt about the data, which is for whoever gave them to raise
 
 
 def requests_of(main: nodes.Module) -> list[Request]:
@@ -108,7 +109,7 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
     for array in builder.arrays.values():
         check_steps(array, builder)
     check_coverage(variables, equations, builder)
-    check_gaps(stepped := taken_for_time(equations, builder), declarations.constants, builder)
+    stepped = taken_for_time(equations, builder)
     observe_intervals(equations, variables, builder)
     given = builder.known.constants | builder.observed
     model = Equations(variables, tuple(equations), given, tuple(builder.comparisons))
@@ -120,4 +121,5 @@ def _finish(main: nodes.Module, builder: Builder, declarations: Declarations) ->
             *forgotten_data(main, declarations.observed, builder.observed),
         ),
         stepped,
+        gap_in(stepped, declarations.constants, builder),
     )

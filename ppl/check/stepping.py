@@ -46,7 +46,7 @@ def taken_for_time(equations: Sequence[Equation], builder: Builder) -> dict[str,
     return {name: place for name, place in places.items() if place}
 
 
-def check_gaps(stepped: Mapping[str, Place], inputs: Mapping[str, Variable], builder: Builder) -> None:
+def gap_in(stepped: Mapping[str, Place], inputs: Mapping[str, Variable], builder: Builder) -> ModelError | None:
     """A week that has no row would drop out of time, unless the model has the times from elsewhere."""
     for name, place in stepped.items():
         labels = (dimension := builder.dimensions[name]).labels or ()
@@ -59,7 +59,8 @@ def check_gaps(stepped: Mapping[str, Place], inputs: Mapping[str, Variable], bui
                 beat = min(later - earlier for earlier, later in pairwise(whole))
                 hint += f", or write `dim {name} = range({whole[0]}, {whole[-1] + 1}{f', {beat}' * (beat > 1)})`"
             hint += f"; if each label is one step, list them with `dim {name} = [...]`"
-            raise ModelError("uneven-labels", message, place, hint)
+            return ModelError("uneven-labels", message, place, hint)
+    return None
 
 
 def _is_measured(dimension: str, inputs: Mapping[str, Variable], builder: Builder) -> bool:

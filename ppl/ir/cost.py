@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping
 
+from ppl.arrays import Floats
 from ppl.ir.accesses import scoped_children
-from ppl.ir.expressions import Apply, Const, Expr, Reduce, Symbol, Table
+from ppl.ir.expressions import Apply, Const, Expr, Read, Reduce, Symbol, Table
 from ppl.ir.procedures import shape_of
 from ppl.ir.rewriting import substitute
-from ppl.ir.statements import Block, Call, For, Noise, Scope, Statement, While, operands
+from ppl.ir.statements import Block, Call, For, Noise, Scope, Statement, When, While, operands
 
 USUAL_PASSES = 30  # for a loop whose length the data or chance decide
 RANDOM_NUMBER = 40
@@ -15,12 +16,17 @@ RANDOM_NUMBER = 40
 Middles = Mapping[Symbol, Expr]  # for the loops further out, the index halfway through each
 
 
-def cost(body: Iterable[Statement], middles: Middles | None = None) -> float:
+def cost(body: Iterable[Statement], middles: Middles | None = None, masks: Mapping[str, Floats] | None = None) -> float:
+    """A branch on an element of one of the `masks` counts as often as that holds."""
     total, middles = 0.0, middles or {}
     for statement in body:
         if isinstance(statement, Block):
             scope = statement.scope
-            total += passes(scope, middles) * cost(statement.body, _inside(scope, middles))
+            entered = passes(scope, middles)
+            if masks and isinstance(scope, When) and isinstance(read := scope.condition, Read) and read.array in masks:
+                entered = float((masks[read.array] != 0).sum()) / max(masks[read.array].size, 1)
+                total += 1
+            total += entered * cost(statement.body, _inside(scope, middles), masks)
             total += _of_expressions(operands(scope), middles) + RANDOM_NUMBER * isinstance(scope, Noise)
             if isinstance(scope, Call):  # a factorisation is the usual case
                 total += scope.procedure.cost + math.prod(shape_of(scope.arguments[0])) ** 1.5 / 3

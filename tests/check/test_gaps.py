@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import ppl
+from ppl.api.program import restore
 from ppl.data.ordering import first_gap, is_sequence
 
 HEAD = 'data y: real[Week] by "week"\ns ~ HalfNormal(1)\n'
@@ -174,3 +175,8 @@ def test_accents_tell_towns_apart_unless_they_split_the_rows_of_one():
     assert program.given(town=towns * 2).dataset.dimensions["Town"].size == 10
     with pytest.raises(ppl.Error, match="nearly the label"):
         program.given(town=towns + towns[2:])
+
+
+def test_a_saved_model_is_restored_whatever_its_gaps():
+    dataset = ppl.parse(HEAD + "y ~ Normal(0, s)").given(TABLE).dataset
+    assert restore({"old.pml": HEAD + CLOCKS["trend"]}, dataset).variables["y"].shape == (4,)

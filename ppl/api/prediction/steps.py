@@ -29,7 +29,7 @@ class Step:
         self._taken, self._given, self._faults = continuation.taken, continuation.given, faults
         inside = list(parts(routine.body))
         self.is_random = any(isinstance(part, Noise) for part in inside)
-        self.cost = cost(routine.body) + 4 * routine.size([*routine.inputs, *routine.outputs])
+        self.cost = cost(routine.body, masks=routine.constants) + 4 * routine.size([*routine.inputs, *routine.outputs])
         is_batched = any(isinstance(part, Call) and part.procedure.batch for part in inside)
         # What is random is always native, since each target has streams of its own.
         target = "numpy" if is_batched else "native" if self.is_random else quickest_target(routine, runs)
