@@ -15,6 +15,7 @@ class Address:
     offset: Value  # of `base` in its array
     step: int
     scattered: Value | None
+    is_whole: bool  # the lanes that are off may be touched too, which lets LLVM keep the vector in a register
 
     def pointers(self) -> Value:
         offsets = self.code.add_multiple(self.scattered or integer(0), LANE_NUMBERS, self.step)
@@ -25,7 +26,7 @@ class Address:
         code, zeros = self.code, Value(VECTOR, "zeroinitializer")
         if self.scattered or self.step not in (0, 1):
             return code.call(VECTOR, f"llvm.masked.gather.v{LANES}f64.v{LANES}p0", self.pointers(), self.mask, zeros)
-        if self.step and self.mask is not ALL_LANES:
+        if self.step and self.mask is not ALL_LANES and not self.is_whole:
             return code.call(VECTOR, f"llvm.masked.load.v{LANES}f64.p0", self.base, self.mask, zeros)
         return code.load(VECTOR if self.step else "double", self.base)
 
@@ -34,6 +35,8 @@ class Address:
         if self.scattered or self.step not in (0, 1):
             name = f"llvm.masked.scatter.v{LANES}f64.v{LANES}p0"
             code.call("void", name, code.widened(value), self.pointers(), self.mask)
+        elif self.is_whole:
+            code.store(code.select(self.mask, value, self.load()), self.base)
         elif self.step and self.mask is not ALL_LANES:
             code.call("void", f"llvm.masked.store.v{LANES}f64.p0", code.widened(value), self.base, self.mask)
         else:

@@ -16,7 +16,7 @@ from ppl.library.functions import LIBM
 from ppl.native import primitives
 from ppl.native.addresses import Address
 from ppl.native.records import record
-from ppl.native.storage import Storage
+from ppl.native.storage import Location, Storage
 from ppl.native.text import (
     ALL_LANES,
     ATTRIBUTES,
@@ -42,6 +42,7 @@ class VectorLoop:
     before: Lines
     varying: set[Symbol] = field(default_factory=set)
     totals: dict[Read | str, Value] = field(default_factory=dict)  # sums that are kept lane by lane until it ends
+    private: dict[str, Location] = field(default_factory=dict)  # arrays with a vector in place of each element
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,18 @@ class Emitter:
         self.vector = None
         return vector
 
+    def side_by_side(self, loop: For, private: Iterable[str], body: Callable[[], None]) -> VectorLoop:
+        """All under a mask, so that a long body is compiled once."""
+        code, start, stop = self.code, self.whole(loop.start), self.whole(loop.stop)
+        copies = {array: self.storage.for_each_lane(array) for array in sorted(private)}
+        vector = self.vector = VectorLoop(loop.symbol, code.gap(), {loop.symbol}, private=copies)
+        with code.counting(start, stop, LANES) as position, self.binding(loop.symbol, position):
+            left = code.binary("sub", stop, position)
+            with self.when(code.binary("icmp slt", LANE_NUMBERS, left)):
+                body()
+        self.vector = None
+        return vector
+
     def masked(self, value: Value, otherwise: Value) -> Value:
         return value if self.mask is ALL_LANES else self.code.select(self.mask, value, otherwise)
 
@@ -164,10 +177,11 @@ class Emitter:
         symbol = self.vector.symbol if self.vector else None
         forms = [linear_terms(position) for position in read.index]
         along = next((axis for axis, (terms, _) in enumerate(forms) if symbol in terms), None)
-        location = self.storage.locate(read.array, along)
+        private = self.vector.private.get(read.array) if self.vector else None
+        location = private or self.storage.locate(read.array, along)
         first = sum(stride * constant for stride, (_, constant) in zip(location.strides, forms, strict=True))
         offset = integer(first if abs(first) <= 2**53 else 0)  # a check or an empty loop keeps the run from such a read
-        step, scattered = 0, None
+        step, scattered = 1 if private else 0, None
         for stride, (terms, _) in zip(location.strides, forms, strict=True):
             for term, weight in terms.items():
                 if isinstance(term, Symbol) and self._is_counter(term):
@@ -184,7 +198,7 @@ class Emitter:
         if step == 1 and location.size > FITS_IN_CACHE:
             hints = (Value("i32", each) for each in ("0", "3", "1"))  # to read, to keep, data
             self.code.call("void", "llvm.prefetch.p0", self.code.offset(base, integer(FETCH_AHEAD)), *hints)
-        return Address(self.code, self.mask, base, offset, step, scattered)
+        return Address(self.code, self.mask, base, offset, step, scattered, is_whole=bool(private) and step == 1)
 
     def _recalled(self, node: Expr) -> Value | None:
         earlier = (each for known in self._in_branches.maps for each in known.get(node, ()))
@@ -202,7 +216,9 @@ class Emitter:
         return isinstance(node, Symbol) and self.bound[node].type == "i64"
 
     def _type_of(self, node: Expr) -> str:
-        return VECTOR if self.vector and not node.symbols.isdisjoint(self.vector.varying) else "double"
+        vector = self.vector
+        varies = vector and not (node.symbols.isdisjoint(vector.varying) and node.arrays.isdisjoint(vector.private))
+        return VECTOR if varies else "double"
 
     def _as_type(self, type: str, value: Value) -> Value:
         return self.code.widened(value) if type == VECTOR else value

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from ppl.ir.expressions import ZERO, Expr, Read, Table
@@ -14,12 +15,13 @@ from ppl.native import binomial, random
 from ppl.native.capsules import numpy_sampler
 from ppl.native.emitter import Emitter, VectorLoop
 from ppl.native.primitives import number
-from ppl.native.procedures.assembly import Array, Foreign, Integers
+from ppl.native.procedures.assembly import Array, Foreign, Integers, SideBySide
 from ppl.native.storage import WORKSPACE
 from ppl.native.text import LANES, VECTOR, Value, integer, real
 from ppl.native.vectors import suits_vectors
 
 LARGEST_KEPT_BY_LANE = 256
+FALSE = Value("i1", "false")
 
 
 def emit(body: Iterable[Statement], emitter: Emitter) -> None:
@@ -49,6 +51,9 @@ def emit_loop(loop: For, body: Sequence[Statement], emitter: Emitter, in_lanes: 
 def _block(block: Block, emitter: Emitter) -> None:
     code = emitter.code
     match block.scope:
+        case SideBySide() as loop:
+            emitter.forget(written([block]))
+            _flush(emitter.side_by_side(loop, loop.private, lambda: emit(block.body, emitter)), emitter)
         case For() as loop:
             emitter.forget(written([block]))
             in_lanes = not emitter.vector and is_plate(block) and suits_vectors(loop, block.body)
@@ -59,8 +64,10 @@ def _block(block: Block, emitter: Emitter) -> None:
         case While(condition):
             emitter.forget(written([block]))
             with code.forever() as after, emitter.block():
-                code.leave_unless(emitter.truth(condition), after)
-                emit(block.body, emitter)
+                holds = emitter.truth(condition)
+                code.leave_unless(code.any(emitter.masked(holds, FALSE)), after)
+                with emitter.when(holds) if holds.is_vector else nullcontext():
+                    emit(block.body, emitter)
         case Bind(symbol, value):
             with emitter.binding(symbol, emitter.number(value)):
                 emit(block.body, emitter)

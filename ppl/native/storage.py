@@ -76,6 +76,12 @@ class Storage:
             self._located[array, along] = Location(pointer, tuple(strides), math.prod(shape))
         return self._located[array, along]
 
+    def for_each_lane(self, array: str) -> Location:
+        """Fresh copies of an array, interleaved and cleared."""
+        shape, size = self._routine.shapes[array], LANES * self.size_of(array)
+        self._code.clear(pointer := self._code.slot(f"[{size} x double]"), size)
+        return Location(pointer, tuple(LANES * math.prod(shape[axis + 1 :]) for axis in range(len(shape))), size)
+
     def size_of(self, array: str) -> int:
         return self._routine.size([array])
 

@@ -105,6 +105,8 @@ class Function:
         self.call("void", "llvm.memset.p0.i64", pointer, Value("i8", "0"), integer(8 * doubles), Value("i1", "false"))
 
     def offset(self, pointer: Value, by: Value, type: str = "double") -> Value:
+        if by == integer(0):
+            return pointer
         return self.let(by.shaped("ptr"), f"getelementptr {type}, {pointer}, {by}")
 
     def widened(self, value: Value) -> Value:
@@ -124,7 +126,8 @@ class Function:
         return self.let(a.shaped("i1") if "cmp" in operation else a.type, f"{operation} {a}, {b.name}")
 
     def add_multiple(self, total: Value, value: Value, factor: float) -> Value:
-        return self.binary("add nsw", total, self.binary("mul nsw", value, integer(factor)))
+        multiple = value if factor == 1 else self.binary("mul nsw", value, integer(factor))
+        return multiple if total == integer(0) else self.binary("add nsw", total, multiple)
 
     def convert(self, operation: str, value: Value, scalar_type: str) -> Value:
         return self.let(value.shaped(scalar_type), f"{operation} {value} to {value.shaped(scalar_type)}")

@@ -48,8 +48,16 @@ class Foreign(Check):
     arguments: tuple[Array | Integers | str | int | float, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class SideBySide(For):
+    """A plate whose passes run one to a lane. Each lane has its own copy of the `private` arrays."""
+
+    private: frozenset[str]
+
+
 class Assembly:
-    def __init__(self) -> None:
+    def __init__(self, is_one_lane: bool = False) -> None:
+        self.is_one_lane = is_one_lane  # of a `SideBySide`, so that no loop inside it will run in vector form
         self.body: list[Statement] = []
         self.shapes: dict[str, tuple[int, ...]] = {}
         self.constants: dict[str, Floats] = {}

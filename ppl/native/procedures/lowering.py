@@ -12,13 +12,19 @@ import numpy as np
 from ppl.arrays import Floats
 from ppl.ir.expressions import Entry, Expr, Read
 from ppl.ir.mapping import map_body
+from ppl.ir.plates import is_plate
 from ppl.ir.procedures import Failure, flat_position, shape_of, unpacked
 from ppl.ir.rewriting import rewrite
-from ppl.ir.statements import Block, Call, Let, Routine, Statement, arrays_read, parts, under
+from ppl.ir.statements import Block, Call, For, Let, Noise, Routine, Statement, arrays_read, parts, under, written
 from ppl.memory import reserve
 from ppl.native.derivative import Pullback, Taped
 from ppl.native.procedures import linear_algebra, ode, sorting
-from ppl.native.procedures.assembly import Array, Assembly, Foreign
+from ppl.native.procedures.assembly import Array, Assembly, Foreign, SideBySide
+from ppl.native.text import LANES
+from ppl.native.vectors import loops_agree
+
+MOST_PRIVATE = 2048  # doubles for each lane, which are on the stack
+BUSY_TO_IDLE = 3  # lanes, at the least
 
 # (code, status, *arguments) -> the result. A pullback takes the flat adjoint and result first, and gives one array for
 # each argument. Where there is a tape, a third version gives it after the result.
@@ -53,11 +59,33 @@ def _expanded(body: Iterable[Statement], code: Assembly) -> tuple[Statement, ...
         match statement:
             case Block(Call() as call, inner):
                 result += _expanded(_written_out(call, inner, code), code)
+            case Block(For() as loop, inner) if together := _side_by_side(loop, inner, code):
+                result.append(together)
             case Block(scope, inner):
                 result.append(Block(scope, _expanded(inner, code)))
             case _:
                 result.append(statement)
     return tuple(result)
+
+
+def _side_by_side(loop: For, body: tuple[Statement, ...], code: Assembly) -> Block | None:
+    """A plate of differential equations, solved one to a lane. The steps of one system can only run in turn."""
+    calls = [each.scope for each in body if isinstance(each, Block) and isinstance(each.scope, Call)]
+    passes = loop.passes or 0
+    if code.is_one_lane or not any(each.procedure.name == "ode" and not isinstance(each, Pullback) for each in calls):
+        return None
+    if not passes or passes < BUSY_TO_IDLE * (-passes % LANES) or not is_plate(Block(loop, body)):
+        return None
+    own = Assembly(is_one_lane=True)
+    expanded = _expanded(body, own)
+    private = frozenset(written(expanded) - written(body))
+    if any(isinstance(part, Foreign | Noise) for part in parts(expanded)) or not loops_agree(loop, expanded, private):
+        return None
+    if sum(math.prod(own.shapes[name]) for name in private) > MOST_PRIVATE:
+        return None
+    code.shapes |= own.shapes
+    code.constants |= own.constants
+    return Block(SideBySide(loop.symbol, loop.start, loop.stop, private), expanded)
 
 
 def _written_out(call: Call, inner: Sequence[Statement], code: Assembly) -> list[Statement]:

@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from ppl.ir.expressions import INFINITY, ZERO, Expr, Operand, Read, equal, select
 from ppl.ir.procedures import flat_position
 from ppl.ir.statements import UNDEFINED, Routine
-from ppl.library.functions import absolute, is_finite, maximum, minimum, power, square, total
+from ppl.library.functions import absolute, exp, is_finite, log, maximum, minimum, square, total
 from ppl.library.ode import BISECTIONS, LEVEL, NO_PROGRESS, PHASE, TOO_MANY_STEPS, System
 from ppl.native.derivative import adjoint_of, sweeps
 from ppl.native.procedures import dense
@@ -150,7 +150,7 @@ class _Solver:
         self._code, self._system, self._slopes = code, system, slopes
         self._first_parameter = 1 + start.size * by_start
         self.columns = self._first_parameter + sum(each.size for each in slopes.moving)
-        width = self.columns if self.columns < LANES // 2 else -(-self.columns // LANES) * LANES
+        width = self.columns if code.is_one_lane or self.columns < LANES // 2 else -(-self.columns // LANES) * LANES
         self._shape = start.size, width
         self.state = code.filled(
             self._shape, lambda i, c: select(equal(c, 0), start(i), equal(c, i + 1) if by_start else 0)
@@ -189,7 +189,7 @@ class _Solver:
                     self._implicit(now, step)
                 atol = self._absolute_tolerance()
                 error = code.variable(self._squared_error(atol))
-                factor = minimum(maximum(0.9 * power(error, -0.5 / ORDER), 0.2), 5)
+                factor = minimum(maximum(0.9 * exp(-0.5 / ORDER * log(error)), 0.2), 5)
                 fitting = step * select(equal(error, error), factor, 0.2)
                 # A step that was cut short to arrive says little of how long the next can be.
                 code.set(proposed, select(arrives & (error <= 1), maximum(proposed, fitting), fitting))
@@ -255,7 +255,7 @@ class _Solver:
             return sum((weight * self._stages(n, *index) for n, weight in enumerate(weights) if weight), ZERO)
 
         # One loop, so that the right-hand side is compiled once. A step's last stage is the next one's first.
-        with code.loop(self._first_stage, len(STAGES)) as stage:
+        with code.loop(0, len(STAGES)) as stage, code.when(stage >= self._first_stage):
             for number, weights in enumerate(STAGES):
                 with code.when(equal(stage, number)):
                     code.set(time, now + sum(weights) * step)

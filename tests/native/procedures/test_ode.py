@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, linalg
 
 import ppl
+from ppl.native.procedures import lowering
 
 both_targets = pytest.mark.parametrize("target", ["native", "numpy"])
 
@@ -133,3 +134,48 @@ def test_errors(body, call, code):
     with pytest.raises(ppl.Error) as caught:
         ppl.parse(f"fn f(t, x) {{ {body} }}\ny = {call}").given()
     assert caught.value.code == code
+
+
+@pytest.fixture
+def plates_in_lanes(monkeypatch):
+    found, make = [], lowering.SideBySide
+    monkeypatch.setattr(lowering, "SideBySide", lambda *parts: found.append(parts) or make(*parts))
+    return found
+
+
+def test_groups_in_lanes_each_take_their_own_steps(plates_in_lanes):
+    """Some are stiff, their switches fall at different times, and the last vector is not full."""
+    text = """
+        data group: Group[Row]
+        data time: real[Row]
+        fn f(t, x, k, stop) { return [k * ((1 if t < stop else 0) - x[0]), x[0]] }
+        k[Group] ~ Flat(); stop[Group] ~ Flat(); first ~ Flat()
+        factor sum(time * ode(f, [first, 0], 0, time, k, stop, by=group)[:, 1])
+    """
+    random = np.random.default_rng(1)
+    group = np.r_[np.arange(14), random.integers(0, 14, 30)]
+    time = random.uniform(0, 4, len(group))
+
+    def exact(k, stop, first):
+        k, on = k[group], np.minimum(time, stop[group])
+        level = 1 + (first - 1) * np.exp(-k * on)
+        return time @ (on - ((first - 1) * np.expm1(-k * on) + level * np.expm1(-k * (time - on))) / k)
+
+    point = {"k": random.permutation(np.geomspace(0.1, 1e5, 14)), "stop": random.uniform(0.5, 3, 14), "first": 0.3}
+    agree(text, exact, point, "native", 1e-5, group=[f"g{each:02}" for each in group], time=time)
+    assert plates_in_lanes
+
+
+def test_one_lane_that_fails_leaves_no_density(plates_in_lanes):
+    text = """
+        dim G = 7
+        fn f(t, x) { return x * x }
+        first[G] ~ Flat()
+        for g in G { factor ode(f, first[g], 0, 1) }
+    """
+    points = np.tile(np.linspace(0.1, 0.7, 7), (3, 1))
+    points[1, 4] = 2
+    heights = ppl.parse(text).given().density().log_density(points)
+    exact = np.sum(points[0] / (1 - points[0]))
+    assert heights == pytest.approx([exact, -np.inf, exact], 1e-5)
+    assert plates_in_lanes
