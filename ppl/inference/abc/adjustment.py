@@ -15,6 +15,8 @@ ROWS_FOR_EACH = 20  # regressor, at least
 MOST_OUTSIDE = 0.05  # the weight that may leave the prior. Those particles stay where they were.
 MOST_WIDENING = 1.2  # of the variance in any direction. More means that particles were moved off a ridge.
 MOST_ERROR = 0.3  # posterior sds. A noisier regression moves nothing.
+MOST_NARROWING = 0.12  # the log of an sd among the rows that need the least shift, against that of all shifted rows
+LEAST_MOVED = 0.15  # their share
 MOST_SCALING = 2  # the log of the factor by which a particle's spread may change
 SCORES = np.linspace(-5, 5, 201)
 LEVELS = np.array([math.erfc(-score / 2**0.5) / 2 for score in SCORES])
@@ -26,10 +28,11 @@ class Adjustment:
     shifted: Floats  # moved in place but not in shape, which hides more of a drift than it mends
     gaps: Floats  # the regressors
     error: float = 0.0  # of the means, in posterior sds, from the noise of the regression
+    narrowing: float = 0.0
 
 
 def adjusted(simulator: Simulator, generation: Generation, *, moves: bool = True) -> Adjustment:
-    """A move is left out where it gains nothing, or takes the points out of the prior."""
+    """A move is left out where it gains nothing, or leaves the prior. All are, if they fail a check."""
     sample, own = generation.pool or generation, slice(len(generation.weights))
     gaps, weights, stages = regressors.chosen(simulator, sample), sample.weights, [sample.particles.points]
     if not moves or sample.ess < ROWS_FOR_EACH * (gaps.shape[1] + 1):
@@ -42,8 +45,27 @@ def adjusted(simulator: Simulator, generation: Generation, *, moves: bool = True
         is_sound = weights[~inside].sum() <= MOST_OUTSIDE and _widening(stages[0], moved, weights) <= MOST_WIDENING
         stages.append(moved if is_sound else points)
     error = 0.0 if np.array_equal(stages[0], stages[-1]) else _remoteness(gaps, weights) / sample.ess**0.5
-    final, shifted = (stages[-1], stages[1]) if error <= MOST_ERROR else (stages[0], stages[0])
-    return Adjustment(final[own], shifted[own], gaps[own], error)
+    narrowing = _narrowing(stages[0], stages[1], weights)
+    is_trusted = error <= MOST_ERROR and narrowing <= MOST_NARROWING
+    final, shifted = (stages[-1], stages[1]) if is_trusted else (stages[0], stages[0])
+    return Adjustment(final[own], shifted[own], gaps[own], error, narrowing)
+
+
+def _narrowing(points: Floats, shifted: Floats, weights: Floats) -> float:
+    """The rows that need the least shift stand in for the data, so the answer must cover their known points.
+
+    It does not where a scale is unknown, and the particles were kept for having less noise than the data.
+    """
+    moves = linear.product(shifted - points, linear.whitening(linear.covariance(points, points, weights)))
+    lengths = np.where(moves.any(axis=1), np.linalg.norm(moves, axis=1), np.inf)
+    near = weights * (lengths < np.sort(lengths)[int(LEAST_MOVED * len(points))])
+    if not near.any():
+        return 0.0
+    near, centred = near / near.sum(), shifted - linear.mean(shifted, weights)
+    squares = centred**2 / (linear.mean(centred**2, weights) + 1e-300)
+    ratios = linear.mean(squares, near)
+    errors = np.sqrt(linear.mean((squares - ratios) ** 2, near**2))
+    return float(np.log(np.max(ratios - 2 * errors, initial=1)) / 2)
 
 
 def _remoteness(gaps: Floats, weights: Floats) -> float:

@@ -4,14 +4,19 @@ A distance weighs many values alike, and learned summaries were fitted to simula
 particles, other statistics may still tell of the unknowns. They are found by forward selection.
 """
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import numpy as np
 
 from ppl.arrays import Floats
 from ppl.inference.abc import linear, summaries
 from ppl.inference.abc.particles import Sample
+from ppl.inference.abc.workers import in_blocks
 from ppl.inference.protocols import Simulator
 
 LEADING, CROSSED = 2, 16  # principal components: the slopes along the second so many may change along the first
+KNOTS = 12
 LEAST_CHI_SQUARE = 20  # of a statistic that is taken, well beyond the best of a few thousand by chance
 ROWS_FOR_EACH, MOST_TAKEN = 40, 30  # statistics of each kind
 FURTHEST = 3  # sds from the data, for a statistic that is a curve of its own. Curves do not extrapolate.
@@ -20,14 +25,16 @@ FURTHEST = 3  # sds from the data, for a statistic that is a curve of its own. C
 @np.errstate(over="ignore", invalid="ignore")
 def chosen(simulator: Simulator, sample: Sample) -> Floats:
     """Columns that are zero at the data: the gaps, and then whatever adds to them."""
-    features, weights = sample.particles.features, sample.weights
+    points, features, weights = sample.particles.points, sample.particles.features, sample.weights
     gaps, values = (_bounded(each) for each in (sample.gaps, features - simulator.observed))
-    plain = np.hstack([gaps, values, _crossed(values, weights)])
-    expand = summaries.expansion(simulator, features)
-    candidates = np.hstack([plain, expand(features) - expand(simulator.observed[None])])
-    selection = _Selection(candidates, _targets(sample.particles.points, gaps, weights), weights)
+    bent = np.hstack([gaps, _bends(points, gaps, weights)])
+    plain = np.hstack([bent, values, _crossed(values, weights)])
+    expansions = [summaries.expansion(simulator, features), *_tallies(simulator)]
+    candidates = np.hstack([plain, *(expand(features) - expand(simulator.observed[None]) for expand in expansions)])
+    selection = _Selection(candidates, _targets(points, gaps, weights), weights)
     for column in range(gaps.shape[1]):
         selection.take(column)
+    selection.extend(bent.shape[1], np.inf)
     selection.extend(plain.shape[1], np.inf)
     selection.extend(candidates.shape[1], FURTHEST)
     return candidates[:, selection.taken]
@@ -52,6 +59,27 @@ def _targets(points: Floats, gaps: Floats, weights: Floats) -> Floats:
 def _bounded(values: Floats) -> Floats:
     values = summaries.averaged(values, summaries.VALUES)
     return np.asarray(values / (np.abs(values).max() or 1))
+
+
+def _bends(points: Floats, gaps: Floats, weights: Floats) -> Floats:
+    """Powers of what the gaps predict. Without them, a curve is fitted by statistics that only mimic it.
+
+    Those mimic it among the particles, whose gaps are all about as long, and not at the data, whose gap is zero.
+    """
+    predicted = linear.product(gaps, linear.slopes(linear.whitened(points, weights), gaps, weights))
+    return np.hstack([summaries.products(predicted), predicted**3])
+
+
+def _tallies(simulator: Simulator) -> Iterator[Callable[[Floats], Floats]]:
+    """Smooth counts of the values beyond each of the data's quantiles. An outlier moves them no more than any value."""
+    lower, upper = np.quantile(simulator.observed, [0.25, 0.75])
+    knots, width = np.quantile(simulator.observed, (np.arange(KNOTS) + 0.5) / KNOTS), (upper - lower) / 4
+
+    def tally(features: Floats) -> Floats:
+        return np.column_stack([np.tanh((features - knot) / width).mean(axis=1) for knot in knots])
+
+    if width > 0 and not simulator.has_summary:
+        yield partial(in_blocks, tally)
 
 
 def _crossed(values: Floats, weights: Floats) -> Floats:

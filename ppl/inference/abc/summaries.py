@@ -73,7 +73,7 @@ def learn(simulator: Simulator, points: Floats, features: Floats, *, one_each: b
         plain, squared = (np.square(correlations_with(each)).sum(axis=0) for each in (white, squares))
         targets = linear.whitened(np.where(squared > 2 * plain, squares, white), even)
     else:
-        targets = linear.whitened(np.hstack([white, _products(white), _reaches(points)]), even)
+        targets = linear.whitened(np.hstack([white, products(white), _reaches(points)]), even)
     correlations = correlations_with(targets)
     explained, directions = np.linalg.eigh(linear.product(correlations.T, correlations.copy()))
     by_chance = (np.sqrt(len(to_white)) + np.sqrt(targets.shape[1])) ** 2 / count  # the edge of a noise spectrum
@@ -157,7 +157,7 @@ def expansion(simulator: Simulator, training: Floats) -> Callable[[Floats], Floa
     def expand(features: Floats) -> Floats:
         values = squash_values(features)
         patterns = [squash_patterns(patterns_of(features))] if squash_patterns else []
-        return np.hstack([averaged(values, VALUES), _products(values), *patterns])
+        return np.hstack([averaged(values, VALUES), products(values), *patterns])
 
     return partial(in_blocks, expand)
 
@@ -196,7 +196,7 @@ def _moments(table: Floats) -> Floats:
     return np.hstack([means, np.log(lengths), np.arctanh(0.9999 * correlations)])
 
 
-def _products(values: Floats) -> Floats:
+def products(values: Floats) -> Floats:
     return averaged(values**2, SQUARES) if values.shape[1] > ALL_PRODUCTS else linear.pairwise_products(values)
 
 

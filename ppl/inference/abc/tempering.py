@@ -6,6 +6,7 @@ The answer is always weighed by the whole likelihood. The power only decides whe
 import numpy as np
 
 from ppl.arrays import Floats
+from ppl.inference import importance
 
 POWERS = np.append(0.5 ** np.arange(0, 60, 0.5), 0)
 KEPT_SHARE = 0.2  # of the best effective size that any power gives
@@ -14,6 +15,14 @@ KEPT_SHARE = 0.2  # of the best effective size that any power gives
 def normalised(log_weights: Floats) -> Floats:
     weights = np.exp(log_weights - log_weights.max())
     return np.asarray(weights / weights.sum())
+
+
+@np.errstate(divide="ignore")
+def smoothed(weights: Floats) -> Floats:
+    """The largest weights become the quantiles of a Pareto fit, so that one far particle cannot set an sd."""
+    log_weights, largest = np.log(weights), weights.argsort(kind="stable")[-importance.tail_length(len(weights)) - 1 :]
+    _, log_weights[largest[1:]] = importance.smoothed_tail(log_weights[largest])
+    return normalised(log_weights)
 
 
 def tempered(log_ratios: Floats, log_likelihoods: Floats) -> tuple[Floats, float]:

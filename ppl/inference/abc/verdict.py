@@ -1,13 +1,13 @@
 """The posterior from a last generation, with the reasons not to trust it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ppl.arrays import Floats
 from ppl.errors import InferenceError
-from ppl.inference.abc import adjustment, linear, reach, regressors, summaries
+from ppl.inference.abc import adjustment, reach, regressors, summaries, tempering
 from ppl.inference.abc.drift import drift
 from ppl.inference.abc.particles import Generation
 from ppl.inference.abc.sampler import Sampler
@@ -16,7 +16,6 @@ from ppl.inference.protocols import Simulator
 from ppl.results.posterior import Posterior
 
 MOST_DRIFT = 0.1  # posterior sds
-MOST_UNEVEN = 0.2  # posterior sds. An sd is then about a sixth too narrow.
 NOTABLE_ERROR = 0.1  # posterior sds
 MOST_EXPLAINED = 0.1  # of a variance. A mean is then off by a third of an sd or so.
 MOST_REJECTED = 0.05
@@ -29,7 +28,7 @@ class Findings:
     drift: float | None = None
     adjusted: bool = False
     error: float = 0.0  # of the adjustment
-    unevenness: float = 0.0  # the drift towards the particles that it moved least
+    narrowing: float = 0.0  # that it would cause
     blur: float = 0.0  # the most of a variance that is still due to how the simulations miss the data
     loss: float = 0.0  # the most of a variance that learned summaries leave, and other statistics explain
     misses_data: bool = False
@@ -42,6 +41,8 @@ def conclude(
 ) -> Posterior:
     if last is None:
         raise InferenceError("interrupted", "the fit was stopped before it had any draws")
+    if may_adjust and sampler.tolerance is None and last.ess >= LOW_ESS:  # smoothing must not hide a low one
+        last = replace(last, weights=tempering.smoothed(last.weights))
     try:
         findings = _examine(sampler, last, may_adjust)
     except Stopped:
@@ -93,17 +94,11 @@ def _examine(sampler: Sampler, last: Generation, may_adjust: bool) -> Findings:
         drift=drift(moved.shifted, weights, last.distances),
         adjusted=is_moved,
         error=moved.error,
-        unevenness=_unevenness(points, moved.shifted, weights),
+        narrowing=moved.narrowing,
         blur=regressors.gain(moved.points, weights, moved.gaps[:, :0], moved.gaps),
         loss=regressors.gain(points, weights, last.gaps, moved.gaps) if is_learned else 0.0,
         hides_misfit=is_learned and summaries.hide_a_misfit(simulator.observed, last.particles.features, moved.gaps),
     )
-
-
-def _unevenness(points: Floats, shifted: Floats, weights: Floats) -> float:
-    """A shift takes the spread to be the same everywhere. Where a scale is unknown, a long one makes it too narrow."""
-    moves = linear.product(shifted - points, linear.whitening(linear.covariance(points, points, weights)))
-    return drift(shifted, weights, np.linalg.norm(moves, axis=1))
 
 
 def _draws_at(sampler: Sampler, last: Generation, points: Floats) -> dict[str, Floats]:
@@ -168,8 +163,8 @@ def _movement(findings: Findings) -> str | None:
         return f"the nearest third of the draws differ from the rest by {findings.drift:.2g} sd"
     if findings.blur > MOST_EXPLAINED:
         return f"how the simulations miss the data explains {findings.blur:.0%} of a variance"
-    if findings.unevenness > MOST_UNEVEN:
-        return f"the draws that regression moved least differ from the rest by {findings.unevenness:.2g} sd"
+    if findings.narrowing > adjustment.MOST_NARROWING:
+        return "the regression that would correct for it makes the draws too narrow"
     if findings.error > adjustment.MOST_ERROR:
         return f"the regression that would correct for it has a standard error of {findings.error:.2g} sd"
     return None

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import ppl
 
@@ -92,7 +93,7 @@ def test_a_tolerance_that_widens_the_answer_is_corrected_or_reported():
     assert "still moving" in model.fit("abc-rejection", seed=1).problems[0]
 
 
-def test_a_regression_that_extrapolates_a_scale_is_reported():
+def test_a_regression_that_extrapolates_a_scale_is_dropped_and_reported():
     """The nearest simulations have little noise, so the shifted draws are a quarter as wide as the posterior."""
     source = """
     data y: real[N]
@@ -102,4 +103,31 @@ def test_a_regression_that_extrapolates_a_scale_is_reported():
     """
     y = np.random.default_rng(2).normal(1, 2, 20)
     fit = ppl.parse(source).given(y=y).fit(seed=1)
-    assert fit["m"].std() > 0.8 * y.std() / 20**0.5 or "still moving" in str(fit.problems)
+    assert fit["m"].std() > 0.8 * y.std() / 20**0.5
+    assert "still moving" in str(fit.problems)
+
+
+def test_a_regression_follows_a_curve_to_the_data():
+    """The rate goes as 1 / sum(y). Statistics that mimic that among the particles put the mean 0.75 sd off."""
+    source = """
+    data y: real[N]
+    simulator waits(rate, n) { for i in range(n) { value[i] ~ Exponential(rate) }; return value }
+    rate ~ Uniform(0.1, 5)
+    y ~ waits(rate, N) with distance=euclidean
+    """
+    y = np.random.default_rng(2).exponential(1, 20)
+    fit, exact = ppl.parse(source).given(y=y).fit(seed=1), stats.gamma(21, scale=1 / y.sum())
+    assert fit.mean("rate") == pytest.approx(exact.mean(), abs=0.25 * exact.std())
+    assert fit["rate"].std() == pytest.approx(exact.std(), rel=0.15)
+    assert not fit.problems
+
+
+def test_outliers_do_not_pull_the_answer_of_learned_summaries():
+    """Five of these lie far to the left, and the summaries alone put the mean 0.8 sd off."""
+    y, grid = np.random.default_rng(11).standard_cauchy(15) + 4, np.linspace(0, 10, 2001)
+    likelihood = stats.cauchy.pdf(y[:, None], grid).prod(axis=0)
+    mean = np.average(grid, weights=likelihood)
+    sd = np.average((grid - mean) ** 2, weights=likelihood) ** 0.5
+    fit = ppl.parse("data y: real[N]; a ~ Uniform(0, 10); y[N] ~ Cauchy(a, 1)").given(y=y).fit("abc", seed=1)
+    assert fit.mean("a") == pytest.approx(mean, abs=0.35 * sd)
+    assert not fit.problems

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ppl.inference.abc import distance, rejection, sequential, summaries
+from ppl.inference.abc import distance, rejection, sequential, summaries, tempering
 from tests.inference.abc.doubles import Double, errors, moments, run, sample, shifted, two_moons, uniform, window
 
 
@@ -100,6 +100,14 @@ def test_adjustment_removes_the_width_that_the_tolerance_adds():
     assert posterior.diagnostics["adjusted"]
     assert errors(posterior, 0.9, 0.9**0.5) < 4.5
     assert not posterior.problems
+
+
+def test_smoothing_tames_one_far_weight_and_keeps_the_rest():
+    """Points from Normal(0, 1) are weighed to Normal(0.5, 1), but for a fluke at 8, which keeps a fair weight."""
+    points = np.append(stats.norm.ppf((np.arange(3000) + 0.5) / 3000), 8)
+    weights = tempering.normalised(np.append(points[:-1] / 2, np.log(100)))
+    assert moments(points, weights)[1] > 1.5
+    assert moments(points, tempering.smoothed(weights)) == pytest.approx((0.5, 1), abs=0.12)
 
 
 def test_adjustment_stays_inside_the_prior():
