@@ -1,13 +1,15 @@
-"""A Gaussian, whose covariance is diagonal, low-rank or dense."""
+"""A Gaussian, whose covariance is diagonal, low-rank or dense, and the nearest one to some draws."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ppl.arrays import Floats
-from ppl.inference.shape import Shape, Traced
+from ppl.inference.protocols import Density
+from ppl.inference.shape import MOST_DENSE, Shape, Traced, covariance, geometric_mean
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,27 @@ class Gaussian:
     def change(self, other: "Gaussian") -> Floats:
         """That, or the gap between the logs of the standard deviations if it is greater."""
         return np.asarray(np.maximum(self.distance(other), np.abs(np.log(self.sd / other.sd))))
+
+
+def nearest_gaussian(density: Density, chains: Floats) -> Gaussian:
+    """The kind is chosen on draws that it was not fitted to, since a large covariance is mostly noise."""
+    rows = chains.swapaxes(0, 1).reshape(-1, density.size)
+    slopes = None if density.discrete.any() else density.value_and_gradient(rows)[1]
+    cut = 3 * len(rows) // 4
+    trials = _candidates(rows[:cut], None if slopes is None else slopes[:cut])
+    scores = np.nan_to_num([each.log_density(rows[cut:]).mean() for each in trials], nan=-np.inf)
+    return list(_candidates(rows, slopes))[scores.argmax()]
+
+
+def _candidates(rows: Floats, slopes: Floats | None) -> Iterator[Gaussian]:
+    size, mean = rows.shape[1], rows.mean(axis=0)
+    widths = np.maximum(rows.std(axis=0), 1e-14 * np.abs(mean) + 1e-100)
+    yield Gaussian(mean, Shape(widths))
+    if size > MOST_DENSE:
+        return
+    variances, axes = np.linalg.eigh(of_points := covariance((rows - mean) / widths, 0))
+    spectra = [((1 - share) * np.maximum(variances, 0) + share, axes) for share in (1e-12, 0.01, 0.1, 0.3, 0.6)]
+    if slopes is not None and np.isfinite(slopes).all():
+        spectra.append(geometric_mean(of_points, covariance((slopes - slopes.mean(axis=0)) * widths, 0)))
+    for variances, axes in spectra:
+        yield Gaussian(mean, Dense((axes * np.sqrt(variances)).T * widths))

@@ -89,16 +89,39 @@ def test_auto_keeps_the_chains_where_tempering_loses_a_mode_that_they_found():
 
 
 def test_a_chain_in_a_slight_mode_does_not_keep_auto_from_the_answer():
-    source = "x ~ Normal(0, 10); factor log_density(Mixture([0.0001, 0.9999], Normal([-9, 9], 0.3)), x)"
+    source = "x ~ Normal(0, 10); factor log_density(Mixture([0.002, 0.998], Normal([-9, 9], 0.3)), x)"
     fit = ppl.parse(source).given().fit(seed=1)
     assert (fit.method, fit.problems) == ("smc", [])
-    assert fit.mean("x") == pytest.approx(9 / 1.0009, abs=0.05)
+    assert fit.mean("x") == pytest.approx((0.998 - 0.002) * 9 / 1.0009, abs=0.05)
 
 
 def test_a_program_need_not_work_far_past_its_prior():
     source = "data y: real\ndata x: real[K]\na ~ Normal(0, 1)\nk = floor(a)\ny ~ Normal(x[k + 5] + a - k, 0.3)"
     row = ppl.parse(source).given(x=np.arange(-5.0, 6), y=0.5).fit(seed=1).summary()["a"]
     assert row["mean"] == pytest.approx(0.5 / 1.09, abs=4 * row["mcse_mean"])
+
+
+def beside_a_mode(weight, width):
+    """Thirty more unknowns make the search for starts too unsure of that weight to leave the mode out."""
+    modes = f"Mixture([{1 - weight}, {weight}], Normal([-2, 2], [0.1, {width}]))"
+    others = "data w: real[K] = [sin(i) for i in range(30)]\nz[K] ~ Normal(0, 1)\nw ~ Logistic(z, 2)"
+    return ppl.parse(f"x ~ Uniform(-5, 5); factor log_density({modes}, x)\n{others}").given()
+
+
+@pytest.mark.parametrize("width", [0.02, 0.1])
+def test_chains_leave_a_mode_of_no_weight(width):
+    model = beside_a_mode(1e-5, width)
+    assert (model.density().constrain(find_starts(model.density(), Run(1, 1), 4).points)["x"] > 0).any()
+    for seed in range(3):
+        fit = model.fit("nuts", seed=seed)
+        assert fit.problems == []
+        assert (fit.mean("x"), fit["x"].std()) == pytest.approx((-2, 0.1), abs=0.01)
+
+
+@pytest.mark.parametrize("width", [0.02, 0.1, 0.3])
+def test_a_mode_with_a_hundredth_of_the_weight_is_not_left_in_silence(width):
+    for seed in range(3):
+        assert any("different modes" in each for each in beside_a_mode(0.01, width).fit("nuts", seed=seed).problems)
 
 
 def test_no_valid_start():

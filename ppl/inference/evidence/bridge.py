@@ -15,9 +15,8 @@ from ppl.blas import OneThread
 from ppl.errors import OptionError
 from ppl.inference.evidence.modes import missed_mode
 from ppl.inference.evidence.weigher import BUDGET, batch_size, row_work
-from ppl.inference.gaussian import Dense, Gaussian
+from ppl.inference.gaussian import nearest_gaussian
 from ppl.inference.protocols import Coordinate, Density, Run
-from ppl.inference.shape import MOST_DENSE, Shape, covariance, geometric_mean
 from ppl.results.convergence import convergence
 
 FEWEST_DRAWS = 20  # in each chain
@@ -49,7 +48,7 @@ def estimate(density: Density, chains: Floats, run: Run, most_proposals: int = P
     elif form := density.recentred(chains.reshape(-1, size)):
         density, chains = form.density, form.from_written(chains.reshape(-1, size)).reshape(chains.shape)
     shaping, crossing = np.array_split(chains, 2, axis=1)
-    gaussian = _nearest_gaussian(density, shaping)
+    gaussian = nearest_gaussian(density, shaping)
 
     def log_ratios(points: Floats) -> Floats:
         run.check()
@@ -112,27 +111,3 @@ def _cross(own: Floats, proposed: Floats) -> tuple[float, float]:
 def _effective_size(values: Floats) -> float:
     size = values.var() / convergence(values[:, :, None]).mcse_mean[0] ** 2
     return float(min(size, values.size) if size > 0 else values.size)
-
-
-def _nearest_gaussian(density: Density, chains: Floats) -> Gaussian:
-    """The kind is chosen on draws that it was not fitted to, since a large covariance is mostly noise."""
-    rows = chains.swapaxes(0, 1).reshape(-1, density.size)
-    slopes = None if density.discrete.any() else density.value_and_gradient(rows)[1]
-    cut = 3 * len(rows) // 4
-    trials = _candidates(rows[:cut], None if slopes is None else slopes[:cut])
-    scores = np.nan_to_num([each.log_density(rows[cut:]).mean() for each in trials], nan=-np.inf)
-    return list(_candidates(rows, slopes))[scores.argmax()]
-
-
-def _candidates(rows: Floats, slopes: Floats | None) -> Iterator[Gaussian]:
-    size, mean = rows.shape[1], rows.mean(axis=0)
-    widths = np.maximum(rows.std(axis=0), 1e-14 * np.abs(mean) + 1e-100)
-    yield Gaussian(mean, Shape(widths))
-    if size > MOST_DENSE:
-        return
-    variances, axes = np.linalg.eigh(of_points := covariance((rows - mean) / widths, 0))
-    spectra = [((1 - share) * np.maximum(variances, 0) + share, axes) for share in (1e-12, 0.01, 0.1, 0.3, 0.6)]
-    if slopes is not None and np.isfinite(slopes).all():
-        spectra.append(geometric_mean(of_points, covariance((slopes - slopes.mean(axis=0)) * widths, 0)))
-    for variances, axes in spectra:
-        yield Gaussian(mean, Dense((axes * np.sqrt(variances)).T * widths))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ppl.arrays import Floats
+from ppl.arrays import Bools, Floats
 from ppl.inference.kernels.chains import Chains, Draws, Metric
 from ppl.inference.mcmc.form import Form
-from ppl.inference.mcmc.problems import JUMPS, jump, lost_mode, rough, trajectory_problems
+from ppl.inference.mcmc.problems import JUMPS, jump, lost_mode, missed_peak, rough, trajectory_problems
 from ppl.inference.mcmc.verdict import (
     LEAST_ESS,
     MODES,
@@ -19,6 +19,7 @@ from ppl.inference.mcmc.verdict import (
     cut_short,
     find_problems,
     find_runaway,
+    held_apart,
     judge,
 )
 from ppl.inference.mcmc.warmup import LONGEST_WINDOW, Estimate, warm_up
@@ -94,12 +95,17 @@ def sample(
     shown, held = _aligned(kept, starts.symmetries)
     verdict = judge(shown.points, chains.density.discrete, chains.run)
     repairs, may_retune = STEP_REPAIRS, warmup is None and draws is None
+    may_leave = not chains.density.discrete.any()
     budget = max(BUDGET, 0 if verdict.rhat > 1.1 else 4 * chains.work)
     while not chains.run.stop.is_set():
         room = (budget - chains.work) / chains.work_per_draw
         roughness = rough(shown).mean()
         troubled = roughness or (verdict.failing.size and len(kept) >= FIRST_DRAWS)
-        if troubled and depths[0] < deepest and (kept.statistics["tree_depth"] >= depths[0]).mean() > 0.5:
+        if may_leave and (slight := _in_slight_modes(form.written, shown, verdict, chains.run)).any():
+            may_leave, starts = False, _leaving(slight, chains, shown.points, starts, form.written)
+            warmed += len(kept) + tune(warmup, budget)
+            fresh = form.draw(_first_length(chains, draws), "sampling")
+        elif troubled and depths[0] < deepest and (kept.statistics["tree_depth"] >= depths[0]).mean() > 0.5:
             depths[:] = min(deepest, depths[0] + 2)
             fresh = form.draw(_first_length(chains, draws), "sampling with longer trajectories")
         elif troubled and warmup is None and room > len(kept) / 2 and form.repair(kept):
@@ -127,6 +133,25 @@ def sample(
     if held:
         kept = shown if len(shown) == len(kept) else _aligned(kept, held)[0]
     return Outcome(form.written, shown, verdict, warmed, kept, starts, form.gradients, form.changed, stopped, held)
+
+
+def _in_slight_modes(density: Density, draws: Draws, verdict: Verdict, run: Run) -> Bools:
+    """The search for starts weighs its modes roughly, so it gives a chain to any that may matter."""
+    if held_apart(draws.points, verdict) is None:
+        return np.zeros(len(draws.points), bool)
+    from ppl.inference.mcmc.masses import in_slight_modes
+
+    return in_slight_modes(density, draws.points, run)
+
+
+def _leaving(slight: Bools, chains: Chains, points: Floats, starts: Starts, density: Density) -> Starts:
+    """Move those chains beside the others. The starts lose the peaks that were theirs."""
+    latest = chains.advance(1, "warming up").points
+    if latest.size:
+        latest[slight] = np.resize(latest[~slight], latest[slight].shape)
+        chains.move_to(latest[:, 0])
+    left = points[slight].reshape(-1, density.size)
+    return replace(starts, peaks=tuple(each for each in starts.peaks if missed_peak(left, [each], density) is not None))
 
 
 def _aligned(draws: Draws, symmetries: Sequence["Symmetry"]) -> tuple[Draws, Sequence["Symmetry"]]:

@@ -130,7 +130,7 @@ def _rhat_limit(rhats: Floats, chains: int) -> float:
 
 def _slow_mixing(points: Floats, verdict: Verdict, unknowns: Unknowns, cure: str) -> str:
     failing = verdict.failing
-    if (apart := _apart(points, failing[:SUSPECTS])) is not None:
+    if (apart := held_apart(points, verdict)) is not None:
         return (
             f"The chains are in {MODES} of {unknowns.coordinate(apart)} (R-hat {verdict.rhats[apart]:.2f}), "
             f"so the weight of each mode is unknown. {SWAPS}"
@@ -158,8 +158,10 @@ def _twins(points: Floats, suspects: Ints) -> tuple[int, int] | None:
     return (int(first), int(second)) if variances[0] < 1e-3 else None
 
 
-def _apart(points: Floats, suspects: Ints) -> int | None:
+def held_apart(points: Floats, verdict: Verdict) -> int | None:
     """A coordinate in which each chain has settled, with a gap between two of them."""
+    if not len(suspects := verdict.failing[:SUSPECTS]):
+        return None
     chosen = points[:, :, suspects]
     low, high = np.quantile(chosen, [0.05, 0.95], axis=1)
     settled = np.nan_to_num([convergence(chain[None]).rhat for chain in chosen], nan=1.0).max(axis=0) < 1.2
