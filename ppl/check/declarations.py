@@ -12,7 +12,7 @@ from ppl.check.context import Context
 from ppl.check.expressions import evaluate, range_of
 from ppl.check.tensors import KINDS, Axis, Tensor, build, of_kind, placeholders
 from ppl.data.dataset import Dimension, Label, Nested, Request, Supply
-from ppl.errors import DataError, ModelError
+from ppl.errors import DataError, ModelError, Place
 from ppl.ir.expressions import Read, as_expr
 from ppl.ir.model import Kind, Variable
 from ppl.ir.rewriting import subexpressions, unchecked
@@ -162,7 +162,7 @@ def _declared_dimension(name: nodes.Name, value: nodes.Expression, context: Cont
             if of_kind("int", tensor, value.place, "a size").axes or not 0 <= numbers < 2**53:
                 raise ModelError("outside-domain", "a size must be one int, zero or more", value.place)
             return Dimension(name.name, int(numbers))
-        labels += _plain(numbers, tensor.kind)  # type: ignore[arg-type]
+        labels += _plain(numbers, tensor.kind, value.place)  # type: ignore[arg-type]
     if len(set(labels)) < len(labels):
         raise ModelError("defined-twice", f"`{name.name}` has a label twice", value.place)
     return Dimension(name.name, len(labels), tuple(labels))
@@ -180,9 +180,11 @@ def _default(node: nodes.Expression, context: Context) -> Nested:
     if _text(node) is not None:
         return [_default(each, context) for each in node.items] if isinstance(node, nodes.List) else _text(node) or ""
     value = evaluate(node, context)
-    return _plain(context.builder.values(value, node.place, "a default"), value.kind)
+    return _plain(context.builder.values(value, node.place, "a default"), value.kind, node.place)
 
 
-def _plain(values: Floats, kind: Kind) -> Nested:
+def _plain(values: Floats, kind: Kind, place: Place) -> Nested:
+    if kind == "int" and len(inexact := values[~(abs(values) <= 2**53)]):
+        raise ModelError("outside-domain", f"an int must be at most 2^53 in size, and this is {inexact[0]:g}", place)
     nested: Nested = values.astype({"real": float, "int": int, "bool": bool}[kind]).tolist()
     return nested

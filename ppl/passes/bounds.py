@@ -154,8 +154,10 @@ def _narrowed(ends: dict[str, Floats], limits: list[_Limit], model: Equations, k
             known.values(position, limit.scopes)  # which raises if one is out of range
         offsets, points = footprint(limit.element, limit.scopes, shape, known, every_pass=True)
         if len(offsets):
+            if np.isnan(values := known.at(limit.value, points)).any():
+                raise _NotALimit
             end = narrowed[name].reshape(2, 2, -1)[int(limit.is_strict), int(limit.is_upper)]
-            (np.minimum if limit.is_upper else np.maximum).at(end, offsets, known.at(limit.value, points))
+            (np.minimum if limit.is_upper else np.maximum).at(end, offsets, values)
     if not all((lower < upper).all() for lower, upper in map(_tightest, narrowed.values())):
         raise _NotALimit
     return narrowed

@@ -46,6 +46,16 @@ def test_a_tail_at_what_is_not_a_number_has_no_density(law, x):
     assert model.log_joint({"p": 0.5}) == model.log_joint({"p": 0.5}, target="numpy") == float("-inf")
 
 
+@pytest.mark.parametrize("text", ["data n: int[N] = [1, round(inf)]", "dim Year = [2019, 2021 ^ 9]"])
+def test_an_int_that_no_float_holds_is_refused(text):
+    with pytest.raises(ppl.ModelError, match="at most 2\\^53"):
+        ppl.parse(text).given()
+
+
+def test_a_limit_that_is_not_a_number_is_never_met():
+    assert ppl.parse("x ~ Normal(0, 1); observe x > 0 / 0").given().log_joint({"x": 1.0}) == float("-inf")
+
+
 def test_a_saved_fit_whose_program_lacks_one_of_its_names():
     record = read(ROOT / "tests/api/format-1.nc")
     renamed = {name: text.replace("high", "tall") for name, text in record.sources.items()}
