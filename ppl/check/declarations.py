@@ -12,6 +12,7 @@ from ppl.check.context import Context
 from ppl.check.expressions import evaluate, range_of
 from ppl.check.tensors import KINDS, Axis, Tensor, build, of_kind, placeholders
 from ppl.data.dataset import Dimension, Label, Nested, Request, Supply
+from ppl.data.numerals import EXACT_INTEGERS
 from ppl.errors import DataError, ModelError, Place
 from ppl.ir.expressions import Read, as_expr
 from ppl.ir.model import Kind, Variable
@@ -159,7 +160,7 @@ def _declared_dimension(name: nodes.Name, value: nodes.Expression, context: Cont
         tensor = evaluate(value, context)
         numbers = builder.values(tensor, value.place, "a dimension")
         if tensor.rank != 1:
-            if of_kind("int", tensor, value.place, "a size").axes or not 0 <= numbers < 2**53:
+            if of_kind("int", tensor, value.place, "a size").axes or not 0 <= numbers < EXACT_INTEGERS:
                 raise ModelError("outside-domain", "a size must be one int, zero or more", value.place)
             return Dimension(name.name, int(numbers))
         labels += _plain(numbers, tensor.kind, value.place)  # type: ignore[arg-type]
@@ -184,7 +185,7 @@ def _default(node: nodes.Expression, context: Context) -> Nested:
 
 
 def _plain(values: Floats, kind: Kind, place: Place) -> Nested:
-    if kind == "int" and len(inexact := values[~(abs(values) <= 2**53)]):
+    if kind == "int" and len(inexact := values[~(abs(values) <= EXACT_INTEGERS)]):
         raise ModelError("outside-domain", f"an int must be at most 2^53 in size, and this is {inexact[0]:g}", place)
     nested: Nested = values.astype({"real": float, "int": int, "bool": bool}[kind]).tolist()
     return nested

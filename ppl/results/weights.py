@@ -1,5 +1,7 @@
 """Sums, sizes and picks of draws that have weights."""
 
+import math
+
 import numpy as np
 
 from ppl.arrays import Floats, Ints
@@ -25,6 +27,11 @@ def weighted_sum(values: Floats, weights: Floats) -> Floats:
 def effective_size(weights: Floats) -> float:
     """Kish's: how many equally weighted draws these are worth."""
     return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def log_mean(logs: Floats) -> float:
+    """The log of the mean of these exponentials."""
+    return float(np.logaddexp.reduce(logs) - math.log(len(logs)))
 
 
 def log_sums(logs: Floats, axis: int | tuple[int, ...]) -> Floats:

@@ -12,6 +12,7 @@ from ppl.blas import OneThread
 from ppl.inference.gaussian import nearest_gaussian
 from ppl.inference.protocols import Density, Run
 from ppl.results.convergence import convergence
+from ppl.results.weights import log_mean
 
 SLIGHT = math.log(1000)  # a mode with so many nats less mass than the whole is not worth a chain
 MOST_POINTS = 1000  # of each chain
@@ -37,8 +38,4 @@ def _log_mass_bounds(density: Density, chain: Floats, random: np.random.Generato
         density.value_and_gradient(points)[0] - gaussian.log_density(points)
         for points in (gaussian.draw(len(own), random), own)
     )
-    return _log_mean_exp(of_gaussian), -_log_mean_exp(-of_chain)
-
-
-def _log_mean_exp(values: Floats) -> float:
-    return float(np.logaddexp.reduce(values) - math.log(len(values)))
+    return log_mean(of_gaussian), -log_mean(-of_chain)

@@ -25,6 +25,7 @@ from ppl.inference.vi.optimum import NEGLIGIBLE, Optimum
 from ppl.inference.vi.sampling import JUDGED
 from ppl.memory import reserve
 from ppl.results.posterior import Posterior
+from ppl.results.weights import log_mean
 
 MOST_DRAWS, FEWEST_DRAWS, AMPLE_VALUES = 4000, 100, 2**24
 AFFORDABLE = 2e10  # for the full checks, in the units of `Density.cost`
@@ -49,7 +50,7 @@ def fit(view: Estimable, run: Run, *, draws: int | None = None, starts: int | No
         gaps, points, log_ratios = verdict.rivals(search, peak, NEGLIGIBLE), judged.points, judged.log_ratios
     modes = [other_modes(objective.coordinate(int(gaps.argmax())), gaps.max())] if gaps.max() >= verdict.APART else []
     problems = [*verdict.unfinished(objective, peak), *modes, *judged.problems]
-    by_weights = float(np.logaddexp.reduce(log_ratios) - math.log(len(log_ratios)))
+    by_weights = log_mean(log_ratios)
     log_evidence: float | None = peak.here.value + objective.size * math.log(2 * math.pi) / 2 + gaussian.root.log_volume
     if objective.size > MOST_DENSE:  # where the Gaussian has only part of the curvature
         log_evidence = None if problems else by_weights
